@@ -30,6 +30,8 @@ type Info struct {
 // with another's.
 type Device struct {
 	Info
+	// Open gives a Driver with a queue and buffers of its own. The device's context and the modules
+	// built for it are shared by all its Drivers, and last as long as the process.
 	Open func() (Driver, error)
 }
 
@@ -53,6 +55,10 @@ type Driver interface {
 // ErrLimit is wrapped by an error of Prepare when a kernel needs more threads or local memory
 // than the device allows it. Smaller kernels may still fit.
 var ErrLimit = errors.New("a kernel exceeds the device's limits")
+
+// ErrFault is wrapped by the error for a kernel that crashed, or that the driver killed. The
+// process may get no more work from that driver.
+var ErrFault = errors.New("a kernel crashed")
 
 // Sequence is prepared launches.
 type Sequence interface {
