@@ -2,7 +2,7 @@
 
 #define UNROLL _Pragma("unroll")
 
-#ifdef __OPENCL_VERSION__
+#ifndef __CUDA__ // OpenCL C
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define DEVICE static inline __attribute__((always_inline))
@@ -13,6 +13,9 @@
 #define GROUP_X ((int)get_group_id(0))
 #define GROUP_Y ((int)get_group_id(1))
 #define GROUP_Z ((int)get_group_id(2))
+// A thread's number along the launch's first dimension. Intel's CPU runtime miscompiles an early
+// return that tests GROUP_X * GROUP + THREAD instead.
+#define GLOBAL_THREAD ((int)get_global_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
 DEVICE float reciprocal(float x) { return 1.0f / x; }
@@ -32,6 +35,7 @@ typedef float float4 __attribute__((ext_vector_type(4)));
 #define GROUP_X __nvvm_read_ptx_sreg_ctaid_x()
 #define GROUP_Y __nvvm_read_ptx_sreg_ctaid_y()
 #define GROUP_Z __nvvm_read_ptx_sreg_ctaid_z()
+#define GLOBAL_THREAD (GROUP_X * GROUP + THREAD)
 #define BARRIER() __syncthreads()
 #define FLT_MAX __FLT_MAX__
 
@@ -55,6 +59,3 @@ DEVICE uint as_uint(float x) { return __builtin_bit_cast(uint, x); }
 DEVICE int min(int a, int b) { return a < b ? a : b; }
 
 #endif
-
-// The number of a thread in a one-dimensional launch.
-#define GLOBAL_THREAD (GROUP_X * GROUP + THREAD)
