@@ -8,19 +8,51 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/dl"
 )
 
-// OnPoCL is Rerun with PoCL as the only OpenCL platform. A maxGroup of 0 keeps its own limit.
-func OnPoCL(t *testing.T, maxGroup int) bool {
+// PoCLEnv returns the variables that make PoCL a process's only OpenCL platform, and give the
+// process an empty cache. A maxGroup of 0 keeps PoCL's own limit.
+func PoCLEnv(t testing.TB, maxGroup int) []string {
 	t.Helper()
-	library, err := os.ReadFile("/etc/OpenCL/vendors/pocl.icd")
-	Need(t, err == nil, "PoCL (Debian: pocl-opencl-icd)")
-	env := []string{onlyPlatform(t, string(library))}
+	env := onlyPlatform(t, installedDriver(t, "pocl.icd", "PoCL (Debian: pocl-opencl-icd)"))
 	if maxGroup > 0 {
 		env = append(env, fmt.Sprint("POCL_MAX_WORK_GROUP_SIZE=", maxGroup))
 	}
-	return Rerun(t, env...)
+	return env
+}
+
+// IntelEnv is PoCLEnv for Intel's runtime for CPUs.
+func IntelEnv(t testing.TB) []string {
+	t.Helper()
+	library := CondaFile(t, "intel", "lib/intel-ocl-cpu/libintelocl.so", "intel-opencl-rt")
+	return onlyPlatform(t, library)
+}
+
+// RusticlEnv is PoCLEnv for Mesa's rusticl, on the CPU. RUSTICL_DEVICE_TYPE=gpu makes that pose as a GPU.
+func RusticlEnv(t testing.TB) []string {
+	t.Helper()
+	library := installedDriver(t, "rusticl.icd", "rusticl (Debian: mesa-opencl-icd)")
+	return append(onlyPlatform(t, library), "RUSTICL_ENABLE=llvmpipe")
+}
+
+// OnPoCL is Rerun with PoCLEnv.
+func OnPoCL(t *testing.T, maxGroup int) bool {
+	t.Helper()
+	return Rerun(t, PoCLEnv(t, maxGroup)...)
+}
+
+// OnIntel is Rerun with IntelEnv, and then env.
+func OnIntel(t *testing.T, env ...string) bool {
+	t.Helper()
+	return Rerun(t, append(IntelEnv(t), env...)...)
+}
+
+// OnRusticl is Rerun with RusticlEnv, and then env.
+func OnRusticl(t *testing.T, env ...string) bool {
+	t.Helper()
+	return Rerun(t, append(RusticlEnv(t), env...)...)
 }
 
 // OnOclgrind is Rerun with Oclgrind as the only OpenCL platform, within a small GPU's limits. The
@@ -33,11 +65,12 @@ func OnOclgrind(t *testing.T, uninitialised bool) (report string, inside bool) {
 	const library = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 	_, err := os.Stat(library)
 	Need(t, err == nil, "Oclgrind (Debian: oclgrind)")
-	env := []string{
-		onlyPlatform(t, library), "OCLGRIND_MAX_WGSIZE=256", "OCLGRIND_LOCAL_MEM_SIZE=32768",
+	env := append(onlyPlatform(t, library),
+		cache.Variable+"=off", // a cached binary would ignore OCLGRIND_BUILD_OPTIONS
+		"OCLGRIND_MAX_WGSIZE=256", "OCLGRIND_LOCAL_MEM_SIZE=32768",
 		"OCLGRIND_DATA_RACES=1", "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10",
 		"OCLGRIND_NUM_THREADS=1", // tests run side by side instead
-	}
+	)
 	if uninitialised {
 		// This check stops at instructions that LLVM's optimiser and inliner emit, so it goes without them.
 		env = append(env, "OCLGRIND_UNINITIALIZED=1", "OCLGRIND_BUILD_OPTIONS=-cl-opt-disable -Dalways_inline=noinline")
@@ -50,8 +83,16 @@ func OnOclgrind(t *testing.T, uninitialised bool) (report string, inside bool) {
 	return strings.TrimSpace(output), inside
 }
 
-// onlyPlatform returns the variable that makes the OpenCL loader see one driver.
-func onlyPlatform(t *testing.T, library string) string {
+// installedDriver returns the library that one of the system's .icd files names.
+func installedDriver(t testing.TB, icd, what string) string {
+	t.Helper()
+	library, err := os.ReadFile(filepath.Join("/etc/OpenCL/vendors", icd))
+	Need(t, err == nil, what)
+	return string(library)
+}
+
+// onlyPlatform returns the variables for a process that sees one OpenCL driver, and has an empty cache.
+func onlyPlatform(t testing.TB, library string) []string {
 	t.Helper()
 	if !dl.Supported {
 		t.Skip(dl.ErrUnsupported)
@@ -60,5 +101,5 @@ func onlyPlatform(t *testing.T, library string) string {
 	if err := os.WriteFile(filepath.Join(dir, "only.icd"), []byte(library), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return "OCL_ICD_VENDORS=" + dir
+	return []string{"OCL_ICD_VENDORS=" + dir, EmptyCache(t)}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ const rerunVariable = "CHARRNN_TEST_RERUN"
 
 // Rerun runs the calling test again in a new process with more variables, since a driver reads its
 // settings once. It returns true there. Here it returns false once the test has passed there.
+// That process has an empty cache, unless env names another.
 func Rerun(t *testing.T, env ...string) bool {
 	t.Helper()
 	stderr, inside := rerun(t, env...)
@@ -33,7 +35,7 @@ func rerun(t *testing.T, env ...string) (stderr string, inside bool) {
 	if deadline, ok := t.Deadline(); ok {
 		command.Args = append(command.Args, "-test.timeout", (time.Until(deadline) * 9 / 10).String())
 	}
-	command.Env = append(append(os.Environ(), env...), rerunVariable+"="+t.Name())
+	command.Env = slices.Concat(os.Environ(), []string{EmptyCache(t), rerunVariable + "=" + t.Name()}, env)
 	var errors bytes.Buffer
 	command.Stderr = &errors
 	stdout, err := command.Output()

@@ -2,13 +2,16 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/dl"
 )
 
@@ -24,6 +27,25 @@ func Need(t testing.TB, ok bool, what string) {
 		t.Skipf("needs %s", what)
 	}
 }
+
+// CondaFile returns the path of a file that the test needs, from a package of conda-forge. The
+// prefix "intel" is $CHARRNN_INTEL, or else charrnn/intel in the user's cache folder, and so on.
+func CondaFile(t testing.TB, prefix, file, condaPackage string) string {
+	t.Helper()
+	variable := "CHARRNN_" + strings.ToUpper(prefix)
+	dir := os.Getenv(variable)
+	if dir == "" {
+		userCache, _ := os.UserCacheDir() // without one, the file is not found
+		dir = filepath.Join(userCache, "charrnn", prefix)
+	}
+	path := filepath.Join(dir, file)
+	_, err := os.Stat(path)
+	Need(t, err == nil, fmt.Sprintf("%s under %s (conda-forge: %s), or %s", file, dir, condaPackage, variable))
+	return path
+}
+
+// EmptyCache returns the variable that gives a process a new cache in place of the user's.
+func EmptyCache(t testing.TB) string { return cache.Variable + "=" + t.TempDir() }
 
 // CC runs the C compiler, which the test needs.
 func CC(t testing.TB, args ...string) (output []byte, err error) {
