@@ -20,9 +20,9 @@ const oldestVersion = 11040
 type api struct {
 	init, getVersion, getErrorName                                  dl.Func
 	getCount, getDevice, getName, getMemory, getAttribute           dl.Func
-	retainContext, releaseContext, setContext                       dl.Func
+	retainContext, setContext                                       dl.Func
 	alloc, free, getFreeMemory, allocHost, freeHost, upload, fetch  dl.Func
-	loadModule, unloadModule, getKernel, getKernelInfo, setKernel   dl.Func
+	loadModule, getKernel, getKernelInfo, setKernel                 dl.Func
 	createStream, destroyStream, awaitStream, launchKernel          dl.Func
 	beginCapture, endCapture, destroyGraph                          dl.Func
 	instantiate, launchGraph, destroyInstance                       dl.Func
@@ -35,12 +35,11 @@ func (cu *api) symbols() map[string]*dl.Func {
 		"cuInit": &cu.init, "cuDriverGetVersion": &cu.getVersion, "cuGetErrorName": &cu.getErrorName,
 		"cuDeviceGetCount": &cu.getCount, "cuDeviceGet": &cu.getDevice, "cuDeviceGetName": &cu.getName,
 		"cuDeviceTotalMem_v2": &cu.getMemory, "cuDeviceGetAttribute": &cu.getAttribute,
-		"cuDevicePrimaryCtxRetain": &cu.retainContext, "cuDevicePrimaryCtxRelease_v2": &cu.releaseContext,
-		"cuCtxSetCurrent": &cu.setContext,
-		"cuMemAlloc_v2":   &cu.alloc, "cuMemFree_v2": &cu.free, "cuMemGetInfo_v2": &cu.getFreeMemory,
+		"cuDevicePrimaryCtxRetain": &cu.retainContext, "cuCtxSetCurrent": &cu.setContext,
+		"cuMemAlloc_v2": &cu.alloc, "cuMemFree_v2": &cu.free, "cuMemGetInfo_v2": &cu.getFreeMemory,
 		"cuMemHostAlloc": &cu.allocHost, "cuMemFreeHost": &cu.freeHost,
 		"cuMemcpyHtoDAsync_v2": &cu.upload, "cuMemcpyDtoHAsync_v2": &cu.fetch,
-		"cuModuleLoadDataEx": &cu.loadModule, "cuModuleUnload": &cu.unloadModule, "cuModuleGetFunction": &cu.getKernel,
+		"cuModuleLoadDataEx": &cu.loadModule, "cuModuleGetFunction": &cu.getKernel,
 		"cuFuncGetAttribute": &cu.getKernelInfo, "cuFuncSetAttribute": &cu.setKernel, "cuLaunchKernel": &cu.launchKernel,
 		"cuStreamCreate": &cu.createStream, "cuStreamDestroy_v2": &cu.destroyStream, "cuStreamSynchronize": &cu.awaitStream,
 		"cuStreamBeginCapture_v2": &cu.beginCapture, "cuStreamEndCapture": &cu.endCapture, "cuGraphDestroy": &cu.destroyGraph,

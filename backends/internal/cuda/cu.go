@@ -50,27 +50,43 @@ func (api) attribute(ordinal, name int) (int, error) {
 	return value, named("cuDeviceGetAttribute", err)
 }
 
-// driver implements gpu.Driver on the default stream, which orders plain copies with launches.
+type (
+	contextHandle = cu.CUContext
+	moduleHandle  = cu.Module
+)
+
+// driver implements gpu.Driver. Launches go to a stream of its own. That is a blocking stream,
+// which CUDA orders with plain copies.
 type driver struct {
-	info    gpu.Info
-	device  cu.Device
-	context cu.CUContext
+	card    *card
+	context contextHandle
+	stream  cu.Stream // cu.NoStream once closed
 	buffers []cu.DevicePtr
-	modules map[string]cu.Module // nil once closed
 }
 
-func (api) open(ordinal int, info gpu.Info) (gpu.Driver, error) {
-	device, _ := cu.GetDevice(ordinal) // identify has reported a failure
-	context, err := device.RetainPrimaryCtx()
+func (api) open(c *card) (gpu.Driver, error) {
+	context, err := c.context(func() (contextHandle, error) {
+		device, _ := cu.GetDevice(c.ordinal) // identify has reported a failure
+		context, err := device.RetainPrimaryCtx()
+		return context, named("cuDevicePrimaryCtxRetain", err)
+	})
 	if err != nil {
-		return nil, explain(info, "starting", named("cuDevicePrimaryCtxRetain", err))
+		return nil, err
 	}
-	return &driver{info: info, device: device, context: context, modules: map[string]cu.Module{}}, nil
+	d := &driver{card: c, context: context}
+	err = d.do("starting", func() (err error) {
+		d.stream, err = cu.MakeStream(cu.DefaultStream)
+		return named("cuStreamCreate", err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 func (d *driver) enter() error { return named("cuCtxSetCurrent", cu.SetCurrentContext(d.context)) }
 
-func wait() error { return named("cuCtxSynchronize", cu.Synchronize()) }
+func (d *driver) wait() error { return named("cuStreamSynchronize", d.stream.Synchronize()) }
 
 func (d *driver) Alloc(words int) (gpu.Buffer, error) {
 	bytes := max(words, 1) * wordBytes
@@ -96,28 +112,25 @@ func (d *driver) Upload(dst gpu.Buffer, src []uint32) error {
 func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
 	return d.do("waiting for results", func() error {
 		if len(dst) == 0 {
-			return wait()
+			return d.wait()
 		}
 		return named("cuMemcpyDtoH", cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), int64(len(dst))*wordBytes))
 	})
 }
 
 func (d *driver) Close() error {
-	if d.modules == nil {
+	if d.stream == cu.NoStream {
 		return nil
 	}
 	err := d.do("closing", func() error {
-		err := wait()
-		for _, module := range d.modules {
-			err = cmp.Or(err, named("cuModuleUnload", module.Unload()))
-		}
+		err := d.wait()
 		for _, buffer := range d.buffers {
 			err = cmp.Or(err, named("cuMemFree", cu.MemFree(buffer)))
 		}
-		return err
+		return cmp.Or(err, named("cuStreamDestroy", d.stream.Destroy()))
 	})
-	d.modules = nil
-	return cmp.Or(err, explain(d.info, "closing", named("cuDevicePrimaryCtxRelease", d.device.ReleasePrimaryCtx())))
+	d.stream, d.buffers = cu.NoStream, nil
+	return err
 }
 
 // sequence implements gpu.Sequence, with a function for each launch.
@@ -136,23 +149,16 @@ func (d *driver) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
 	return s, nil
 }
 
-func (d *driver) module(m *gpu.Module) (cu.Module, error) {
-	module, ok := d.modules[m.Name]
-	if ok {
-		return module, nil
-	}
+func loadModule(m *gpu.Module) (module moduleHandle, err error) {
 	ptx, err := ptxOf(m)
 	if err == nil {
 		module, err = cu.LoadData(ptx)
-	}
-	if err == nil {
-		d.modules[m.Name] = module
 	}
 	return module, named("cuModuleLoadData", err)
 }
 
 func (s *sequence) add(l gpu.Launch) error {
-	module, err := s.driver.module(l.Module)
+	module, err := s.driver.card.module(l.Module, loadModule)
 	if err != nil {
 		return err
 	}
@@ -166,10 +172,10 @@ func (s *sequence) add(l gpu.Launch) error {
 		pointers[i] = unsafe.Pointer(&values[i])
 	}
 	s.launches = append(s.launches, func() error {
-		err := kernel.Launch(l.Groups[0], l.Groups[1], l.Groups[2], l.Module.Group, 1, 1, l.Module.SharedBytes, cu.NoStream, pointers)
+		err := kernel.Launch(l.Groups[0], l.Groups[1], l.Groups[2], l.Module.Group, 1, 1, l.Module.SharedBytes, s.driver.stream, pointers)
 		return named("cuLaunchKernel", err)
 	})
-	return checkLimits(l, s.driver.info, func(attribute int) (int, error) {
+	return checkLimits(l, s.driver.card.info, func(attribute int) (int, error) {
 		value, err := kernel.Attribute(cu.FunctionAttribute(attribute))
 		return value, named("cuFuncGetAttribute", err)
 	})
@@ -188,10 +194,10 @@ func (s *sequence) Run() error {
 func (s *sequence) Time() ([]time.Duration, error) {
 	times := make([]time.Duration, len(s.launches))
 	return times, s.driver.do("timing kernels", func() error {
-		err := wait()
+		err := s.driver.wait()
 		for i := 0; i < len(s.launches) && err == nil; i++ {
 			began := time.Now()
-			err = cmp.Or(s.launches[i](), wait())
+			err = cmp.Or(s.launches[i](), s.driver.wait())
 			times[i] = time.Since(began)
 		}
 		return err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -13,7 +15,7 @@ import (
 const oldestCapability = 52
 
 // binding is a started driver library. Each build has one kind, a function start that makes it,
-// and a type driver that it opens.
+// a type driver that it opens, and the types contextHandle and moduleHandle.
 type binding interface {
 	version() int // as in 12090 for CUDA 12.9; 0 if the library does not say
 	count() (int, error)
@@ -21,7 +23,7 @@ type binding interface {
 	attribute(ordinal, name int) (int, error)
 	// raisesShared is whether its kernels can ask for more than the default shared memory.
 	raisesShared() bool
-	open(ordinal int, info gpu.Info) (gpu.Driver, error)
+	open(c *card) (gpu.Driver, error)
 }
 
 // do runs work in the driver's context, and explains its failure. A context is current for one
@@ -33,18 +35,24 @@ func (d *driver) do(doing string, work func() error) error {
 	if err == nil {
 		err = work()
 	}
-	return explain(d.info, doing, err)
+	return explain(d.card.info, doing, err)
 }
 
 // Devices lists the usable cards in CUDA's order, which CUDA_VISIBLE_DEVICES sets. If there are
 // none, the error says why and what to do. Otherwise it names any that had to be left out.
 func Devices() ([]gpu.Device, error) {
+	devices, err := systemDevices()
+	return slices.Clone(devices), err
+}
+
+// The cards are listed once, since each holds its context and modules.
+var systemDevices = sync.OnceValues(func() ([]gpu.Device, error) {
 	b, err := start()
 	if err != nil {
 		return nil, err
 	}
 	return list(b)
-}
+})
 
 func list(b binding) ([]gpu.Device, error) {
 	driver := versionName(b.version())
@@ -67,7 +75,8 @@ func list(b binding) ([]gpu.Device, error) {
 				"%s (driver for %s) is an sm_%d card, and the CUDA kernels need sm_%d or later; use -backend opencl or -backend cpu",
 				info.Name, driver, info.Capability, oldestCapability))
 		default:
-			devices = append(devices, gpu.Device{Info: info, Open: func() (gpu.Driver, error) { return b.open(ordinal, info) }})
+			c := &card{ordinal: ordinal, info: info, modules: map[string]moduleHandle{}}
+			devices = append(devices, gpu.Device{Info: info, Open: func() (gpu.Driver, error) { return b.open(c) }})
 		}
 	}
 	if len(problems) > 0 {

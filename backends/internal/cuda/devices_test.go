@@ -9,11 +9,11 @@ import (
 // cards is a binding with cards of the given capabilities, which may be too old for the stand-in.
 type cards []int
 
-func (cards) version() int                           { return 11040 }
-func (cards) raisesShared() bool                     { return true }
-func (c cards) count() (int, error)                  { return len(c), nil }
-func (cards) identify(int) (string, uint64, error)   { return "GeForce", 1 << 30, nil }
-func (cards) open(int, gpu.Info) (gpu.Driver, error) { return nil, nil }
+func (cards) version() int                         { return 11040 }
+func (cards) raisesShared() bool                   { return true }
+func (c cards) count() (int, error)                { return len(c), nil }
+func (cards) identify(int) (string, uint64, error) { return "GeForce", 1 << 30, nil }
+func (cards) open(*card) (gpu.Driver, error)       { return nil, nil }
 func (c cards) attribute(ordinal, name int) (int, error) {
 	return map[int]int{deviceMajor: c[ordinal] / 10, deviceMinor: c[ordinal] % 10, deviceShared: 48 << 10, deviceMaxGroup: 1024}[name], nil
 }

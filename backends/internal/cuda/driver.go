@@ -11,31 +11,39 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
+type (
+	contextHandle = uintptr // a CUcontext
+	moduleHandle  = uintptr // a CUmodule
+)
+
 // driver implements gpu.Driver. A gpu.Buffer is a CUdeviceptr. Copies and launches all go to one
 // stream of its own, so two drivers on a card, which share its primary context, stay apart.
 type driver struct {
-	cu                      *api
-	info                    gpu.Info
-	device, context, stream uintptr
+	cu      *api
+	card    *card
+	context contextHandle
+	stream  uintptr // 0 once closed
 
 	buffers   []uintptr
-	modules   map[string]uintptr // by name
 	sequences map[*sequence]struct{}
 	staging   staging
 
 	args [11]uintptr // of the call in progress
 }
 
-func (cu *api) open(ordinal int, info gpu.Info) (gpu.Driver, error) {
+func (cu *api) open(c *card) (gpu.Driver, error) {
 	defer dl.KeepSignals()
-	d := &driver{cu: cu, info: info, modules: map[string]uintptr{}, sequences: map[*sequence]struct{}{}}
-	var err error
-	if d.device, err = cu.device(ordinal); err == nil {
-		d.context, err = get[uintptr](cu, cu.retainContext, d.device)
-	}
+	context, err := c.context(func() (contextHandle, error) {
+		device, err := cu.device(c.ordinal)
+		if err != nil {
+			return 0, err
+		}
+		return get[uintptr](cu, cu.retainContext, device)
+	})
 	if err != nil {
-		return nil, explain(info, "starting", err)
+		return nil, err
 	}
+	d := &driver{cu: cu, card: c, context: context, sequences: map[*sequence]struct{}{}}
 	err = d.do("starting", func() (err error) {
 		if d.stream, err = get[uintptr](cu, cu.createStream, streamNonBlocking); err != nil {
 			return err
@@ -103,22 +111,16 @@ func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
 
 // Close frees all that it can, even on a lost device, and returns the first failure.
 func (d *driver) Close() error {
-	if d.context == 0 {
+	if d.stream == 0 { // and so nothing else is left
 		return nil
 	}
 	err := d.do("closing", func() error {
-		if d.stream == 0 { // and so nothing else was made
-			return nil
-		}
 		err := d.call(d.cu.awaitStream, d.stream)
 		for s := range d.sequences {
 			err = cmp.Or(err, s.release())
 		}
-		for _, module := range d.modules {
-			err = cmp.Or(err, d.release(d.cu.unloadModule, module))
-		}
 		return cmp.Or(err, d.releaseStaging(), d.release(d.cu.free, d.buffers...), d.release(d.cu.destroyStream, d.stream))
 	})
-	d.context, d.stream, d.buffers, d.modules = 0, 0, nil, nil
-	return cmp.Or(err, explain(d.info, "closing", d.call(d.cu.releaseContext, d.device)))
+	d.stream, d.buffers = 0, nil
+	return err
 }

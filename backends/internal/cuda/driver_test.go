@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/charrnn/charrnn/backends/internal/dl"
@@ -149,6 +150,26 @@ func openEngine(t *testing.T) (*gpu.Engine, error) {
 	devices, err := Devices()
 	must(t, err)
 	return gpu.New(devices[0], devices[0].Kernels()[0], tiny)
+}
+
+// Engines come and go on several goroutines, each of which lists the cards for itself.
+func TestEnginesShareOneContextAndItsModules(t *testing.T) {
+	if !ptxsim.On(t, "sm_86", ptxsim.File(t, "PTXSIM_SETUP_LOG")) {
+		return
+	}
+	var engines sync.WaitGroup
+	for range 4 {
+		engines.Go(func() {
+			if err := cmp.Or(useEveryCall(), useEveryCall()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	engines.Wait()
+	want := "context\n" + strings.Repeat("module\n", len(openCard(t, 0).card.modules))
+	if got := ptxsim.Take(t, "PTXSIM_SETUP_LOG"); got != want || !strings.Contains(got, "module") {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestAStepAllocatesNothingAndCanBeTimed(t *testing.T) {

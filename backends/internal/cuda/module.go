@@ -10,11 +10,8 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
-// module returns a CUmodule, which the driver compiles, or takes from its cache, the first time.
-func (d *driver) module(m *gpu.Module) (uintptr, error) {
-	if module, ok := d.modules[m.Name]; ok {
-		return module, nil
-	}
+// loadModule has the driver compile a module, or take it from its own cache.
+func (d *driver) loadModule(m *gpu.Module) (moduleHandle, error) {
 	var module uintptr
 	log := make([]byte, 16<<10)
 	err := d.do("compiling "+m.Name, func() error {
@@ -33,13 +30,12 @@ func (d *driver) module(m *gpu.Module) (uintptr, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w%s", err, gpu.ShortLog(textOf(log)))
 	}
-	d.modules[m.Name] = module
 	return module, nil
 }
 
 // kernel returns a CUfunction that is loaded, fits the card, and may have its shared memory.
 func (d *driver) kernel(l gpu.Launch) (uintptr, error) {
-	module, err := d.module(l.Module)
+	module, err := d.card.module(l.Module, d.loadModule)
 	if err != nil {
 		return 0, err
 	}
@@ -50,7 +46,7 @@ func (d *driver) kernel(l gpu.Launch) (uintptr, error) {
 		if kernel, err = get[uintptr](d.cu, d.cu.getKernel, module, dl.PinText(&pinner, l.Kernel)); err != nil {
 			return err
 		}
-		err = checkLimits(l, d.info, func(attribute int) (int, error) {
+		err = checkLimits(l, d.card.info, func(attribute int) (int, error) {
 			value, err := get[int32](d.cu, d.cu.getKernelInfo, uintptr(attribute), kernel)
 			return int(value), err
 		})

@@ -56,7 +56,7 @@ const (
 // api is an OpenCL library's functions.
 type api struct {
 	getPlatformIDs, getPlatformInfo, getDeviceIDs, getDeviceInfo            dl.Func
-	createContext, releaseContext, createQueue, releaseQueue, flush, finish dl.Func
+	createContext, createQueue, releaseQueue, flush, finish                 dl.Func
 	createBuffer, releaseBuffer, writeBuffer, readBuffer, mapBuffer, unmap  dl.Func
 	createProgram, buildProgram, getBuildInfo, releaseProgram               dl.Func
 	createKernel, setKernelArg, getKernelInfo, enqueueKernel, releaseKernel dl.Func
@@ -86,7 +86,7 @@ func load(names ...string) (*api, error) {
 	err = library.Bind(map[string]*dl.Func{
 		"clGetPlatformIDs": &cl.getPlatformIDs, "clGetPlatformInfo": &cl.getPlatformInfo,
 		"clGetDeviceIDs": &cl.getDeviceIDs, "clGetDeviceInfo": &cl.getDeviceInfo,
-		"clCreateContext": &cl.createContext, "clReleaseContext": &cl.releaseContext,
+		"clCreateContext":      &cl.createContext,
 		"clCreateCommandQueue": &cl.createQueue, "clReleaseCommandQueue": &cl.releaseQueue,
 		"clFlush": &cl.flush, "clFinish": &cl.finish,
 		"clCreateBuffer": &cl.createBuffer, "clReleaseMemObject": &cl.releaseBuffer,

@@ -62,7 +62,8 @@ func (cl *api) devices() ([]gpu.Device, error) {
 				problems = append(problems, fmt.Sprintf("%s: %v", cmp.Or(info.Name, name), err))
 				continue
 			}
-			devices = append(devices, gpu.Device{Info: info, Open: func() (gpu.Driver, error) { return cl.open(platform, id, info) }})
+			d := &device{cl: cl, info: info, platform: platform, id: id}
+			devices = append(devices, gpu.Device{Info: info, Open: d.open})
 		}
 	}
 	if len(devices) == 0 {

@@ -13,12 +13,10 @@ const wordBytes = 4
 
 // driver implements gpu.Driver. A gpu.Buffer is a cl_mem.
 type driver struct {
-	cl                     *api
-	info                   gpu.Info
-	device, context, queue uintptr
+	*device
+	queue uintptr // 0 once closed
 
 	buffers   []uintptr
-	programs  map[string]uintptr // by module name
 	sequences map[*sequence]struct{}
 	staging   staging
 
@@ -27,29 +25,16 @@ type driver struct {
 	compiling bool
 }
 
-func (cl *api) open(platform, device uintptr, info gpu.Info) (gpu.Driver, error) {
+func (d *device) open() (gpu.Driver, error) {
 	defer dl.KeepSignals()
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	d := &driver{cl: cl, info: info, device: device, programs: map[string]uintptr{}, sequences: map[*sequence]struct{}{}}
-	var err error
-	properties := [...]uintptr{contextPlatform, platform, 0}
-	if d.context, err = create(cl.createContext, dl.Pin(&pinner, &properties), 1, dl.Pin(&pinner, &device), 0, 0); err != nil {
+	if err := d.start(); err != nil {
 		return nil, d.explain("starting", err)
 	}
-	if d.queue, err = create(cl.createQueue, d.context, device, 0); err != nil {
-		cl.releaseContext.Call(d.context)
+	queue, err := create(d.cl.createQueue, d.context, d.id, 0)
+	if err != nil {
 		return nil, d.explain("starting", err)
 	}
-	return d, nil
-}
-
-// explain makes err, which may be nil, ready to show.
-func (d *driver) explain(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("OpenCL failed on %s while %s: %w; %s", d.info.Name, doing, err, advice(err))
+	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}}, nil
 }
 
 // call is the function call without its allocation.
@@ -112,7 +97,7 @@ func (d *driver) await(event *uintptr) error {
 
 // Close frees all that it can, even on a lost device, and returns the first failure.
 func (d *driver) Close() error {
-	if d.context == 0 {
+	if d.queue == 0 {
 		return nil
 	}
 	err := cmp.Or(d.releaseStaging(), d.call(d.cl.finish, d.queue))
@@ -120,13 +105,10 @@ func (d *driver) Close() error {
 	for s := range d.sequences {
 		err = cmp.Or(err, s.release())
 	}
-	for _, program := range d.programs {
-		err = cmp.Or(err, d.call(d.cl.releaseProgram, program))
-	}
 	for _, buffer := range d.buffers {
 		err = cmp.Or(err, d.call(d.cl.releaseBuffer, buffer))
 	}
-	err = cmp.Or(err, d.call(d.cl.releaseQueue, d.queue), d.call(d.cl.releaseContext, d.context))
-	d.context, d.queue, d.buffers, d.programs = 0, 0, nil, nil
+	err = cmp.Or(err, d.call(d.cl.releaseQueue, d.queue))
+	d.queue, d.buffers = 0, nil
 	return d.explain("closing", err)
 }

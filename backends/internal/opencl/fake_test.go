@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ type fake struct {
 // What fake.count counts.
 const (
 	liveObjects = iota
+	contexts
+	livePrograms
 	builds
 	arguments
 	launches
@@ -207,6 +210,32 @@ func TestKernelLimits(t *testing.T) {
 	}
 }
 
+func TestDriversShareOneContextAndItsPrograms(t *testing.T) {
+	f := newFake(t)
+	device := f.radeon(t)
+	f.fail("clCreateContext", unavailable, 0)
+	wantError(t, exercise(device), "busy")
+	f.fail("", 0, 0)
+	var drivers sync.WaitGroup
+	for range 8 {
+		drivers.Go(func() {
+			d, err := device.Open()
+			if err == nil {
+				_, err = d.Prepare(append(twoLaunches(64), twoLaunches(256)...))
+				err = cmp.Or(err, d.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	drivers.Wait()
+	must(t, exercise(device))
+	if got, want := []int{f.count(contexts), f.count(builds), f.count(liveObjects)}, []int{1, 2, 3}; !slices.Equal(got, want) {
+		t.Errorf("contexts, builds and objects left: got %v, want %v", got, want)
+	}
+}
+
 // exercise uses every method, until one fails. Then it closes the device.
 func exercise(device gpu.Device) (err error) {
 	d, err := device.Open()
@@ -234,7 +263,6 @@ func exercise(device gpu.Device) (err error) {
 
 func TestFailuresAreExplained(t *testing.T) {
 	f := newFake(t)
-	device := f.radeon(t)
 	for _, c := range []struct {
 		call       string
 		code       status
@@ -249,6 +277,7 @@ func TestFailuresAreExplained(t *testing.T) {
 		{"clEnqueueReadBuffer", -9999, 0, "(-9999)", "update the driver"},
 		{"clBuildProgram", -11, 0, "CL_BUILD_PROGRAM_FAILURE", "cell.h:7:3: error: no such builtin\n  and 196 more"},
 	} {
+		device := f.radeon(t) // a new listing, with nothing built
 		f.fail(c.call, c.code, c.after)
 		err := exercise(device)
 		wantError(t, err, c.call, c.name, c.hint, "AMD Radeon")
@@ -260,11 +289,12 @@ func TestFailuresAreExplained(t *testing.T) {
 
 func TestDeviceLostAtEveryCall(t *testing.T) {
 	f := newFake(t)
-	device := f.radeon(t)
 	for after := 0; ; after++ {
+		f.fail("", 0, 0)
+		device := f.radeon(t) // a new listing, with nothing built
 		f.fail("cl", outOfResources, after)
 		err := exercise(device)
-		if live := f.count(liveObjects); live != 0 {
+		if live := f.count(liveObjects) - f.count(contexts) - f.count(livePrograms); live != 0 {
 			t.Fatalf("lost after %d calls: %d objects leak", after, live)
 		}
 		if err == nil && after > 50 {

@@ -14,7 +14,9 @@ import (
 const buildOptions = "-cl-std=CL1.2 -cl-denorms-are-zero"
 
 // program returns a module's program, which it builds the first time.
-func (d *driver) program(module *gpu.Module) (uintptr, error) {
+func (d *device) program(module *gpu.Module) (uintptr, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if program, ok := d.programs[module.Name]; ok {
 		return program, nil
 	}
@@ -25,15 +27,15 @@ func (d *driver) program(module *gpu.Module) (uintptr, error) {
 	return program, err
 }
 
-func (d *driver) build(name, source string) (uintptr, error) {
+func (d *device) build(name, source string) (uintptr, error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	doing, text, device := "building "+name, dl.PinText(&pinner, source), d.device
+	doing, text, id := "building "+name, dl.PinText(&pinner, source), d.id
 	program, err := create(d.cl.createProgram, d.context, 1, dl.Pin(&pinner, &text), 0)
 	if err != nil {
 		return 0, d.explain(doing, err)
 	}
-	if err := d.call(d.cl.buildProgram, program, 1, dl.Pin(&pinner, &device), dl.PinText(&pinner, buildOptions), 0, 0); err != nil {
+	if err := call(d.cl.buildProgram, program, 1, dl.Pin(&pinner, &id), dl.PinText(&pinner, buildOptions), 0, 0); err != nil {
 		defer d.cl.releaseProgram.Call(program)
 		log, _ := d.buildLog(program) // the error stands without it
 		return 0, fmt.Errorf("%w%s", d.explain(doing, err), gpu.ShortLog(log))
@@ -41,15 +43,15 @@ func (d *driver) build(name, source string) (uintptr, error) {
 	return program, nil
 }
 
-func (d *driver) buildLog(program uintptr) (string, error) {
-	return queryText(d.cl.getBuildInfo, program, d.device, programBuildLog)
+func (d *device) buildLog(program uintptr) (string, error) {
+	return queryText(d.cl.getBuildInfo, program, d.id, programBuildLog)
 }
 
 // checkLimits compares a kernel with what the device allows it, which can be less than the
 // device allows in general: registers are shared out among a group's threads.
 func (d *driver) checkLimits(kernel uintptr, group int) error {
-	maxGroup, groupErr := query[uintptr](d.cl.getKernelInfo, kernel, d.device, kernelMaxGroup)
-	localBytes, localErr := query[uint64](d.cl.getKernelInfo, kernel, d.device, kernelLocalBytes)
+	maxGroup, groupErr := query[uintptr](d.cl.getKernelInfo, kernel, d.id, kernelMaxGroup)
+	localBytes, localErr := query[uint64](d.cl.getKernelInfo, kernel, d.id, kernelLocalBytes)
 	maxGroup = min(maxGroup, uintptr(d.info.MaxGroup))
 	switch err := cmp.Or(groupErr, localErr); {
 	case err != nil:

@@ -88,7 +88,7 @@ func (s *sequence) Time() ([]time.Duration, error) {
 	if err := d.call(d.cl.finish, d.queue); err != nil {
 		return nil, d.explain("timing kernels", err)
 	}
-	queue, err := create(d.cl.createQueue, d.context, d.device, queueProfiling)
+	queue, err := create(d.cl.createQueue, d.context, d.id, queueProfiling)
 	if err != nil {
 		return nil, d.explain("timing kernels", err)
 	}

@@ -9,15 +9,16 @@
 //
 // The stand-in reads these variables:
 //
-//	PTXSIM_DEVICES  a comma-separated list of sm_61, sm_86 and sm_90; CUDA_VISIBLE_DEVICES picks from it
-//	PTXSIM_DRIVER   the driver's version, by default 12090
-//	PTXSIM_MEMORY   the bytes that can be allocated on a device, whatever it claims to have
-//	PTXSIM_FAIL     function:code[:n] makes a function's n-th and later calls fail
-//	PTXSIM_CORRUPT  modules that contain this text store wrong floats
-//	PTXSIM_EDIT     old=>new replaces the first old in each module, to plant a bug
-//	PTXSIM_LOG      a file that gets "launch NAME" for each direct launch, and "graph KERNELS" for a graph's
-//	PTXSIM_FAULTS   a file that gets the descriptions of faults, in place of stderr
-//	PTXSIM_REPORT   a file that gets each kernel's bank conflicts and uncoalesced accesses
+//	PTXSIM_DEVICES    a comma-separated list of sm_61, sm_86 and sm_90; CUDA_VISIBLE_DEVICES picks from it
+//	PTXSIM_DRIVER     the driver's version, by default 12090
+//	PTXSIM_MEMORY     the bytes that can be allocated on a device, whatever it claims to have
+//	PTXSIM_FAIL       function:code[:n] makes a function's n-th and later calls fail
+//	PTXSIM_CORRUPT    modules that contain this text store wrong floats
+//	PTXSIM_EDIT       old=>new replaces the first old in each module, to plant a bug
+//	PTXSIM_LOG        a file that gets "launch NAME" for each direct launch, and "graph KERNELS" for a graph's
+//	PTXSIM_SETUP_LOG  a file that gets "context" for each context that is created, and "module" for each module loaded
+//	PTXSIM_FAULTS     a file that gets the descriptions of faults, in place of stderr
+//	PTXSIM_REPORT     a file that gets each kernel's bank conflicts and uncoalesced accesses
 package ptxsim
 
 import (

@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 #include <stdlib.h>
 #include <string.h>
+#pragma GCC diagnostic ignored "-Wunused-value" // GCC sees no effect in an atomic increment before a comma
 
 struct _cl_platform_id { const char *name; cl_int status; };
 struct _cl_device_id { int platform; const char *name; cl_device_type type; cl_bool unified; size_t group, item; const char *language; };
@@ -24,14 +25,14 @@ static struct _cl_device_id devices[] = {
 // What the test sets and reads, through the functions that follow.
 static char failing[64];
 static cl_int failure;
-static int grace, live, builds, arguments, launches, flushes, waits;
+static _Atomic int grace, live, contexts, programs, builds, arguments, launches, flushes, waits;
 static size_t kernel_group = 1024;
 static cl_ulong kernel_local;
 
 // Every call whose name starts with prefix fails, after so many more have succeeded.
 void fake_fail(const char *prefix, int code, int after) { strcpy(failing, prefix), failure = code, grace = after; }
 void fake_kernels(size_t group, size_t local) { kernel_group = group, kernel_local = local; }
-int fake_count(int which) { return (int[]){live, builds, arguments, launches, flushes, waits}[which]; }
+int fake_count(int which) { return (int[]){live, contexts, programs, builds, arguments, launches, flushes, waits}[which]; }
 
 static cl_int outcome(const char *call) {
   return failure && !strncmp(call, failing, strlen(failing)) && grace-- <= 0 ? failure : CL_SUCCESS;
@@ -95,7 +96,7 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint coun
                            void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *), void *data, cl_int *status) {
   MAY_FAIL_TO_CREATE;
   if (properties[1] != (cl_context_properties)&platforms[ids[0]->platform]) return *status = CL_INVALID_PLATFORM, NULL;
-  return create(1);
+  return contexts++, create(1);
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device, cl_command_queue_properties properties, cl_int *status) {
@@ -158,7 +159,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void *host
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status) {
   MAY_FAIL_TO_CREATE;
-  return create(1);
+  return programs++, create(1);
 }
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
@@ -207,9 +208,8 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, QUERY) {
   ANSWER(cl_ulong, event->start * (name == CL_PROFILING_COMMAND_END ? 2 : 1));
 }
 
-cl_int clReleaseContext(cl_context context) { return release(context, __func__); }
 cl_int clReleaseCommandQueue(cl_command_queue queue) { return release(queue, __func__); }
 cl_int clReleaseMemObject(cl_mem buffer) { return release(buffer, __func__); }
-cl_int clReleaseProgram(cl_program program) { return release(program, __func__); }
+cl_int clReleaseProgram(cl_program program) { return programs--, release(program, __func__); }
 cl_int clReleaseKernel(cl_kernel kernel) { return release(kernel, __func__); }
 cl_int clReleaseEvent(cl_event event) { return release(event, __func__); }

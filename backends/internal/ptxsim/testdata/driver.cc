@@ -167,7 +167,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return after_init(__func__, [&] {
         require(!primary(device).fault, primary(device).fault);
         *context = &primary(device);
-        (*context)->retains++;
+        if ((*context)->retains++ == 0) append_line("PTXSIM_SETUP_LOG", "context");
     });
 }
 

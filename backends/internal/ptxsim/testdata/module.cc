@@ -33,6 +33,7 @@ CUmodule load_module(CUctx_st &context, const void *image) {
     }
     CUmodule module = context.modules.add({});
     for (auto &kernel : kernels) context.functions.add({kernel, static_shared_limit - kernel->static_bytes, module});
+    append_line("PTXSIM_SETUP_LOG", "module");
     return module;
 }
 
