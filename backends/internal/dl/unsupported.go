@@ -8,6 +8,9 @@ const Supported = false
 // KeepSignals does nothing, as no library can have been loaded.
 func KeepSignals() {}
 
+// Callback returns 0, as there is no library to call it.
+func Callback(any) uintptr { return 0 }
+
 func open(string) (uintptr, error)    { return 0, ErrUnsupported }
 func absent(string, error) bool       { return false }
 func lookUp(uintptr, string) uintptr  { return 0 }

@@ -14,7 +14,8 @@ import (
 
 // Constants of CL/cl.h. A test compares each with the header, by the name in its comment.
 const (
-	platformName = 0x0902 // CL_PLATFORM_NAME
+	platformVersion = 0x0901 // CL_PLATFORM_VERSION
+	platformName    = 0x0902 // CL_PLATFORM_NAME
 
 	typeCPU         = 1 << 1     // CL_DEVICE_TYPE_CPU
 	typeGPU         = 1 << 2     // CL_DEVICE_TYPE_GPU
@@ -33,6 +34,7 @@ const (
 	deviceHasCompiler   = 0x1028 // CL_DEVICE_COMPILER_AVAILABLE
 	deviceName          = 0x102B // CL_DEVICE_NAME
 	deviceDriverVersion = 0x102D // CL_DRIVER_VERSION
+	deviceVersion       = 0x102F // CL_DEVICE_VERSION
 	deviceUnifiedMemory = 0x1035 // CL_DEVICE_HOST_UNIFIED_MEMORY
 	deviceLanguage      = 0x103D // CL_DEVICE_OPENCL_C_VERSION
 
@@ -45,12 +47,14 @@ const (
 	memOnHost    = 1 << 4 // CL_MEM_ALLOC_HOST_PTR
 	mapWrite     = 1 << 1 // CL_MAP_WRITE
 
-	programBuildLog  = 0x1183 // CL_PROGRAM_BUILD_LOG
-	kernelMaxGroup   = 0x11B0 // CL_KERNEL_WORK_GROUP_SIZE
-	kernelLocalBytes = 0x11B2 // CL_KERNEL_LOCAL_MEM_SIZE
-	eventStatus      = 0x11D3 // CL_EVENT_COMMAND_EXECUTION_STATUS
-	profileStart     = 0x1282 // CL_PROFILING_COMMAND_START
-	profileEnd       = 0x1283 // CL_PROFILING_COMMAND_END
+	programBinarySizes = 0x1165 // CL_PROGRAM_BINARY_SIZES
+	programBinaries    = 0x1166 // CL_PROGRAM_BINARIES
+	programBuildLog    = 0x1183 // CL_PROGRAM_BUILD_LOG
+	kernelMaxGroup     = 0x11B0 // CL_KERNEL_WORK_GROUP_SIZE
+	kernelLocalBytes   = 0x11B2 // CL_KERNEL_LOCAL_MEM_SIZE
+	eventStatus        = 0x11D3 // CL_EVENT_COMMAND_EXECUTION_STATUS
+	profileStart       = 0x1282 // CL_PROFILING_COMMAND_START
+	profileEnd         = 0x1283 // CL_PROFILING_COMMAND_END
 )
 
 // api is an OpenCL library's functions.
@@ -59,6 +63,7 @@ type api struct {
 	createContext, createQueue, releaseQueue, flush, finish                 dl.Func
 	createBuffer, releaseBuffer, writeBuffer, readBuffer, mapBuffer, unmap  dl.Func
 	createProgram, buildProgram, getBuildInfo, releaseProgram               dl.Func
+	createFromBinary, getProgramInfo                                        dl.Func
 	createKernel, setKernelArg, getKernelInfo, enqueueKernel, releaseKernel dl.Func
 	waitForEvents, getEventInfo, getProfilingInfo, releaseEvent             dl.Func
 }
@@ -94,6 +99,7 @@ func load(names ...string) (*api, error) {
 		"clEnqueueMapBuffer": &cl.mapBuffer, "clEnqueueUnmapMemObject": &cl.unmap,
 		"clCreateProgramWithSource": &cl.createProgram, "clBuildProgram": &cl.buildProgram,
 		"clGetProgramBuildInfo": &cl.getBuildInfo, "clReleaseProgram": &cl.releaseProgram,
+		"clCreateProgramWithBinary": &cl.createFromBinary, "clGetProgramInfo": &cl.getProgramInfo,
 		"clCreateKernel": &cl.createKernel, "clSetKernelArg": &cl.setKernelArg,
 		"clGetKernelWorkGroupInfo": &cl.getKernelInfo, "clEnqueueNDRangeKernel": &cl.enqueueKernel,
 		"clReleaseKernel": &cl.releaseKernel, "clWaitForEvents": &cl.waitForEvents,

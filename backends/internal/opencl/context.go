@@ -1,6 +1,7 @@
 package opencl
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -15,10 +16,11 @@ type device struct {
 	cl           *api
 	info         gpu.Info
 	platform, id uintptr
+	reports      reports
 
 	mu       sync.Mutex
 	context  uintptr            // fixed once start has succeeded
-	programs map[string]uintptr // by module name
+	programs map[string]program // by module name
 }
 
 // start creates the context, unless there is one.
@@ -31,9 +33,10 @@ func (d *device) start() error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	properties, id := [...]uintptr{contextPlatform, d.platform, 0}, d.id
-	context, err := create(d.cl.createContext, dl.Pin(&pinner, &properties), 1, dl.Pin(&pinner, &id), 0, 0)
+	notify, data := d.reports.listen()
+	context, err := create(d.cl.createContext, dl.Pin(&pinner, &properties), 1, dl.Pin(&pinner, &id), notify, data)
 	if err == nil {
-		d.context, d.programs = context, map[string]uintptr{}
+		d.context, d.programs = context, map[string]program{}
 	}
 	return err
 }
@@ -43,5 +46,7 @@ func (d *device) explain(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("OpenCL failed on %s while %s: %w; %s", d.info.Name, doing, err, advice(err))
+	var build buildError
+	errors.As(err, &build)
+	return fmt.Errorf("OpenCL failed on %s while %s: %w; %s%s", d.info.Name, doing, err, advice(err), gpu.ShortLog(build.log))
 }

@@ -20,21 +20,32 @@ type driver struct {
 	sequences map[*sequence]struct{}
 	staging   staging
 
-	args [9]uintptr // of the call in progress
+	running      []running // oldest first
+	reportAtOpen *string   // the context's last fault before this driver, which is not its concern
+	fault        error     // the first failure of a launch after it was enqueued
+
+	// The arguments and results of the call in progress.
+	args   [9]uintptr
+	event  uintptr
+	status status
+
 	// compiling is set from Prepare to the next wait: a driver may finish its build at the launch.
 	compiling bool
 }
 
 func (d *device) open() (gpu.Driver, error) {
 	defer dl.KeepSignals()
-	if err := d.start(); err != nil {
-		return nil, d.explain("starting", err)
-	}
-	queue, err := create(d.cl.createQueue, d.context, d.id, 0)
+	var queue uintptr
+	err := d.reports.during(func() (err error) {
+		if err = d.start(); err == nil {
+			queue, err = create(d.cl.createQueue, d.context, d.id, 0)
+		}
+		return err
+	}, true)
 	if err != nil {
 		return nil, d.explain("starting", err)
 	}
-	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}}, nil
+	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}, reportAtOpen: d.reports.fault()}, nil
 }
 
 // call is the function call without its allocation.
@@ -44,23 +55,27 @@ func (d *driver) call(f dl.Func, args ...uintptr) error {
 
 func (d *driver) Alloc(words int) (gpu.Buffer, error) {
 	bytes := uintptr(max(words, 1)) * wordBytes
-	buffer, err := create(d.cl.createBuffer, d.context, memReadWrite, bytes, 0)
-	if err != nil {
-		return 0, d.explain(fmt.Sprintf("allocating %.1f MiB", float64(bytes)/(1<<20)), err)
-	}
-	d.buffers = append(d.buffers, buffer)
-	return gpu.Buffer(buffer), nil
+	var buffer uintptr
+	err := d.do(fmt.Sprintf("allocating %.1f MiB", float64(bytes)/(1<<20)), func() (err error) {
+		if buffer, err = create(d.cl.createBuffer, d.context, memReadWrite, bytes, 0); err == nil {
+			d.buffers = append(d.buffers, buffer)
+		}
+		return err
+	})
+	return gpu.Buffer(buffer), err
 }
 
 func (d *driver) Upload(dst gpu.Buffer, src []uint32) error {
-	if len(src) == 0 || len(src) > maxStagedWords {
-		return d.explain("uploading", d.copyNow(d.cl.writeBuffer, dst, src))
-	}
-	return d.explain("uploading", d.stage(dst, src))
+	return d.do("uploading", func() error {
+		if len(src) == 0 || len(src) > maxStagedWords {
+			return d.copyNow(d.cl.writeBuffer, dst, src)
+		}
+		return d.stage(dst, src)
+	})
 }
 
 func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
-	return d.explain("waiting for results", d.copyNow(d.cl.readBuffer, src, dst))
+	return d.do("waiting for results", func() error { return d.copyNow(d.cl.readBuffer, src, dst) })
 }
 
 // copyNow waits for the queue, and reads or writes the start of a buffer.
@@ -100,8 +115,16 @@ func (d *driver) Close() error {
 	if d.queue == 0 {
 		return nil
 	}
+	return d.do("closing", d.release)
+}
+
+func (d *driver) release() error {
 	err := cmp.Or(d.releaseStaging(), d.call(d.cl.finish, d.queue))
 	d.waited()
+	d.fault = cmp.Or(d.fault, d.reap())
+	for _, r := range d.running { // which a lost device may never end
+		err = cmp.Or(err, d.call(d.cl.releaseEvent, r.event))
+	}
 	for s := range d.sequences {
 		err = cmp.Or(err, s.release())
 	}
@@ -109,6 +132,6 @@ func (d *driver) Close() error {
 		err = cmp.Or(err, d.call(d.cl.releaseBuffer, buffer))
 	}
 	err = cmp.Or(err, d.call(d.cl.releaseQueue, d.queue))
-	d.queue, d.buffers = 0, nil
-	return d.explain("closing", err)
+	d.queue, d.buffers, d.running = 0, nil, nil
+	return err
 }

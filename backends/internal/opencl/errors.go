@@ -10,10 +10,11 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
-// status is a cl_int error code.
+// status is a cl_int error code, or the state of an event's command.
 type status int32
 
 const (
+	complete        status = 0     // CL_COMPLETE
 	noDevice        status = -1    // CL_DEVICE_NOT_FOUND
 	unavailable     status = -2    // CL_DEVICE_NOT_AVAILABLE
 	outOfMemory     status = -4    // CL_MEM_OBJECT_ALLOCATION_FAILURE
@@ -23,6 +24,7 @@ const (
 	commandFailed   status = -14   // CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 	badContext      status = -34   // CL_INVALID_CONTEXT
 	badQueue        status = -36   // CL_INVALID_COMMAND_QUEUE
+	badKernel       status = -48   // CL_INVALID_KERNEL
 	badGroupSize    status = -54   // CL_INVALID_WORK_GROUP_SIZE
 	badItemSize     status = -55   // CL_INVALID_WORK_ITEM_SIZE
 	badBufferSize   status = -61   // CL_INVALID_BUFFER_SIZE
@@ -116,6 +118,9 @@ func check(f dl.Func, code status) error {
 
 // advice is what to try after err.
 func advice(err error) string {
+	if errors.Is(err, gpu.ErrFault) {
+		return "the kernel is at fault, or ran too long for the driver: " + gpu.SmallerModel + ", or use -backend cpu"
+	}
 	var code status
 	errors.As(err, &code)
 	switch code {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/dl"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
@@ -22,7 +23,7 @@ import (
 // fake is a fresh copy of testdata/fake.c, behind the real binding.
 type fake struct {
 	*api
-	setFailure, setKernels, getCount dl.Func
+	setFailure, setKernels, setVersion, refuse, kill, report, getCount dl.Func
 }
 
 // What fake.count counts.
@@ -31,6 +32,7 @@ const (
 	contexts
 	livePrograms
 	builds
+	sourceBuilds
 	arguments
 	launches
 	flushes
@@ -72,13 +74,24 @@ func needHeaders(t *testing.T) {
 func newFake(t *testing.T) *fake {
 	t.Helper()
 	needHeaders(t)
+	t.Setenv(cache.Variable, "off")
 	path, f := testenv.BuildLibrary(t, "testdata/fake.c"), new(fake)
 	library, err := dl.Open(path)
 	must(t, err)
-	must(t, library.Bind(map[string]*dl.Func{"fake_fail": &f.setFailure, "fake_kernels": &f.setKernels, "fake_count": &f.getCount}))
+	must(t, library.Bind(map[string]*dl.Func{
+		"fake_fail": &f.setFailure, "fake_kernels": &f.setKernels, "fake_version": &f.setVersion,
+		"fake_refuse": &f.refuse, "fake_kill": &f.kill, "fake_report": &f.report, "fake_count": &f.getCount,
+	}))
 	f.api, err = load(path)
 	must(t, err)
 	return f
+}
+
+// cText returns a C string that lasts as long as the test.
+func cText(t *testing.T, text string) uintptr {
+	pinner := new(runtime.Pinner)
+	t.Cleanup(pinner.Unpin)
+	return dl.PinText(pinner, text)
 }
 
 func (f *fake) fail(prefix string, code status, after int) {
@@ -140,7 +153,7 @@ func TestDevicesAreSortedWithTheirOwnLimits(t *testing.T) {
 		got = append(got, fmt.Sprint(d.Name, ", ", d.Type, ", ", d.MaxGroup))
 	}
 	want := []string{
-		"AMD Radeon, discrete, 256", "Narrow card, discrete, 128", "Iris Pro, integrated, 512",
+		"AMD Radeon, discrete, 256", "Narrow card, discrete, 128", "Iris Pro, integrated, 512", "Apple M2, integrated, 256",
 		"Board, accelerator, 64", "Intel(R) Core(TM) i7, cpu, 1024",
 	}
 	if !slices.Equal(got, want) {
@@ -271,7 +284,7 @@ func TestFailuresAreExplained(t *testing.T) {
 	}{
 		{"clCreateContext", unavailable, 0, "CL_DEVICE_NOT_AVAILABLE", "busy"},
 		{"clCreateBuffer", outOfMemory, 0, "CL_MEM_OBJECT_ALLOCATION_FAILURE", "-batch_size"},
-		{"clEnqueueNDRangeKernel", outOfMemory, 1, "CL_MEM_OBJECT_ALLOCATION_FAILURE", "launching second"},
+		{"clEnqueueNDRangeKernel", outOfMemory, 1, "CL_MEM_OBJECT_ALLOCATION_FAILURE", "for second"},
 		{"clEnqueueNDRangeKernel", badGroupSize, 0, "CL_INVALID_WORK_GROUP_SIZE (-54)", "-backend cpu"},
 		{"clWaitForEvents", outOfResources, 1, "CL_OUT_OF_RESOURCES", "reset"},
 		{"clEnqueueReadBuffer", -9999, 0, "(-9999)", "update the driver"},
@@ -344,9 +357,22 @@ func TestStepsNeitherWaitNorAllocate(t *testing.T) {
 	if allocations := testing.AllocsPerRun(100, step); allocations > 0 && !testenv.UnderRace() {
 		t.Errorf("a step allocates %v times", allocations)
 	}
-	times, err := s.Time()
-	must(t, err)
-	if want := []time.Duration{64, 3 * 64}; !slices.Equal(times, want) {
-		t.Errorf("got times %v, want %v", times, want)
+	if live := f.count(liveObjects); live > 30 {
+		t.Errorf("%d objects have piled up", live)
+	}
+}
+
+func TestTimesAreInNanoseconds(t *testing.T) {
+	devices, _ := newFake(t).devices()
+	for name, want := range map[string][]time.Duration{"AMD Radeon": {48, 144}, "Apple M2": {2000, 6000}} {
+		d, err := devices[slices.IndexFunc(devices, func(d gpu.Device) bool { return d.Name == name })].Open()
+		must(t, err)
+		s, err := d.Prepare(twoLaunches(48))
+		must(t, err)
+		times, err := s.Time()
+		must(t, cmp.Or(err, d.Close()))
+		if !slices.Equal(times, want) {
+			t.Errorf("%s: got %v, want %v", name, times, want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package opencl
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"unsafe"
@@ -13,34 +14,81 @@ import (
 // Denormals are flushed as in the CPU engine: they are slow on some devices and matter on none.
 const buildOptions = "-cl-std=CL1.2 -cl-denorms-are-zero"
 
-// program returns a module's program, which it builds the first time.
-func (d *device) program(module *gpu.Module) (uintptr, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if program, ok := d.programs[module.Name]; ok {
-		return program, nil
-	}
-	program, err := d.build(module.Name, module.Source())
-	if err == nil {
-		d.programs[module.Name] = program
-	}
-	return program, err
+// program is a module as it was built for a device.
+type program struct {
+	handle uintptr
+	cached bool // from a binary, which the driver may still refuse
 }
 
-func (d *device) build(name, source string) (uintptr, error) {
+// kernel creates a cl_kernel. It builds the module at its first use, from the cached binary if
+// the driver takes that, and else from source.
+func (d *device) kernel(module *gpu.Module, name string) (uintptr, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p, ok := d.programs[module.Name]
+	if !ok {
+		p = program{handle: d.loadBinary(module.Source()), cached: true}
+	}
+	if p.handle != 0 {
+		d.programs[module.Name] = p
+		kernel, err := d.createKernel(p.handle, name)
+		if err == nil || !p.cached {
+			return kernel, err
+		}
+		d.cl.releaseProgram.Call(p.handle) // kernels that were made from it keep it alive
+		delete(d.programs, module.Name)
+	}
+	handle, err := d.compile(module.Source())
+	if err != nil {
+		return 0, fmt.Errorf("%s does not build: %w", module.Name, err)
+	}
+	d.programs[module.Name] = program{handle: handle}
+	d.storeBinary(module.Source(), handle)
+	return d.createKernel(handle, name)
+}
+
+func (d *device) createKernel(program uintptr, name string) (uintptr, error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	doing, text, id := "building "+name, dl.PinText(&pinner, source), d.id
+	kernel, err := create(d.cl.createKernel, program, dl.PinText(&pinner, name))
+	if errors.Is(err, badKernel) { // Apple silicon's answer to a kernel that is too big
+		err = fmt.Errorf("%w: %w", gpu.ErrLimit, err)
+	}
+	return kernel, err
+}
+
+// compile builds a program from source.
+func (d *device) compile(source string) (uintptr, error) {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	text := dl.PinText(&pinner, source)
 	program, err := create(d.cl.createProgram, d.context, 1, dl.Pin(&pinner, &text), 0)
 	if err != nil {
-		return 0, d.explain(doing, err)
+		return 0, err
 	}
-	if err := call(d.cl.buildProgram, program, 1, dl.Pin(&pinner, &id), dl.PinText(&pinner, buildOptions), 0, 0); err != nil {
-		defer d.cl.releaseProgram.Call(program)
-		log, _ := d.buildLog(program) // the error stands without it
-		return 0, fmt.Errorf("%w%s", d.explain(doing, err), gpu.ShortLog(log))
+	return program, d.build(program)
+}
+
+// buildError is a build that failed, with its log.
+type buildError struct {
+	error
+	log string
+}
+
+func (e buildError) Unwrap() error { return e.error }
+
+// build builds a new program, and frees it if that fails.
+func (d *device) build(program uintptr) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	id := d.id
+	err := call(d.cl.buildProgram, program, 1, dl.Pin(&pinner, &id), dl.PinText(&pinner, buildOptions), 0, 0)
+	if err == nil {
+		return nil
 	}
-	return program, nil
+	defer d.cl.releaseProgram.Call(program)
+	log, _ := d.buildLog(program) // the error stands without it
+	return buildError{err, log}
 }
 
 func (d *device) buildLog(program uintptr) (string, error) {

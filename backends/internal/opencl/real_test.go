@@ -3,8 +3,10 @@
 package opencl
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,15 +25,27 @@ func firstDevice(t *testing.T) gpu.Device {
 	return devices[0]
 }
 
-// runSource runs one group of 4 threads of the kernel k(global uint *words), on 4 words that
-// start uninitialised.
-func runSource(t *testing.T, source string) []uint32 {
+// kernelSource is the kernel k(global uint *words), in whose body i is the thread's number.
+func kernelSource(body string) string {
+	return "kernel void k(global uint *words) { uint i = get_local_id(0); " + body + " }"
+}
+
+// runSource is runProgram for a kernel's body, on the first device.
+func runSource(t *testing.T, body string) []uint32 {
 	t.Helper()
 	opened, err := firstDevice(t).Open()
 	must(t, err)
-	d, words := opened.(*driver), make([]uint32, 4)
-	d.programs["test"], err = d.build("test", "kernel void k(global uint *words) { uint i = get_local_id(0); "+source+" }")
+	d := opened.(*driver)
+	handle, err := d.compile(kernelSource(body))
 	must(t, err)
+	return runProgram(t, d, handle)
+}
+
+// runProgram runs one group of 4 threads of k, on 4 words that start uninitialised, and closes d.
+func runProgram(t *testing.T, d *driver, handle uintptr) []uint32 {
+	t.Helper()
+	d.programs["test"] = program{handle: handle}
+	words := make([]uint32, 4)
 	buffer, err := d.Alloc(len(words))
 	must(t, err)
 	module := &gpu.Module{Name: "test", Group: len(words)}
@@ -89,11 +103,42 @@ func TestKernelsBuildWithoutWarnings(t *testing.T) {
 		t.Error("nothing was built")
 	}
 	for name, program := range d.programs {
-		if log, err := d.buildLog(program); log != "" || err != nil {
+		if log, err := d.buildLog(program.handle); log != "" || err != nil {
 			t.Errorf("%s (%v):\n%s", name, err, log)
 		}
 	}
 	must(t, d.Close())
+}
+
+// A driver's own binary must come back from the cache as a program that computes the same.
+func TestRealDriversTakeTheirBinariesBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		env    func(testing.TB) []string
+		cached bool
+	}{
+		"Intel":   {testenv.IntelEnv, true},
+		"rusticl": {testenv.RusticlEnv, true},
+		"PoCL":    {func(t testing.TB) []string { return testenv.PoCLEnv(t, 0) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !testenv.Rerun(t, c.env(t)...) {
+				return
+			}
+			opened, err := firstDevice(t).Open()
+			must(t, err)
+			d, source := opened.(*driver), kernelSource("words[i] = i * i;")
+			built, err := d.compile(source)
+			must(t, err)
+			d.storeBinary(source, built)
+			loaded := d.loadBinary(source)
+			if (loaded != 0) != c.cached {
+				t.Fatalf("the cache gave the program %#x", loaded)
+			}
+			if words := runProgram(t, d, cmp.Or(loaded, built)); !slices.Equal(words, []uint32{0, 1, 4, 9}) {
+				t.Errorf("the kernel gave %v", words)
+			}
+		})
+	}
 }
 
 // buildOnly prepares launches and never runs them, which would take PoCL far longer.
