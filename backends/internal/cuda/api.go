@@ -91,6 +91,9 @@ func installAdvice() string {
 	if runtime.GOOS == "windows" {
 		return "for an NVIDIA card, install its graphics driver; no toolkit is needed"
 	}
+	if onJetson() {
+		return "on a Jetson the driver comes with JetPack; start a container with --runtime nvidia"
+	}
 	return "for an NVIDIA card, install its driver (under WSL2, in Windows; start a container with --gpus all); no toolkit is needed"
 }
 
@@ -117,11 +120,7 @@ func get[T int32 | float32 | uintptr | *uint32](cu *api, f dl.Func, args ...uint
 func (cu *api) nameOf(code status) string {
 	var name *byte
 	cu.getErrorName.Call(uintptr(code), uintptr(unsafe.Pointer(&name)))
-	length := 0
-	for name != nil && *(*byte)(unsafe.Add(unsafe.Pointer(name), length)) != 0 {
-		length++
-	}
-	return string(unsafe.Slice(name, length))
+	return dl.Text(name)
 }
 
 // textOf returns the C string in a buffer.

@@ -32,9 +32,14 @@ const (
 	illegalAddress   status = 700 // CUDA_ERROR_ILLEGAL_ADDRESS
 	outOfResources   status = 701 // CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
 	watchdog         status = 702 // CUDA_ERROR_LAUNCH_TIMEOUT
+	assertion        status = 710 // CUDA_ERROR_ASSERT
+	stackFault       status = 714 // CUDA_ERROR_HARDWARE_STACK_ERROR
 	illegalOpcode    status = 715 // CUDA_ERROR_ILLEGAL_INSTRUCTION
 	misaligned       status = 716 // CUDA_ERROR_MISALIGNED_ADDRESS
+	wrongSpace       status = 717 // CUDA_ERROR_INVALID_ADDRESS_SPACE
+	invalidPC        status = 718 // CUDA_ERROR_INVALID_PC
 	launchFailed     status = 719 // CUDA_ERROR_LAUNCH_FAILED
+	notReady         status = 802 // CUDA_ERROR_SYSTEM_NOT_READY
 	driverMismatch   status = 803 // CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
 	compatMismatch   status = 804 // CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
 )

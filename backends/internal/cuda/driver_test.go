@@ -231,6 +231,51 @@ func TestARefusedLaunchIsALimit(t *testing.T) {
 	}
 }
 
+func TestACrashedKernelIsAFault(t *testing.T) {
+	if !ptxsim.On(t, "sm_86", "PTXSIM_EDIT=dynamic_shared;=>0x100000;", ptxsim.File(t, "PTXSIM_FAULTS")) {
+		return
+	}
+	for range 2 { // the context stays spoilt
+		if err := useEveryCall(); !errors.Is(err, gpu.ErrFault) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestWhichCodesAreFaults(t *testing.T) {
+	faults := []status{214, 700, 702, 710, 714, 715, 716, 717, 718, 719}
+	for code := range status(1000) {
+		err := explain(gpu.Info{}, "waiting", callError{code: code})
+		if errors.Is(err, gpu.ErrFault) != slices.Contains(faults, code) || errors.Is(err, gpu.ErrLimit) != (code == 701) {
+			t.Errorf("code %d is of the wrong kind", code)
+		}
+	}
+}
+
+func TestAdviceWithoutTheFabricManager(t *testing.T) {
+	if ptxsim.On(t, "sm_90", "PTXSIM_FAIL=cuInit:802") {
+		_, err := Devices()
+		wantError(t, err, "CUDA_ERROR_SYSTEM_NOT_READY (802)", "nvidia-fabricmanager")
+	}
+}
+
+func TestAdviceOnAJetson(t *testing.T) {
+	if !ptxsim.On(t, "") {
+		return
+	}
+	must(t, os.Unsetenv("CUDA_VISIBLE_DEVICES"))
+	for release, want := range map[string][]string{
+		"5.15.148-tegra\n":   {"--runtime nvidia", "group video"},
+		"6.8.0-45-generic\n": {"--gpus all", "nvidia-smi"},
+	} {
+		kernelReleaseFile = tempFile(t, "osrelease", release)
+		_, err := load("libabsent.so.1")
+		wantError(t, err, want[0])
+		_, err = start()
+		wantError(t, err, append(want, "CUDA_ERROR_NO_DEVICE")...)
+	}
+}
+
 func TestTheCompilersLogIsShown(t *testing.T) {
 	if ptxsim.On(t, "sm_61", "PTXSIM_EDIT=ret;=>frobnicate;") {
 		_, err := openEngine(t)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -22,8 +23,17 @@ func (e callError) Error() string {
 	return fmt.Sprintf("%s returned %s (%d)", e.call, e.name, e.code)
 }
 
-// Is makes a refused launch a gpu.ErrLimit, for drivers that report more than they allow.
-func (e callError) Is(target error) bool { return target == gpu.ErrLimit && e.code == outOfResources }
+// Is makes a refused launch a gpu.ErrLimit, for drivers that report more than they allow, and a
+// kernel that crashed or was killed a gpu.ErrFault. After those, all later calls fail the same way.
+func (e callError) Is(target error) bool {
+	switch e.code {
+	case outOfResources:
+		return target == gpu.ErrLimit
+	case illegalAddress, watchdog, assertion, stackFault, illegalOpcode, misaligned, wrongSpace, invalidPC, launchFailed, memoryFault:
+		return target == gpu.ErrFault
+	}
+	return false
+}
 
 // codeOf returns the code behind err, or 0.
 func codeOf(err error) status {
@@ -73,12 +83,15 @@ func advice(err error) string {
 		return "the driver may not compile kernels: unset CUDA_DISABLE_PTX_JIT and CUDA_DISABLE_JIT"
 	case watchdog:
 		return "the display's watchdog stopped a kernel that ran too long: lower -seq_length or -batch_size, or use a card that drives no display"
-	case invalidPTX, illegalAddress, illegalOpcode, misaligned, launchFailed:
-		return "a kernel is at fault, or the driver: report this with the output of charrnn selftest, and use -backend opencl or -backend cpu"
+	case notReady:
+		return "on a machine with NVSwitch, nvidia-fabricmanager must be running, at the driver's version: start that service"
 	case driverMismatch:
 		return "the library and the kernel module are of different drivers: restart the computer, or reinstall the driver"
 	case compatMismatch:
 		return "a forward-compatibility library hides the driver's own: take cuda/compat out of the library path, or update the driver"
+	}
+	if codeOf(err) == invalidPTX || errors.Is(err, gpu.ErrFault) {
+		return "a kernel is at fault, or the driver: report this with the output of charrnn selftest, and use -backend opencl or -backend cpu"
 	}
 	return gpu.OtherDevice
 }
@@ -90,5 +103,16 @@ func noDeviceAdvice() string {
 	if _, err := os.Stat(wslLibrary); err == nil {
 		return "under WSL2 the driver comes from Windows: update it there, and remove any NVIDIA driver installed inside Linux"
 	}
+	if onJetson() {
+		return "on a Jetson, check that you are in the group video; start a container with --runtime nvidia"
+	}
 	return "check that nvidia-smi lists a card; start a container with --gpus all"
+}
+
+// kernelReleaseFile has the version of Linux. Unlike /etc, it is the host's inside a container too.
+var kernelReleaseFile = "/proc/sys/kernel/osrelease"
+
+func onJetson() bool {
+	release, _ := os.ReadFile(kernelReleaseFile) // other systems have no such file
+	return strings.Contains(string(release), "tegra")
 }

@@ -39,6 +39,7 @@ const Description descriptions[] = {
     DESCRIBE(CUDA_ERROR_MISALIGNED_ADDRESS, "a kernel used a misaligned address"),
     DESCRIBE(CUDA_ERROR_LAUNCH_FAILED, "a kernel failed"),
     DESCRIBE(CUDA_ERROR_NOT_SUPPORTED, "the call is not supported"),
+    DESCRIBE(CUDA_ERROR_SYSTEM_NOT_READY, "a service of the driver has not started"),
     DESCRIBE(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, "the library does not match the kernel module"),
     DESCRIBE(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, "the device lacks forward compatibility"),
     DESCRIBE(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the call is not allowed during capture"),
