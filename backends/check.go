@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -23,6 +24,8 @@ const (
 	checkRoundings = 20
 )
 
+var errWrong = errors.New("computes wrongly")
+
 // check runs a short batch on e and on the CPU, and fails unless they agree. It leaves e cleared.
 func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	spec.Steps = min(spec.Steps, checkSteps)
@@ -31,7 +34,7 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 		return fmt.Errorf("%s cannot be checked against the CPU: %w", device, err)
 	}
 	defer reference.Close()
-	p := newProbe(spec)
+	p := newCheckInput(spec)
 	got, err := p.run(e)
 	if err != nil {
 		return err
@@ -43,15 +46,15 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	share := max(checkShare, checkRoundings*engine.Rounding(device.Precisions[0]))
 	for i := range want {
 		if difference := got[i].differs(want[i], share); difference != "" {
-			return fmt.Errorf("%s computes wrongly: %s\nupdate its driver, or use -backend cpu; charrnn selftest -backend %s -gpuid %d shows more",
-				device, difference, device.Backend, device.GPUID)
+			return fmt.Errorf("%s %w: %s\nupdate its driver, or use -backend cpu; charrnn selftest -backend %s -gpuid %d shows more",
+				device, errWrong, difference, device.Backend, device.GPUID)
 		}
 	}
 	return e.Clear()
 }
 
-// probe is seeded work for an engine.
-type probe struct {
+// checkInput is seeded work for an engine.
+type checkInput struct {
 	spec          engine.Spec
 	params, state []float32
 	batch         engine.Batch
@@ -60,14 +63,14 @@ type probe struct {
 	grads []float32
 }
 
-func newProbe(spec engine.Spec) probe {
+func newCheckInput(spec engine.Spec) checkInput {
 	random := rand.New(rand.NewPCG(3, 4))
 	noise := func(values []float32, limit float64) {
 		for i := range values {
 			values[i] = float32(limit * (2*random.Float64() - 1))
 		}
 	}
-	p := probe{spec: spec, params: make([]float32, spec.Size(engine.Params)), state: make([]float32, spec.Size(engine.Carry))}
+	p := checkInput{spec: spec, params: make([]float32, spec.Size(engine.Params)), state: make([]float32, spec.Size(engine.Carry))}
 	// At this size dropout and a product together keep their operand's variance. Smaller weights
 	// would let gradients fade below checkFloor, and larger ones magnify rounding at every layer.
 	noise(p.params, math.Sqrt(3*float64(1-spec.Dropout)/float64(spec.Model.Hidden)))
@@ -98,7 +101,7 @@ type reading struct {
 }
 
 // run does on e all that its Spec allows, and returns the results in the order of their making.
-func (p *probe) run(e engine.Engine) ([]reading, error) {
+func (p *checkInput) run(e engine.Engine) ([]reading, error) {
 	var err error // the first; nothing is read or written after it
 	write := func(r engine.Region, values []float32) {
 		if err == nil {

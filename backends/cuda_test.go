@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,51 +18,6 @@ import (
 )
 
 // These tests run the command itself, with the stand-in as its CUDA driver. No card is involved.
-
-// program is a build of the command.
-type program string
-
-func buildProgram(t *testing.T, tags string, env ...string) program {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("builds the command, and interprets its kernels")
-	}
-	ptxsim.Library(t)
-	path := filepath.Join(t.TempDir(), "charrnn")
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", path, "../cmd/charrnn")
-	build.Env = append(os.Environ(), env...)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v:\n%s", err, output)
-	}
-	return program(path)
-}
-
-// run returns all that the program prints.
-func (p program) run(t *testing.T, env []string, args ...string) (string, error) {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), string(p), args...)
-	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CUDA_VISIBLE_DEVICES=") })
-	command.Env = append(command.Env, env...)
-	output, err := command.CombinedOutput()
-	return string(output), err
-}
-
-const smallModel = "-rnn_size 12 -batch_size 3 -seq_length 5 -dropout 0.2 -learning_rate 0.01 "
-
-// train returns the output of a run, and its checkpoint unless it failed.
-func (p program) train(t *testing.T, env []string, flags string) (string, *checkpoints.Checkpoint) {
-	t.Helper()
-	dir := t.TempDir()
-	args := []string{"train", "-data", smallJob(t, onCPU).Options.Data, "-checkpoint_dir", dir, "-train_frac", "0.99", "-val_frac", "0.01"}
-	output, err := p.run(t, env, append(args, strings.Fields(flags)...)...)
-	saved, _ := filepath.Glob(filepath.Join(dir, "*.safetensors"))
-	if err != nil {
-		return output, nil
-	}
-	c, err := checkpoints.Load(saved[0])
-	must(t, err)
-	return output, c
-}
 
 // matchesTheCPU trains on CUDA, in a precision, and on the CPU. It returns the former's output.
 func (p program) matchesTheCPU(t *testing.T, env []string, flags, precision string, steps int) string {
@@ -85,12 +39,15 @@ func (p program) matchesTheCPU(t *testing.T, env []string, flags, precision stri
 }
 
 func TestTheCommandOnCUDA(t *testing.T) {
+	ptxsim.Library(t)
 	p := buildProgram(t, "")
 	t.Run("matches the CPU", p.testLosses)
 	t.Run("a list", p.testList)
 	t.Run("a step is one graph", p.testGraphs)
+	t.Run("a budget creates one context", p.testBudget)
 	t.Run("failures", p.testFailures)
 	t.Run("a wrong fast path hands over", p.testHandOver)
+	t.Run("a fast path that crashes hands over", p.testFault)
 }
 
 func (p program) testLosses(t *testing.T) {
@@ -154,6 +111,17 @@ func (p program) testGraphs(t *testing.T) {
 	}
 }
 
+func (p program) testBudget(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "log")
+	env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_SETUP_LOG="+log)
+	if output, c := p.train(t, env, "-backend cuda -budget 2s -batch_size 2 -seq_length 4 -num_layers 1"); c == nil {
+		t.Fatal(output)
+	}
+	if contexts := linesWith(t, log, "context"); len(contexts) != 1 {
+		t.Errorf("%d contexts were created", len(contexts))
+	}
+}
+
 func stubFolder(t *testing.T) string {
 	t.Helper()
 	stubs, _ := filepath.Glob(filepath.Join(ptxsim.Toolkit(), "targets", "*", "lib", "stubs", "libcuda.so"))
@@ -209,6 +177,13 @@ func (p program) testHandOver(t *testing.T) {
 		output := p.matchesTheCPU(t, env, smallModel, c.precision, 3)
 		wantText(t, output, "not using the "+c.refused+" kernels", "computes wrongly", c.taken+" kernels")
 	}
+}
+
+// A fault spoils CUDA for its process, so only a child's lets the next set run.
+func (p program) testFault(t *testing.T) {
+	env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_EDIT=dynamic_shared;=>0x100000;")
+	output, _ := p.train(t, env, smallModel+"-max_iters 1")
+	wantText(t, output, "not using the resident kernels", "CUDA_ERROR_ILLEGAL_ADDRESS", " ms on cuda 0")
 }
 
 func TestTheCommandOnGorgoniasBinding(t *testing.T) {

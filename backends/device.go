@@ -3,15 +3,14 @@
 package backends
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu"
-	"github.com/charrnn/charrnn/backends/internal/cuda"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/backends/internal/opencl"
 )
 
 // Device is something that can run a model. Figures that do not apply, or are unknown, are 0.
@@ -65,6 +64,22 @@ type MissingBackend struct {
 	Reason  string `json:"missing"` // why, and what to install
 }
 
+// DriverFailures has a line for each driver that t could use, but that crashed or hung while it
+// listed its devices. Only a program that has called IsolateDrivers survives to have any.
+func (t Target) DriverFailures() []MissingBackend {
+	var failures []MissingBackend
+	for _, backend := range gpuBackends {
+		if !t.Auto() && t.Backend != backend.name {
+			continue
+		}
+		_, err := backend.devices()
+		if failure, ok := errors.AsType[listingError](err); ok {
+			failures = append(failures, MissingBackend{backend.name, failure.Error()})
+		}
+	}
+	return failures
+}
+
 // Missing lists the back ends whose devices Devices lacks, in whole or in part.
 func Missing() []MissingBackend {
 	var missing []MissingBackend
@@ -76,7 +91,11 @@ func Missing() []MissingBackend {
 	return missing
 }
 
-const cpuBackend = "cpu"
+const (
+	cpuBackend    = "cpu"
+	cudaBackend   = "cuda"
+	openCLBackend = "opencl"
+)
 
 // gpuBackend is a driver library. A device's place in its list is its GPUID, and the entry there
 // holds both the limits and the means to open it, so no second numbering exists.
@@ -87,8 +106,8 @@ type gpuBackend struct {
 
 // gpuBackends is in order of preference.
 var gpuBackends = []gpuBackend{
-	{"cuda", sync.OnceValues(cuda.Devices)},
-	{"opencl", sync.OnceValues(opencl.Devices)},
+	{cudaBackend, sync.OnceValues(func() ([]gpu.Device, error) { return listDevices(cudaBackend) })},
+	{openCLBackend, sync.OnceValues(func() ([]gpu.Device, error) { return listDevices(openCLBackend) })},
 }
 
 func describeGPU(backend string, id int, info gpu.Info) Device {

@@ -24,8 +24,8 @@ func UseBackends(t *testing.T, cuda, opencl func() ([]gpu.Device, error)) {
 // UseStepTimes makes auto believe the given times, after it has measured the real ones.
 func UseStepTimes(t *testing.T, times func(Device) time.Duration) {
 	t.Cleanup(func() { stepTime = measureStep })
-	stepTime = func(r running, spec engine.Spec) (time.Duration, error) {
-		_, err := measureStep(r, spec)
+	stepTime = func(r running, spec engine.Spec, rival time.Duration) (time.Duration, error) {
+		_, err := measureStep(r, spec, rival)
 		return times(r.device), err
 	}
 }
@@ -38,4 +38,10 @@ func DeviceOfRank(t Target, place int, spec engine.Spec) (Device, error) {
 		return Device{}, err
 	}
 	return opened.device, opened.Close()
+}
+
+// TimeAgainst times a session's engine as the choice of device would, beside a rival's step.
+func TimeAgainst(s *Session, rival time.Duration) error {
+	_, err := measureStep(running{Engine: s.engine}, s.spec, rival)
+	return err
 }

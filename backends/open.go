@@ -35,7 +35,17 @@ func (t Target) openOwn(spec engine.Spec) (running, error) {
 	if err != nil {
 		return running{}, err
 	}
-	return t.openOn(c, spec)
+	opened, err := t.openOn(c, spec)
+	if err != nil && t.automatic { // it was chosen for another model
+		t.Backend, t.GPUID = "", nil
+		return t.openFastest(spec)
+	}
+	if !t.automatic && !t.Auto() {
+		for _, failure := range t.DriverFailures() {
+			opened.notices = append(opened.notices, failure.Reason)
+		}
+	}
+	return opened, err
 }
 
 // openOn is the only way to an engine, so none on a GPU escapes the check.
@@ -64,38 +74,51 @@ func (t Target) openOn(c candidate, spec engine.Spec) (running, error) {
 
 // openGPU takes the named kernel set, or the first that works and is no coarser than precision.
 //
-// A driver may allow a kernel fewer threads than it allows the device, and says so only once the
-// kernel is built; then a smaller set may do. A specialized set may fail for reasons of its own.
-// But if a portable set fails in any other way, the device is not to be trusted.
+// Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
+// launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
 func (t Target) openGPU(c candidate, precision string, spec engine.Spec) (running, error) {
 	if err := c.gpu.Fits(spec); err != nil {
 		return running{}, err
 	}
-	var notices []string
-	err := fmt.Errorf("%s has no kernel set %s; use one of %s", c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
-	for _, set := range c.gpu.Kernels() {
-		if t.Kernels != "" && !strings.EqualFold(t.Kernels, set.Name) || engine.Rounding(set.Precision) > engine.Rounding(precision) {
-			continue
-		}
-		c.Kernels, c.Precisions = []string{set.Name}, []string{set.Precision}
-		var e *gpu.Engine
-		if e, err = t.openChecked(c, set, spec); err == nil {
-			return running{e, c.Device, notices}, nil
-		}
-		if set.Specialized {
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			notices = append(notices, fmt.Sprintf("not using the %s kernels: %s", set.Name, cause))
-		} else if !errors.Is(err, gpu.ErrLimit) {
-			break
-		}
+	sets := slices.DeleteFunc(c.gpu.Kernels(), func(set *gpu.Kernels) bool {
+		return t.Kernels != "" && !strings.EqualFold(t.Kernels, set.Name) || engine.Rounding(set.Precision) > engine.Rounding(precision)
+	})
+	if len(sets) == 0 {
+		return running{}, fmt.Errorf("%s has no kernel set %s; use one of %s", c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
 	}
-	return running{}, err
+	var refusals []string
+	for i := 0; ; i++ {
+		set := sets[i]
+		c.Kernels, c.Precisions = []string{set.Name}, []string{set.Precision}
+		e, err := t.openChecked(c, set, spec)
+		if err == nil {
+			return running{e, c.Device, refusals}, nil
+		}
+		if i == len(sets)-1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
+			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, refusals...), "\n  "))
+		}
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		refusals = append(refusals, fmt.Sprintf("not using the %s kernels: %s", set.Name, cause))
+	}
 }
 
 func (t Target) openChecked(c candidate, set *gpu.Kernels, spec engine.Spec) (*gpu.Engine, error) {
+	if privileged.Of(&t.privileges).Unchecked {
+		return gpu.New(*c.gpu, set, spec)
+	}
+	if t.automatic && set.Serial() {
+		return nil, fmt.Errorf("only the %s kernels are left, which would leave most of a GPU idle; -backend %s -gpuid %d uses them all the same",
+			set.Name, c.Backend, c.GPUID)
+	}
+	// CUDA reports a crash as an error, so a card that was named, with no other to turn to, is spared the child.
+	if t.automatic || c.Backend != cudaBackend {
+		if err := probe(c, set, spec); err != nil {
+			return nil, err
+		}
+	}
 	e, err := gpu.New(*c.gpu, set, spec)
-	if err != nil || privileged.Of(&t.privileges).Unchecked {
-		return e, err
+	if err != nil {
+		return nil, err
 	}
 	if err := check(e, c.Device, spec, t.Threads); err != nil {
 		_ = e.Close() // the first failure is the one to report

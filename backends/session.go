@@ -20,6 +20,7 @@ type Session struct {
 	engine  engine.Engine
 	spec    engine.Spec
 	device  Device
+	target  Target
 	group   *Group
 	notices []string
 	queued  int       // losses that the engine holds
@@ -48,11 +49,21 @@ func open(target Target, spec engine.Spec) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{engine: opened.Engine, spec: spec, device: opened.device, group: target.Group, notices: opened.notices}, nil
+	return &Session{engine: opened.Engine, spec: spec, device: opened.device, target: target, group: target.Group, notices: opened.notices}, nil
 }
 
 // Device is the device that s runs on.
 func (s *Session) Device() Device { return s.device }
+
+// Target returns the Target that s was opened with, but with the choice of device settled, so that
+// another Session can be opened there without timing the devices again.
+func (s *Session) Target() Target {
+	t := s.target
+	if t.Auto() {
+		t.Backend, t.GPUID, t.automatic = s.device.Backend, new(s.device.GPUID), true
+	}
+	return t
+}
 
 // Notices says, for people, why the device and its kernels were chosen and others were not.
 // It is empty if there was nothing to choose.

@@ -28,6 +28,7 @@ type Target struct {
 	// take different devices unless GPUID is set, and divide the cores unless Threads is.
 	Group *Group
 
+	automatic bool // whether the device was chosen by timing, and not by the user
 	privileges
 }
 

@@ -103,16 +103,16 @@ func TestTheCPULoadsNoDriver(t *testing.T) {
 var faults = []struct {
 	name  string
 	plant func(*fake)
-	opens bool
+	opens int // one for each kernel set that is tried
 	want  string
 }{
-	{"memory", func(f *fake) { f.Memory = 20 << 10 }, false, "iB of memory on card, but 20.0 KiB is available"},
-	{"one buffer", func(f *fake) { f.MaxBuffer = 2 << 10 }, false, "iB of memory in one buffer on card, but 2.0 KiB is available"},
-	{"local memory", func(f *fake) { f.LocalBytes = 1024 }, false, "too small for any kernels, with 256 threads and 1024 bytes"},
-	{"out of memory", func(f *fake) { f.allocErr = errors.New("CL_OUT_OF_RESOURCES") }, true, "CL_OUT_OF_RESOURCES"},
-	{"build", func(f *fake) { f.buildErr = errors.New("CL_BUILD_PROGRAM_FAILURE") }, true, "CL_BUILD_PROGRAM_FAILURE"},
-	{"lost", func(f *fake) { f.lost = true }, true, errLost.Error()},
-	{"wrong", func(f *fake) { f.spoil = spoiling(engine.Grads, shifted) }, true, "opencl 0 (card) computes wrongly"},
+	{"memory", func(f *fake) { f.Memory = 20 << 10 }, 0, "iB of memory on card, but 20.0 KiB is available"},
+	{"one buffer", func(f *fake) { f.MaxBuffer = 2 << 10 }, 0, "iB of memory in one buffer on card, but 2.0 KiB is available"},
+	{"local memory", func(f *fake) { f.LocalBytes = 1024 }, 0, "too small for any kernels, with 256 threads and 1024 bytes"},
+	{"out of memory", func(f *fake) { f.allocErr = errors.New("CL_OUT_OF_RESOURCES") }, 1, "CL_OUT_OF_RESOURCES"},
+	{"build", func(f *fake) { f.buildErr = errors.New("CL_BUILD_PROGRAM_FAILURE") }, 3, "CL_BUILD_PROGRAM_FAILURE"},
+	{"lost", func(f *fake) { f.lost = true }, 3, errLost.Error()},
+	{"wrong", func(f *fake) { f.spoil = spoiling(engine.Grads, shifted) }, 1, "opencl 0 (card) computes wrongly"},
 }
 
 func TestAFaultyDeviceIsRefusedOrPassedOver(t *testing.T) {
@@ -122,7 +122,7 @@ func TestAFaultyDeviceIsRefusedOrPassedOver(t *testing.T) {
 			fault.plant(card)
 			plugIn(t, card)
 			wantText(t, refusal(t, onOpenCL), fault.want)
-			if card.opens > 1 || (card.opens == 1) != fault.opens {
+			if card.opens != fault.opens {
 				t.Errorf("the device was opened %d times", card.opens)
 			}
 			session := open(t, backends.Target{})
@@ -136,7 +136,9 @@ func TestAKernelsOwnLimitTakesTheNextSet(t *testing.T) {
 	card := newCard("card")
 	card.kernelMaxGroup = 128
 	plugIn(t, card)
-	wantText(t, open(t, onOpenCL).Device().Kernels, "[group64]")
+	session := open(t, onOpenCL)
+	wantText(t, session.Device().Kernels, "[group64]")
+	wantText(t, session.Notices(), "not using the group256 kernels: ", "allows 128 threads")
 	wantText(t, open(t, backends.Target{Backend: "opencl", Kernels: "group1"}).Device().Kernels, "[group1]")
 	if err := refusal(t, backends.Target{Backend: "opencl", Kernels: "group256"}); !errors.Is(err, backends.ErrKernelLimit) {
 		t.Errorf("a named set that is too large gives %v", err)
@@ -240,4 +242,58 @@ func TestALimitThatShowsOnlyAtLaunchGetsSmallerKernels(t *testing.T) {
 		t.Errorf("got %s, want group64", got)
 	}
 	must(t, s.Close())
+}
+
+func TestAutoLeavesOutAGPUThatAllowsOnlyOneThread(t *testing.T) {
+	card := newCard("card")
+	card.kernelMaxGroup = 32
+	plugIn(t, card)
+	backends.UseStepTimes(t, func(d backends.Device) time.Duration { return time.Duration(1 - d.GPUID) })
+	session := open(t, backends.Target{})
+	wantText(t, session.Device(), "cpu (")
+	wantText(t, session.Notices(), "only the group1 kernels are left", "not using the group256", "not using the group64")
+	wantText(t, open(t, onOpenCL).Device().Kernels, "[group1]")
+}
+
+func TestASoundCUDACardKeepsOpenCLUnloaded(t *testing.T) {
+	for _, sound := range []bool{true, false} {
+		card, loaded := newCard("card"), false
+		card.lost = !sound
+		backends.UseBackends(t, list(t, card), func() ([]gpu.Device, error) {
+			loaded = true
+			return noDriver()
+		})
+		if open(t, backends.Target{}); loaded == sound {
+			t.Errorf("with a card that is sound (%v), OpenCL was loaded (%v)", sound, loaded)
+		}
+	}
+}
+
+func TestADeviceFarBehindIsTimedOnce(t *testing.T) {
+	card, batches := newCard("card"), 0
+	card.spoil = func(map[engine.Region][]float32) {
+		batches++
+		time.Sleep(60 * time.Millisecond)
+	}
+	plugIn(t, card)
+	session := open(t, onOpenCL)
+	batches = 0
+	if must(t, backends.TimeAgainst(session, time.Nanosecond)); batches != 1 {
+		t.Errorf("it ran %d batches", batches)
+	}
+}
+
+func TestASettledTargetIsNotTimedAgainUnlessItFails(t *testing.T) {
+	card, timings := newCard("card"), 0
+	plugIn(t, card)
+	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+		timings++
+		return time.Duration(1 - d.GPUID)
+	})
+	settled := open(t, backends.Target{}).Target()
+	if again := open(t, settled); again.Device().Name != "card" || timings != 2 {
+		t.Errorf("got %s after %d timings", again.Device(), timings)
+	}
+	card.allocErr = errors.New("CL_OUT_OF_RESOURCES")
+	wantText(t, open(t, settled).Device(), "cpu (")
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,5 +121,21 @@ func TestBenchGoesOnPastAFailure(t *testing.T) {
 	}
 	if want := (backends.KernelTime{Kernel: "recur_forward", Launches: 2, Time: 2 * time.Millisecond}); !slices.Contains(timings[0].Profile, want) {
 		t.Errorf("the profile %v lacks %v", timings[0].Profile, want)
+	}
+}
+
+func TestABudgetChoosesItsDeviceOnce(t *testing.T) {
+	card := newCard("card")
+	plugIn(t, card)
+	timings := 0
+	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+		timings++
+		return time.Duration(1 - d.GPUID)
+	})
+	job := smallJob(t, backends.Target{})
+	job.Budget = train.Budget{Time: 5 * time.Second, Given: []string{"rnn_size", "optim", "dropout", "grad_norm", "precision"}}
+	notices := keepNotices(&job)
+	if c := finish(t, job); c.Run.Device != "card" || timings != 2 || strings.Count(strings.Join(*notices, ""), "chose ") != 1 {
+		t.Errorf("the run was on %s after %d timings, with notices %q", c.Run.Device, timings, *notices)
 	}
 }

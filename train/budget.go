@@ -29,7 +29,7 @@ const (
 	longestTrial = 500 * time.Millisecond
 	// Speed for each weight differs between sizes, on a GPU greatly, so a chosen size that is far
 	// from the measured one is measured in its turn. The smallest goes first, for slow devices.
-	mostTrials, farSize = 5, 1.3
+	mostTrials, farSize = 4, 1.3
 
 	evalCost = 0.4 // of a batch, in training steps
 	// A plan leaves this share of the time left unused, since speed varies.
@@ -56,6 +56,18 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 		p.given = append(slices.Clip(p.given), "rnn_size")
 	}
 	choose(p.given, "rnn_size", &o.RNNSize, smallestSize)
+	// Devices rank differently on a tiny model, so the CPU alone gives the first estimate of the size.
+	// The choice of device is made once, at that size.
+	if !slices.Contains(p.given, "rnn_size") {
+		first := *j
+		if j.Target.Auto() {
+			first.Target.Backend, first.Options.Precision = "cpu", "auto"
+		}
+		if err := first.measure(ctx, corpus, p); err != nil {
+			return nil, err
+		}
+		p.given.chooseSize(o, p.load)
+	}
 	for range mostTrials {
 		measured := float64(o.RNNSize)
 		if err := j.measure(ctx, corpus, p); err != nil {
@@ -73,7 +85,7 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 // measure times some steps with j's options, sets p.load, and spaces the validations.
 func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error {
 	o := &j.Options
-	w, err := openToSave(j.Target, *o, corpus)
+	w, err := j.open(corpus)
 	if err != nil {
 		return err
 	}

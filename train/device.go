@@ -6,7 +6,34 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
 )
+
+// open opens a worker with j's options, says how its device was chosen, and keeps j to that device.
+func (j *Job) open(corpus *data.Corpus) (*worker, error) {
+	w, err := openToSave(j.Target, j.Options, corpus)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range w.session.Notices() {
+		j.notify(notice)
+	}
+	j.Target = w.session.Target()
+	return w, nil
+}
+
+// withoutRepeats drops the notices that have already been given before training starts, since a
+// budget opens its device several times.
+func withoutRepeats(report func(Event)) func(Event) {
+	said, started := map[string]bool{}, false
+	return func(e Event) {
+		started = started || e.Kind == Started
+		if report != nil && (started || !said[e.Message]) {
+			said[e.Message] = true
+			report(e)
+		}
+	}
+}
 
 // returnToDevice selects the device that a run was on, unless j names one or it has gone.
 func (j *Job) returnToDevice(run *checkpoints.Run) {

@@ -17,6 +17,7 @@ import (
 // start prepares a new run.
 func (j Job) start(ctx context.Context) (*trainer, error) {
 	began := j.now()
+	j.Report = withoutRepeats(j.Report)
 	if j.Budget.Time > 0 {
 		given(j.Budget.Given).chooseMethod(&j.Options)
 	}
@@ -113,12 +114,9 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
 func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
-	w, err := openToSave(j.Target, j.Options, corpus)
+	w, err := j.open(corpus)
 	if err != nil {
 		return nil, err
-	}
-	for _, notice := range w.session.Notices() {
-		j.notify(notice)
 	}
 	device := w.session.Device()
 	j.Options.Data, j.Options.Precision = corpus.Source, device.Precisions[0]

@@ -68,6 +68,8 @@ var cases = []testCase{
 	{"NaN weight", 3, 5, 2, 2, 2, plain, nanWeights},
 }
 
+func (c testCase) nameFor(cell model.Cell) string { return fmt.Sprintf("%s/%s", cell, c.name) }
+
 func (c testCase) spec(cell model.Cell) engine.Spec {
 	spec := c.options
 	spec.Model = model.Config{Cell: cell, Vocab: c.vocab, Hidden: c.hidden, Layers: c.layers}

@@ -4,10 +4,10 @@
 package selftest
 
 import (
-	"fmt"
 	"iter"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/child"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/model"
@@ -21,10 +21,20 @@ type Result struct {
 
 // Run checks the device that target selects, and yields each case's Result as it ends.
 // A target that leaves the choice open selects the CPU.
+//
+// After backends.IsolateDrivers, a GPU is checked in a child process. If its driver crashes or
+// hangs there, that case fails, and is the last.
 func Run(target backends.Target) iter.Seq[Result] {
 	if target.Auto() {
 		target.Backend = "cpu"
 	}
+	if devices, err := target.Devices(); err == nil && devices[0].Backend != "cpu" && child.Enabled() {
+		return runInChild(target, devices[0])
+	}
+	return runHere(target)
+}
+
+func runHere(target backends.Target) iter.Seq[Result] {
 	privileged.Of(&target).Unchecked = true
 	return run(targetDevice(target))
 }
@@ -74,7 +84,7 @@ func run(d device) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		for _, cell := range cells {
 			for _, c := range cases {
-				if !yield(Result{Name: fmt.Sprintf("%s/%s", cell, c.name), Err: c.run(d, cell)}) {
+				if !yield(Result{Name: c.nameFor(cell), Err: c.run(d, cell)}) {
 					return
 				}
 			}

@@ -47,6 +47,9 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
+	if backends.IsolateDrivers(os.Stdin, os.Stdout) {
+		return
+	}
 	// A closed pipe must be an error that a write returns, or it would kill a run before it saves.
 	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(runAsRank(backends.Launched(), newConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))

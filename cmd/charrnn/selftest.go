@@ -52,6 +52,9 @@ func runSelftest(c *console, f *flags) error {
 		return err
 	}
 	tester := tester{console: c, json: f.json, suite: selftest.Run, counts: map[string]int{}}
+	for _, failure := range target.DriverFailures() {
+		tester.showDriver(failure)
+	}
 	for _, d := range devices {
 		tester.test(d, device.on(d))
 	}
@@ -91,6 +94,13 @@ func (t *tester) test(d backends.Device, target backends.Target) {
 	if t.counts[failed] > before {
 		t.faulty = append(t.faulty, d.String())
 	}
+}
+
+// showDriver fails a driver that did not even list its devices.
+func (t *tester) showDriver(failure backends.MissingBackend) {
+	d := backends.Device{Backend: failure.Backend, GPUID: -1, Name: "unknown device"}
+	t.show(d, "none", selftest.Result{Name: "listing", Err: errors.New(failure.Reason)}, failed)
+	t.faulty = append(t.faulty, "the devices of that "+failure.Backend+" driver")
 }
 
 func (t *tester) show(d backends.Device, kernels string, result selftest.Result, outcome string) {

@@ -1,9 +1,6 @@
 package gpu
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
 // The values of Info.Type, in the order in which devices are listed.
 const (
@@ -51,14 +48,6 @@ type Driver interface {
 	// Close waits for the queue and frees everything, sequences too.
 	Close() error
 }
-
-// ErrLimit is wrapped by an error of Prepare when a kernel needs more threads or local memory
-// than the device allows it. Smaller kernels may still fit.
-var ErrLimit = errors.New("a kernel exceeds the device's limits")
-
-// ErrFault is wrapped by the error for a kernel that crashed, or that the driver killed. The
-// process may get no more work from that driver.
-var ErrFault = errors.New("a kernel crashed")
 
 // Sequence is prepared launches.
 type Sequence interface {

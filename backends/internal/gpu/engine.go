@@ -40,7 +40,7 @@ func New(device Device, kernels *Kernels, spec engine.Spec) (*Engine, error) {
 	}
 	driver, err := device.Open()
 	if err != nil {
-		return nil, err
+		return nil, unavailable(err)
 	}
 	s := newShape(spec)
 	e := &Engine{
@@ -50,8 +50,8 @@ func New(device Device, kernels *Kernels, spec engine.Spec) (*Engine, error) {
 		ring:   make([]float32, s.slots*s.positions()),
 		losses: make([]float32, 0, engine.MaxQueued),
 	}
-	e.err = e.memory.allocate(s, driver)
-	e.sequence(e.wholeStep()) // a kernel that does not build or fit shows here
+	e.err = unavailable(e.memory.allocate(s, driver))
+	e.sequence(s.wholeStep()) // a kernel that does not build or fit shows here
 	if err := e.Clear(); err != nil {
 		_ = driver.Close() // the first failure is the one to report
 		return nil, err
@@ -59,10 +59,9 @@ func New(device Device, kernels *Kernels, spec engine.Spec) (*Engine, error) {
 	return e, nil
 }
 
-// wholeStep is the work that the engine was opened for.
-func (e *Engine) wholeStep() work {
-	training := e.shape.Training
-	return work{steps: e.shape.Steps, backward: training, update: training, pack: training}
+// wholeStep is the work that an engine is opened for.
+func (s shape) wholeStep() work {
+	return work{steps: s.Steps, backward: s.Training, update: s.Training, pack: s.Training}
 }
 
 // Clear sets every region to zero.
