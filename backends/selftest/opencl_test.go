@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -47,10 +48,47 @@ func TestPoCLConforms(t *testing.T) {
 			if !slices.Equal(device.Kernels, limit.kernels) || limit.maxGroup > 0 && device.MaxGroup != limit.maxGroup {
 				t.Fatalf("groups of %d and kernels %v, want kernels %v", device.MaxGroup, device.Kernels, limit.kernels)
 			}
-			for result := range Run(device.Target()) {
-				if result.Err != nil {
-					t.Errorf("%s: %v", result.Name, result.Err)
-				}
+			conforms(t, limit.kernels[0], false)
+		})
+	}
+}
+
+// conforms runs every case in one kernel set on the only OpenCL device. If mayRefuse, cases whose
+// kernels the driver finds too big are passed over.
+func conforms(t *testing.T, kernels string, mayRefuse bool) {
+	t.Helper()
+	target := onlyOpenCLDevice(t).Target()
+	target.Kernels = kernels
+	for result := range Run(target) {
+		switch {
+		case mayRefuse && errors.Is(result.Err, backends.ErrKernelLimit):
+			t.Logf("%s: %v", result.Name, result.Err)
+		case result.Err != nil:
+			t.Errorf("%s: %v", result.Name, result.Err)
+		}
+	}
+}
+
+func TestIntelsRuntimeConforms(t *testing.T) {
+	skipIfShort(t)
+	for _, kernels := range openCLKernels {
+		t.Run(kernels, func(t *testing.T) {
+			t.Parallel()
+			if testenv.OnIntel(t) {
+				conforms(t, kernels, false)
+			}
+		})
+	}
+}
+
+// Mesa 22 allows a kernel 32 threads on llvmpipe, which leaves only group1.
+func TestRusticlConforms(t *testing.T) {
+	skipIfShort(t)
+	for _, kernels := range openCLKernels {
+		t.Run(kernels, func(t *testing.T) {
+			t.Parallel()
+			if testenv.OnRusticl(t) {
+				conforms(t, kernels, kernels != "group1")
 			}
 		})
 	}

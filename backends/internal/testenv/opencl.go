@@ -52,7 +52,11 @@ func OnIntel(t *testing.T, env ...string) bool {
 // OnRusticl is Rerun with RusticlEnv, and then env.
 func OnRusticl(t *testing.T, env ...string) bool {
 	t.Helper()
-	return Rerun(t, append(RusticlEnv(t), env...)...)
+	// llvmpipe prints this when a kernel reads an argument inside a branch. Arguments are uniform.
+	const warning = "MESA: warning: Treating load_kernel_arg in control flow as uniform, results may be incorrect.\n"
+	stderr, inside := rerun(t, append(RusticlEnv(t), env...)...)
+	wantNoOutput(t, strings.ReplaceAll(stderr, warning, ""))
+	return inside
 }
 
 // OnOclgrind is Rerun with Oclgrind as the only OpenCL platform, within a small GPU's limits. The

@@ -19,10 +19,15 @@ const rerunVariable = "CHARRNN_TEST_RERUN"
 func Rerun(t *testing.T, env ...string) bool {
 	t.Helper()
 	stderr, inside := rerun(t, env...)
+	wantNoOutput(t, stderr)
+	return inside
+}
+
+func wantNoOutput(t *testing.T, stderr string) {
+	t.Helper()
 	if stderr != "" {
 		t.Errorf("unexpected output:\n%s", stderr)
 	}
-	return inside
 }
 
 func rerun(t *testing.T, env ...string) (stderr string, inside bool) {
