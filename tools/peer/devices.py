@@ -1,24 +1,22 @@
-"""Finds and checks the devices that charrnn is timed on."""
+"""The devices that charrnn is timed on."""
 
-import json
-import sys
-from collections import Counter
 from dataclasses import dataclass
 
-from programs import ProgramError, charrnn
-
-MAX_FAILURES_SHOWN = 10
+from deadline import Deadline
+from programs import ProgramError, Row, binary, running
 
 
 @dataclass(frozen=True)
 class Device:
-    """A row of charrnn devices."""
+    """A row of charrnn devices. The defaults are all that is known without one."""
 
     backend: str
-    gpuid: int
-    name: str
-    driver: str
-    precisions: list[str]
+    gpuid: int = 0
+    name: str = "unlisted"
+    driver: str = ""
+    type: str = "gpu"
+    precisions: tuple[str, ...] = ("fp32",)
+    threads: int = 0
 
     def __str__(self) -> str:
         return f"{self.name} ({self.driver})" if self.driver else self.name
@@ -27,15 +25,25 @@ class Device:
         return ["-backend", self.backend, "-gpuid", str(self.gpuid)]
 
 
-def find(backend: str) -> list[Device]:
+def listing(deadline: Deadline) -> list[Row]:
+    with running(binary(), "devices", "-json") as program:
+        return list(program.rows(deadline))
+
+
+def find(rows: list[Row], backend: str) -> list[Device]:
     """Returns the back end's first device, then OpenCL's view of it if that is a card."""
-    rows = [json.loads(row) for row in charrnn("devices", "-json").splitlines()]
     devices = [
         Device(
-            r["backend"], r["gpuid"], r["name"], r.get("driver", ""), r["precisions"]
+            row["backend"],
+            row["gpuid"],
+            row["name"],
+            row.get("driver", ""),
+            row["type"],
+            tuple(row["precisions"]),
+            row.get("threads", 0),
         )
-        for r in rows
-        if "missing" not in r
+        for row in rows
+        if "missing" not in row
     ]
     first = next((d for d in devices if d.backend == backend), None)
     if not first:
@@ -43,20 +51,3 @@ def find(backend: str) -> list[Device]:
         raise ProgramError(f"charrnn has no {backend} device: {why}")
     twins = [d for d in devices if d.backend == "opencl" and d.name == first.name]
     return [first, *twins[:1]] if backend == "cuda" else [first]
-
-
-def selftest(device: Device) -> tuple[str, bool]:
-    """Returns an item for a Markdown list, and whether the device passed."""
-    print(f"selftest on {device}", file=sys.stderr)
-    try:
-        output, failure = charrnn("selftest", "-json", *device.flags()), ""
-    except ProgramError as error:
-        output, failure = error.stdout, f" {error}"
-    rows = [json.loads(row) for row in output.splitlines()]
-    counts = Counter((row["kernels"], row["result"]) for row in rows)
-    tally = ", ".join(f"{name} {n} {result}" for (name, result), n in counts.items())
-    lines = [f"selftest on {device}: {tally or 'no check ran'}.{failure}"]
-    for row in [row for row in rows if row["result"] == "fail"][:MAX_FAILURES_SHOWN]:
-        reason = " ".join(row["error"].split())
-        lines.append(f"  - {row['kernels']}, {row['check']}: {reason}")
-    return "\n".join(lines), not failure

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from network import Network, State
-from steps import prepare, seconds, training_step
+from steps import LEARNING_RATE, initialize, rmsprop, seconds, training_step
 
 ROWS, STEPS, TRAIN_SHARE = 50, 50, 0.95
 RATE_DECAY, DECAY_AFTER = 0.97, 10
@@ -47,8 +47,9 @@ def main() -> None:
     batches, vocab = cut(args.file.read_text(encoding="utf-8"))
     trained = int(TRAIN_SHARE * len(batches))
     network = Network("lstm", vocab, 128, 2)
-    optimizer = prepare(network, torch.device("cpu"))
-    step, elapsed = training_step(network, optimizer, ROWS, "fp32"), 0.0
+    initialize(network)
+    optimizer = rmsprop(network, LEARNING_RATE, capturable=False)
+    step, elapsed = training_step(network, [optimizer], ROWS, "fp32"), 0.0
     for epoch in range(1, args.epochs + 1):
         elapsed += seconds(step, batches[:trained])
         loss = validate(network, batches[trained:])

@@ -9,13 +9,40 @@ State = tuple[Tensor, Tensor] | Tensor
 # torch.nn.GRU is absent because its equations are not charrnn's.
 CELLS = {"lstm": nn.LSTM, "rnn": nn.RNN}
 
+STACK_INPUT_MULTIPLE = 128
+
+
+class Stack(nn.Module):
+    """nn.LSTM as one module for each layer, with its input padded to a multiple of 128.
+
+    PyTorch's get_algo gives cuDNN's large persistent kernel only to such layers.
+    """
+
+    def __init__(self, vocab: int, hidden: int, layers: int) -> None:
+        super().__init__()
+        self.input_size = vocab + -vocab % STACK_INPUT_MULTIPLE
+        self.hidden_size, self.num_layers = hidden, layers
+        widths = [self.input_size] + [hidden] * (layers - 1)
+        self.layers = nn.ModuleList(nn.LSTM(width, hidden) for width in widths)
+
+    def forward(self, x: Tensor, state: State | None) -> tuple[Tensor, State]:
+        hs, cs = [], []
+        for i, layer in enumerate(self.layers):
+            first = None if state is None else tuple(s[i : i + 1] for s in state)
+            x, (h, c) = layer(x, first)
+            hs.append(h)
+            cs.append(c)
+        return x, (torch.cat(hs), torch.cat(cs))
+
 
 class Network(nn.Module):
     """One-hot symbols, recurrent layers and a linear decoder."""
 
     def __init__(self, cell: str, vocab: int, hidden: int, layers: int) -> None:
+        """cell is a key of CELLS, or "stack"."""
         super().__init__()
-        self.rnn = CELLS[cell](vocab, hidden, layers)
+        module = Stack if cell == "stack" else CELLS[cell]
+        self.rnn = module(vocab, hidden, layers)
         self.decoder = nn.Linear(hidden, vocab)
 
     def forward(
