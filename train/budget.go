@@ -31,7 +31,8 @@ const (
 	// from the measured one is measured in its turn. The smallest goes first, for slow devices.
 	mostTrials, farSize = 4, 1.3
 
-	evalCost = 0.4 // of a batch, in training steps
+	// A validation cannot be cut short, so it is allowed this many times what was measured.
+	valMargin = 1.3
 	// A plan leaves this share of the time left unused, since speed varies.
 	spareShare = 0.05
 	// closingTime is for the last save, and for what a caller does with it.
@@ -43,6 +44,7 @@ type pacer struct {
 	deadline time.Time
 	given    given
 	load     workload
+	valSteps float64   // the time that a validation takes, in training steps
 	began    time.Time // the first step
 	settled  bool      // whether MaxEpochs is final
 	cut      bool      // whether the clock has set MaxIters
@@ -89,14 +91,14 @@ func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error 
 	if err != nil {
 		return err
 	}
-	stepTime, err := w.trial(ctx, min(time.Duration(trialShare*float64(j.Budget.Time)), longestTrial))
+	stepTime, evalTime, err := w.trial(ctx, min(time.Duration(trialShare*float64(j.Budget.Time)), longestTrial))
 	if err := cmp.Or(err, w.session.Close()); err != nil {
 		return err
 	}
-	valSteps := evalCost * float64(w.valCount())
-	steps := max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime)-valSteps, 1)
+	p.valSteps = valMargin * float64(evalTime) / float64(stepTime) * float64(w.valCount())
+	steps := max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime)-p.valSteps, 1)
 	// Validations other than the last take a fiftieth of the time at most.
-	choose(p.given, "eval_val_every", &o.EvalValEvery, 1000*int(1+50*valSteps/1000))
+	choose(p.given, "eval_val_every", &o.EvalValEvery, 1000*int(1+50*p.valSteps/1000))
 
 	symbols := len(w.batch.Inputs)
 	p.load = workload{vocab: w.config.Vocab, symbols: w.splits.Train.Len() * symbols}
@@ -108,16 +110,25 @@ func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error 
 	return nil
 }
 
-// trial trains for about the given time, and returns the time of the quickest step. So short
-// a trial says little of a busy machine's usual speed, which keepPace finds out.
-func (w *worker) trial(ctx context.Context, limit time.Duration) (time.Duration, error) {
+// trial trains for about the given time, and returns the times of the quickest step and validation
+// batch. So short a trial says little of a busy machine's usual speed, which keepPace finds out.
+func (w *worker) trial(ctx context.Context, limit time.Duration) (step, eval time.Duration, err error) {
 	if err := w.session.Write(backends.Params, w.options.firstParams(w.config)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
+	if step, err = w.quickest(ctx, limit, w.step); err != nil {
+		return 0, 0, err
+	}
+	eval, err = w.quickest(ctx, 0, func(int) { w.session.Eval(w.batch) })
+	return step, eval, err
+}
+
+// quickest queues and awaits some work, at least twice and until limit has passed, and returns its least time.
+func (w *worker) quickest(ctx context.Context, limit time.Duration, queue func(run int)) (time.Duration, error) {
 	var times []time.Duration
 	start, _ := w.group.Poll(ctx) // the next one says the same
 	for began := start; len(times) < 2 || began.Sub(start) < limit; {
-		w.step(len(times) + 1)
+		queue(len(times) + 1)
 		_, err := w.wait()
 		now, stop := w.group.Poll(ctx)
 		if err := cmp.Or(err, stop); err != nil {
@@ -134,7 +145,7 @@ func (t *trainer) keepPace(now time.Time) (err error) {
 	p, o := t.pacer, t.job.Options
 	step, perEpoch := t.state.Step, t.worker.splits.Train.Len()
 	stepTime := float64(now.Sub(p.began)) / float64(step)
-	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - evalCost*float64(t.worker.valCount())
+	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - p.valSteps
 
 	if !p.settled && !slices.Contains(p.given, "max_epochs") && o.steadyUntil(step, perEpoch) {
 		// The shortest run is the one whose rate begins to fall now.
