@@ -21,6 +21,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv("CHARRNN_CACHE") == "" { // tests leave the user's own alone
+		_ = os.Setenv("CHARRNN_CACHE", "off")
+	}
 	testscript.Main(m, map[string]func(){"charrnn": main})
 }
 
@@ -46,6 +49,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			// OpenCL finds no platform in an empty folder, whatever is installed.
 			env.Setenv("OCL_ICD_VENDORS", t.TempDir())
+			env.Setenv("CHARRNN_CACHE", t.TempDir())
 			// With the default corpus in place, a script that lacks -data still downloads nothing.
 			named := filepath.Join(env.WorkDir, "data", "tinyshakespeare")
 			return errors.Join(
