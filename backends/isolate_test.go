@@ -93,6 +93,35 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 		})
 	}
 
+	t.Run("whatever the state of the folders", func(t *testing.T) {
+		t.Parallel()
+		vendors, cacheDir, temp := t.TempDir(), t.TempDir(), t.TempDir()
+		must(t, os.WriteFile(filepath.Join(vendors, "bad.icd"), []byte(filepath.Join(unruly, "libOpenCL.so.1")), 0o600))
+		must(t, os.Symlink("/etc/OpenCL/vendors/pocl.icd", filepath.Join(vendors, "pocl.icd")))
+		env := append(testenv.PoCLEnv(t, 0), "OCL_ICD_VENDORS="+vendors, "UNRULY_CRASH=platforms")
+		wantDevices := func(cacheDir, temp, want string) {
+			t.Helper()
+			devices, _ := p.run(t, append(env, "CHARRNN_CACHE="+cacheDir, "TMPDIR="+temp), "devices")
+			wantText(t, devices, want, "crashed (SIGSEGV) while listing")
+		}
+		const sound, unwritable = "Portable Computing Language", os.DevNull
+		wantDevices(unwritable, unwritable, "an OpenCL driver")
+
+		wantDevices(cacheDir, unwritable, sound)
+		links, _ := filepath.Glob(filepath.Join(cacheDir, "*", "pocl.icd"))
+		if len(links) != 1 {
+			t.Fatalf("the cache has the links %v", links)
+		}
+		must(t, os.Remove(links[0]))
+		must(t, os.WriteFile(links[0], []byte("damaged"), 0o600))
+		wantDevices(cacheDir, unwritable, sound)
+
+		wantDevices("off", temp, sound)
+		wantDevices(unwritable, temp, sound)
+		if left, _ := os.ReadDir(temp); len(left) != 1 {
+			t.Errorf("two runs without a cache left %v", left)
+		}
+	})
 	t.Run("the next set takes over", func(t *testing.T) {
 		t.Parallel()
 		env := append(testenv.PoCLEnv(t, 0), "LD_LIBRARY_PATH="+unruly, "UNRULY_CRASH=#define GROUP 256\n")

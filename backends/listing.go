@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/child"
 	"github.com/charrnn/charrnn/backends/internal/cuda"
 	"github.com/charrnn/charrnn/backends/internal/dl"
@@ -77,43 +76,34 @@ func probeListing(backend string) (verdict listingVerdict, err error) {
 		}
 		return process.Running()
 	}
+	if backend == cudaBackend {
+		survives("NVIDIA's CUDA driver")
+		return verdict, err
+	}
 	vendors := opencl.Vendors()
-	if backend == cudaBackend || len(vendors) == 0 {
-		survives(map[string]string{cudaBackend: "NVIDIA's CUDA driver", openCLBackend: "an OpenCL driver"}[backend])
-		return verdict, err
-	}
-	root, err := os.MkdirTemp("", "charrnn")
-	if err != nil {
-		return verdict, err
-	}
-	defer os.RemoveAll(root)
+	oneByOne := len(vendors) > 0
 	for _, vendor := range vendors {
 		tried := append(slices.Clip(verdict.Sound), vendor)
-		folder, folderErr := opencl.VendorsFolder(root, tried)
+		folder, folderErr := opencl.VendorsFolder(tried)
 		if folderErr != nil {
-			return verdict, folderErr
+			verdict, oneByOne = listingVerdict{}, false
+			break
 		}
 		if survives(fmt.Sprintf("the OpenCL driver %s (from %s)", vendor.Library, vendor.File), opencl.VendorsVariable+"="+folder) {
 			verdict.Sound = tried
 		}
+	}
+	if !oneByOne {
+		survives("an OpenCL driver")
 	}
 	return verdict, err
 }
 
 // loadOnly hides all other OpenCL drivers from this process and from its children.
 func loadOnly(vendors []opencl.Vendor) error {
-	folder, err := "", errors.ErrUnsupported
-	if root := cache.Dir(); root != "" {
-		folder, err = opencl.VendorsFolder(root, vendors)
-	}
+	folder, err := opencl.VendorsFolder(vendors)
 	if err != nil {
-		root, err := os.MkdirTemp("", "charrnn") // which must outlast this call
-		if err != nil {
-			return err
-		}
-		if folder, err = opencl.VendorsFolder(root, vendors); err != nil {
-			return err
-		}
+		return err
 	}
 	return os.Setenv(opencl.VendorsVariable, folder)
 }

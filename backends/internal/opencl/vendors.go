@@ -2,8 +2,8 @@ package opencl
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -42,16 +42,39 @@ func Vendors() []Vendor {
 	return vendors
 }
 
-// VendorsFolder makes a folder under root for VendorsVariable, with which only the given drivers are loaded.
-func VendorsFolder(root string, vendors []Vendor) (string, error) {
-	dir := filepath.Join(root, string(cache.NewKey("vendors", vendors)))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	for _, v := range vendors {
-		if err := os.Symlink(v.File, filepath.Join(dir, filepath.Base(v.File))); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
+// VendorsFolder returns a folder for VendorsVariable, with which only the given drivers are loaded.
+// Runs share it, so that even one that is killed leaves nothing of its own behind.
+func VendorsFolder(vendors []Vendor) (string, error) {
+	err := errors.New("there is no folder to write to")
+	for _, root := range []func() string{cache.Dir, cache.TempDir} {
+		if dir := root(); dir != "" {
+			dir, _ = filepath.Abs(filepath.Join(dir, string(cache.NewKey("vendors", vendors))))
+			if err = linkVendors(dir, vendors); err == nil {
+				return dir, nil
+			}
 		}
 	}
-	return dir, nil
+	return "", err
+}
+
+// linkVendors makes dir hold a link to each driver's file. Other processes may be doing the same.
+func linkVendors(dir string, vendors []Vendor) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for _, v := range vendors {
+		link := filepath.Join(dir, filepath.Base(v.File))
+		if target, _ := os.Readlink(link); target == v.File {
+			continue
+		}
+		// A rename replaces a damaged link, and never leaves the name missing.
+		unfinished := filepath.Join(dir, ".unfinished"+rand.Text())
+		if err := os.Symlink(v.File, unfinished); err != nil {
+			return err
+		}
+		if err := os.Rename(unfinished, link); err != nil {
+			return errors.Join(err, os.Remove(unfinished))
+		}
+	}
+	return nil
 }
