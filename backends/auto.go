@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -31,7 +32,8 @@ type race struct {
 
 	leader   running // has no Engine unless a GPU leads
 	best     time.Duration
-	timed    map[string]bool // the GPUs, by name
+	timed    map[string]bool             // the GPUs, by name
+	measured map[cache.Key]time.Duration // the GPUs' steps in this run
 	cpuTimed bool
 	times    []string
 	notices  []string
@@ -40,7 +42,7 @@ type race struct {
 // openFastest times each sound GPU against the CPU. Without one, it just opens the CPU.
 func (t Target) openFastest(spec engine.Spec) (running, error) {
 	t.automatic = true
-	r := race{target: t, spec: spec, best: noRival, timed: map[string]bool{}}
+	r := race{target: t, spec: spec, best: noRival, timed: map[string]bool{}, measured: map[cache.Key]time.Duration{}}
 	for _, backend := range gpuBackends {
 		usable, err := backend.devices()
 		if failure, ok := errors.AsType[listingError](err); ok {
@@ -58,6 +60,7 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 			break // a later back end would load every vendor's driver, mostly to list the same cards
 		}
 	}
+	r.rememberLaggards()
 	if r.leadingGPU() {
 		r.leader.notices = append(r.leader.notices, r.verdict(r.leader.device)...)
 		return r.leader, nil
@@ -72,7 +75,7 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 // about this much work, in an earlier run, is not opened while it would be so again.
 func (r *race) enterGPU(c candidate) {
 	key := verdictKey("speed", c.Backend, c.gpu.Info, r.target.Precision, bits.Len64(uint64(stepFLOPs(r.spec))))
-	if took, known := recall[time.Duration](key); known {
+	if took, known := recall[time.Duration](key); known && took > 0 {
 		if r.enterCPU(); took > farBehind*r.best {
 			r.timed[c.Name] = true
 			r.times = append(r.times, describeTime(took, c.Device)+rememberedNote())
@@ -89,6 +92,16 @@ func (r *race) enterGPU(c candidate) {
 	}
 	if took, err := r.enter(entrant); err == nil {
 		r.timed[c.Name] = true
+		r.measured[key] = took
+	}
+}
+
+// rememberLaggards stores the step of each GPU that was far behind, and 0 for the others.
+func (r *race) rememberLaggards() {
+	for key, took := range r.measured {
+		if took <= farBehind*r.best {
+			took = 0
+		}
 		remember(key, took)
 	}
 }

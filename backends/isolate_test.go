@@ -6,11 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 )
 
-// These tests run the command on PoCL, behind testdata/unruly.c.
+// Most of these tests run the command on PoCL, behind testdata/unruly.c.
 
 // buildUnruly returns a folder for LD_LIBRARY_PATH, in which testdata/unruly.c is libOpenCL.so.1.
 func buildUnruly(t *testing.T) string {
@@ -140,4 +143,34 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 			t.Errorf("there were %d contexts, and %d builds of %d modules", len(contexts), len(modules), len(distinct))
 		}
 	})
+}
+
+// The CPU's turn is cut short only if it comes after the card's.
+func TestACardThatLedIsTimedFirstAgain(t *testing.T) {
+	if !testenv.Rerun(t) { // IsolateDrivers cannot be undone
+		return
+	}
+	backends.IsolateDrivers(nil, nil)
+	backends.UseBackends(t, list(t, newCard("card")), nil)
+	var timed []string
+	times := map[string]time.Duration{"cuda": time.Millisecond, "cpu": time.Second}
+	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+		timed = append(timed, d.Backend)
+		return times[d.Backend]
+	})
+	var target backends.Target
+	privileged.Of(&target).Unchecked = true // a child would not have the fake card
+	wantTimed := func(want ...string) {
+		t.Helper()
+		timed = nil
+		if open(t, target); !slices.Equal(timed, want) {
+			t.Errorf("it timed %v, want %v", timed, want)
+		}
+	}
+	wantTimed("cuda", "cpu")
+	wantTimed("cuda", "cpu")
+
+	times["cuda"] = time.Minute
+	wantTimed("cuda", "cpu")
+	wantTimed("cpu")
 }
