@@ -2,7 +2,9 @@ package ptxsim
 
 import (
 	"fmt"
+	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -20,6 +22,7 @@ const (
 	unsupportedVersion = 222
 	notReady           = 600
 	illegalAddress     = 700
+	illegalInstruction = 715
 	misaligned         = 716
 	launchFailed       = 719
 	captureUnsupported = 900
@@ -95,7 +98,7 @@ func kernelText(body string) string {
 .visible .entry k(.param .u64 buffer)
 .maxntid 64, 1, 1
 {
-	.reg .pred %%p<4>; .reg .b32 %%r<16>; .reg .b64 %%rd<8>;
+	.reg .pred %%p<4>; .reg .b16 %%rs<4>; .reg .b32 %%r<16>; .reg .b64 %%rd<8>;
 	.shared .align 16 .b8 tile[256];
 	.shared .align 16 .b8 large[8192];
 	mov.u32 %%r0, %%tid.x; ld.param.u64 %%rd0, [buffer];
@@ -106,9 +109,11 @@ func kernelText(body string) string {
 }`, body)
 }
 
+// kernel loads a body, for the device's own target if that is older than sm_80.
 func (c client) kernel(body string) uintptr {
 	c.Helper()
-	return c.create("cuModuleGetFunction", c.create("cuModuleLoadData", c.text(kernelText(body))), c.text("k"))
+	text := strings.Replace(kernelText(body), "sm_80", min("sm_80", os.Getenv("PTXSIM_DEVICES")), 1)
+	return c.create("cuModuleGetFunction", c.create("cuModuleLoadData", c.text(text)), c.text("k"))
 }
 
 // launch runs one group.

@@ -1,20 +1,19 @@
-// The instructions that compute each lane's result from that lane's operands.
+// The instructions that compute each lane's result from that lane's operands. A new one is usually
+// one line, which gives its name a formula.
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <type_traits>
 #include <utility>
 
+#include "float16.h"
 #include "machine.h"
 
 namespace {
 
-template <class T> constexpr char letter = std::is_same_v<T, Predicate> ? 'p' : sizeof(T) == 8 ? 'd' : 'r';
-
 template <class Formula, class Result, class... Source> void apply(Warp &warp, const Instruction &in) {
     [&]<size_t... i>(std::index_sequence<i...>) {
-        Result results[warp_size];
-        EACH_LANE(lane) results[lane] = Formula()(warp.lanes<Source>(in.row[i + 1])[lane]...);
+        Stored<Result> results[warp_size];
+        EACH_LANE(lane) results[lane] = Formula()(Source(warp.lanes<Stored<Source>>(in.row[i + 1])[lane])...);
         warp.set(in.row[0], results, (warp.defined[in.row[i + 1]] & ...));
     }(std::index_sequence_for<Source...>());
 }
@@ -68,49 +67,96 @@ template <class T> void add_comparisons(Opcodes &all, const std::string &type) {
     all["setp.ge." + type] = formula([](T a, T b) { return truth(a >= b); });
 }
 
+// split is mov from one register to its lower and upper halves.
+template <class Whole> void split(Warp &warp, const Instruction &in) {
+    u32 lower[warp_size], upper[warp_size];
+    EACH_LANE(lane) {
+        Whole whole = warp.lanes<Whole>(in.row[2])[lane];
+        lower[lane] = whole;
+        upper[lane] = whole >> 4 * sizeof(Whole);
+    }
+    Mask known = warp.defined[in.row[2]];
+    warp.set(in.row[0], lower, known);
+    warp.set(in.row[1], upper, known);
+}
+
+template <class T> void add_ordered(Opcodes &all, const std::string &type) {
+    add_comparisons<T>(all, type);
+    all["min." + type] = formula([](T a, T b) { return a < b ? a : b; });
+    all["max." + type] = formula([](T a, T b) { return a > b ? a : b; });
+    // Division by zero does not trap on a card, and its result is unspecified. Nor does the least integer over -1.
+    constexpr bool is_signed = std::is_signed_v<T>;
+    all["div." + type] = formula([](T a, T b) { return T(b == 0 ? -1 : is_signed && b == T(-1) ? -u64(a) : a / b); });
+    all["rem." + type] = formula([](T a, T b) { return T(b == 0 ? -1 : is_signed && b == T(-1) ? 0 : a % b); });
+}
+
 // U and S are the unsigned and signed integers of one size.
 template <class U, class S> void add_integers(Opcodes &all, const char *b, const char *u, const char *s) {
     constexpr u32 bits = 8 * sizeof(U);
     char size = letter<U>, result = toupper(size);
     name_each(all, "mov", {b, u, s}, formula([](U a) { return a; }));
-    name_each(all, "ld.param", {b, u, s}, {{result, size == 'd' ? 'n' : 'm'}, all[std::string("mov.") + b].run});
-    name_each(all, "selp", {b, u, s}, {{result, size, size, 'p'}, choose<U>});
-    name_each(all, "add", {u, s}, formula([](U x, U y) { return x + y; }));
-    name_each(all, "sub", {u, s}, formula([](U x, U y) { return x - y; }));
-    name_each(all, "mul.lo", {u, s}, formula([](U x, U y) { return x * y; }));
-    name_each(all, "mad.lo", {u, s}, formula([](U x, U y, U z) { return x * y + z; }));
-    name_each(all, "neg", {s}, formula([](U x) { return -x; }));
-    name_each(all, "not", {b}, formula([](U x) { return ~x; }));
-    name_each(all, "and", {b}, formula([](U x, U y) { return x & y; }));
-    name_each(all, "or", {b}, formula([](U x, U y) { return x | y; }));
-    name_each(all, "xor", {b}, formula([](U x, U y) { return x ^ y; }));
-    name_each(all, "shl", {b}, formula([](U x, u32 n) { return (x << n % bits) & -U(n < bits); }));
-    name_each(all, "shr", {b, u}, formula([](U x, u32 n) { return (x >> n % bits) & -U(n < bits); }));
-    name_each(all, "shr", {s}, formula([](S x, u32 n) { return x >> (n < bits ? n : bits - 1); }));
-    add_comparisons<S>(all, s);
+    if (bits > 16) name_each(all, "ld.param", {b, u, s}, {{result, size == 'd' ? 'n' : 'm'}, all[std::string("mov.") + b].run});
+    name_each(all, "selp", {b, u, s}, {{result, size, size, 'p'}, choose<Stored<U>>});
+    name_each(all, "add", {u, s}, formula([](U x, U y) { return U(x + y); }));
+    name_each(all, "sub", {u, s}, formula([](U x, U y) { return U(x - y); }));
+    name_each(all, "mul.lo", {u, s}, formula([](U x, U y) { return U(Stored<U>(x) * y); }));
+    name_each(all, "mad.lo", {u, s}, formula([](U x, U y, U z) { return U(Stored<U>(x) * y + z); }));
+    name_each(all, "neg", {s}, formula([](U x) { return U(-x); }));
+    name_each(all, "abs", {s}, formula([](U x) { return U(S(x) < 0 ? -x : x); }));
+    name_each(all, "not", {b}, formula([](U x) { return U(~x); }));
+    name_each(all, "and", {b}, formula([](U x, U y) { return U(x & y); }));
+    name_each(all, "or", {b}, formula([](U x, U y) { return U(x | y); }));
+    name_each(all, "xor", {b}, formula([](U x, U y) { return U(x ^ y); }));
+    name_each(all, "shl", {b}, formula([](U x, u32 n) { return U((x << n % bits) & -U(n < bits)); }));
+    name_each(all, "shr", {b, u}, formula([](U x, u32 n) { return U((x >> n % bits) & -U(n < bits)); }));
+    name_each(all, "shr", {s}, formula([](S x, u32 n) { return S(x >> (n < bits ? n : bits - 1)); }));
+    add_ordered<U>(all, u);
+    add_ordered<S>(all, s);
+    for (std::string stem : {"setp.eq.", "setp.ne."}) all[stem + b] = all[stem + u];
 }
 
-void add_32_bit_integers(Opcodes &all) {
-    add_comparisons<u32>(all, "u32");
-    all["min.s32"] = formula([](s32 a, s32 b) { return a < b ? a : b; });
-    all["max.s32"] = formula([](s32 a, s32 b) { return a > b ? a : b; });
-    all["min.u32"] = formula([](u32 a, u32 b) { return a < b ? a : b; });
-    all["max.u32"] = formula([](u32 a, u32 b) { return a > b ? a : b; });
-    all["mul.wide.s32"] = formula([](s32 a, s32 b) { return s64(a) * b; });
-    all["mul.wide.u32"] = formula([](u32 a, u32 b) { return u64(a) * b; });
-    all["mul.hi.s32"] = formula([](s32 a, s32 b) { return s32(s64(a) * b >> 32); });
-    all["mul.hi.u32"] = formula([](u32 a, u32 b) { return u32(u64(a) * b >> 32); });
-    // Division by zero does not trap on a card, and its result is unspecified.
-    all["div.s32"] = formula([](s32 a, s32 b) { return b ? s32(s64(a) / b) : -1; });
-    all["rem.s32"] = formula([](s32 a, s32 b) { return b ? s32(s64(a) % b) : -1; });
-    all["div.u32"] = formula([](u32 a, u32 b) { return b ? a / b : ~0u; });
-    all["rem.u32"] = formula([](u32 a, u32 b) { return b ? a % b : ~0u; });
-    all["bfe.u32"] = formula([](u32 a, u32 first, u32 count) {
-        return u32(u64(a) >> std::min(first & 255, 32u) & ((u64(1) << std::min(count & 255, 32u)) - 1));
+// Wide has twice T's bits, and the same signedness.
+template <class T, class Wide> void add_widening(Opcodes &all, const std::string &type, const std::string &wide) {
+    using Bits = std::make_unsigned_t<Wide>;
+    all["mul.wide." + type] = formula([](T a, T b) { return Wide(a) * b; });
+    all["mad.wide." + type] = formula([](T a, T b, Bits c) { return Bits(Wide(a) * b) + c; });
+    all["mul.hi." + type] = formula([](T a, T b) { return T(Wide(a) * b >> 8 * sizeof(T)); });
+    all["cvt." + wide + "." + type] = formula([](T a) { return Wide(a); });
+    add_form(all, "cvt." + wide + "." + type, formula([](Bits a) { return Wide(T(a)); })); // of a register's lower half
+    all["cvt." + type + "." + wide] = formula([](Wide a) { return T(a); });
+}
+
+// Each of selector's four nibbles picks one of the eight bytes, and with its top bit only that byte's sign.
+u32 permute(u32 a, u32 b, u32 selector) {
+    u32 result = 0;
+    for (int i = 0; i < 4; i++, selector >>= 4) {
+        u32 byte = (u64(b) << 32 | a) >> 8 * (selector & 7) & 255;
+        result |= (selector & 8 ? (byte >> 7) * 255 : byte) << 8 * i;
+    }
+    return result;
+}
+
+u32 low_bits(u32 count) { return (u64(1) << std::min(count & 255, 32u)) - 1; }
+
+void add_bit_fields(Opcodes &all) {
+    all["bfe.u32"] = formula([](u32 a, u32 first, u32 count) { return u32(u64(a) >> std::min(first & 255, 32u)) & low_bits(count); });
+    all["bfe.s32"] = formula([](s32 a, u32 first, u32 count) {
+        u32 field = a >> std::min(first & 255, 31u), mask = low_bits(count);
+        return field & mask & ~(mask >> 1) ? field | ~mask : field & mask;
     });
-    all["cvt.s64.s32"] = formula([](s32 a) { return s64(a); });
-    all["cvt.u64.u32"] = formula([](u32 a) { return u64(a); });
-    all["cvt.u32.u64"] = formula([](u64 a) { return u32(a); });
+    all["bfi.b32"] = formula([](u32 a, u32 b, u32 first, u32 count) {
+        u32 shift = std::min(first & 255, 32u), mask = u64(low_bits(count)) << shift;
+        return (u32(u64(a) << shift) & mask) | (b & ~mask);
+    });
+    all["prmt.b32"] = formula([](u32 a, u32 b, u32 selector) { return permute(a, b, selector); });
+    all["shf.l.wrap.b32"] = formula([](u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) << n % 32 >> 32); });
+    all["shf.r.wrap.b32"] = formula([](u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> n % 32); });
+    all["shf.l.clamp.b32"] = formula([](u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) << std::min(n, 32u) >> 32); });
+    all["shf.r.clamp.b32"] = formula([](u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> std::min(n, 32u)); });
+    add_form(all, "mov.b32", {"R{hh}", formula([](u16 low, u16 high) { return u32(high) << 16 | low; }).run});
+    add_form(all, "mov.b64", {"D{rr}", formula([](u32 low, u32 high) { return u64(high) << 32 | low; }).run});
+    add_form(all, "mov.b32", {"{HH}r", split<u32>});
+    add_form(all, "mov.b64", {"{RR}d", split<u64>});
 }
 
 float flushed(float x) { return std::fabs(x) < FLT_MIN ? std::copysign(0.0f, x) : x; }
@@ -134,6 +180,9 @@ void add_floats(Opcodes &all) {
     all["cvt.rn.f32.s32"] = formula([](s32 a) { return float(a); });
     all["cvt.rn.f32.u32"] = formula([](u32 a) { return float(a); });
     add_comparisons<float>(all, "f32");
+    all["setp.nan.f32"] = formula([](float a, float b) { return truth(std::isunordered(a, b)); });
+    all["setp.num.f32"] = formula([](float a, float b) { return truth(!std::isunordered(a, b)); });
+    all["setp.equ.f32"] = formula([](float a, float b) { return truth(!((a < b) | (a > b))); });
     all["setp.neu.f32"] = formula([](float a, float b) { return truth(a != b); });
     all["setp.ltu.f32"] = formula([](float a, float b) { return truth(!(a >= b)); });
     all["setp.leu.f32"] = formula([](float a, float b) { return truth(!(a > b)); });
@@ -141,25 +190,39 @@ void add_floats(Opcodes &all) {
     all["setp.geu.f32"] = formula([](float a, float b) { return truth(!(a < b)); });
 }
 
-bool is_nan(u32 bits) { return (bits & 0x7fffffff) > 0x7f800000; }
+void add_narrow_floats(Opcodes &all) {
+    all["cvt.rn.f16.f32"] = formula([](u32 a) { return u16(to_f16(a)); });
+    all["cvt.f32.f16"] = formula([](u16 a) { return from_f16(a); });
+    Opcodes ampere = {
+        {"cvt.rn.f16x2.f32", formula([](u32 upper, u32 lower) { return to_f16(upper) << 16 | to_f16(lower); })},
+        {"cvt.rn.bf16x2.f32", formula([](u32 upper, u32 lower) { return to_bf16(upper) << 16 | to_bf16(lower); })},
+        {"cvt.rn.bf16.f32", formula([](u32 a) { return u16(to_bf16(a)); })},
+        {"cvt.rna.tf32.f32", formula([](u32 a) { return to_tf32(a); })},
+    };
+    for (auto &[name, opcode] : ampere) all[name] = {opcode.signature, opcode.run, Flow::next, 80, 70};
+}
 
-// To the nearest, with ties to even.
-u32 to_bf16(u32 bits) { return is_nan(bits) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16; }
-
-// To the nearest, with ties away from zero.
-u32 to_tf32(u32 bits) { return (is_nan(bits) ? 0x7fffffff : bits + 0x1000) & ~0x1fffu; }
+// Where shared memory lies among generic addresses. Neither such an address nor its lower half is a valid shared one.
+constexpr u64 shared_window = 0x7f00'0000'8000'0000;
 
 } // namespace
 
 void add_arithmetic(Opcodes &all) {
+    add_integers<u16, s16>(all, "b16", "u16", "s16");
     add_integers<u32, s32>(all, "b32", "u32", "s32");
     add_integers<u64, s64>(all, "b64", "u64", "s64");
-    add_32_bit_integers(all);
+    add_widening<u16, u32>(all, "u16", "u32");
+    add_widening<s16, s32>(all, "s16", "s32");
+    add_widening<u32, u64>(all, "u32", "u64");
+    add_widening<s32, s64>(all, "s32", "s64");
+    all["cvt.u64.u16"] = formula([](u16 a) { return u64(a); });
+    all["cvt.u16.u64"] = formula([](u64 a) { return u16(a); });
+    add_bit_fields(all);
     add_floats(all);
+    add_narrow_floats(all);
     all["cvta.global.u64"] = all["cvta.to.global.u64"] = all["mov.u64"];
+    all["cvta.shared.u64"] = formula([](u64 a) { return a + shared_window; });
+    all["cvta.to.shared.u64"] = formula([](u64 a) { return a - shared_window; });
     for (std::string stem : {"mov", "not"}) all[stem + ".pred"] = {"Pp", all[stem + ".b32"].run};
     for (std::string stem : {"and", "or", "xor"}) all[stem + ".pred"] = {"Ppp", all[stem + ".b32"].run};
-    all["cvt.rn.bf16x2.f32"] = formula([](u32 upper, u32 lower) { return to_bf16(upper) << 16 | to_bf16(lower); });
-    all["cvt.rna.tf32.f32"] = formula([](u32 a) { return to_tf32(a); });
-    all["cvt.rn.bf16x2.f32"].least_target = all["cvt.rna.tf32.f32"].least_target = 80;
 }

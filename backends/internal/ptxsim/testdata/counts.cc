@@ -31,8 +31,9 @@ void Counts::add(const Counts &more) {
 }
 
 // The 32 banks serve 32 / words lanes at a time, in a pass for each different word of one bank.
-void Counts::count_shared(const u64 *addresses, Mask lanes, int words) {
+void Counts::count_shared(const u64 *addresses, Mask lanes, int bytes) {
     shared++;
+    int words = (bytes + 3) / 4;
     int together = warp_size / words;
     for (int first = 0; first < warp_size; first += together) {
         Units units;
@@ -43,10 +44,10 @@ void Counts::count_shared(const u64 *addresses, Mask lanes, int words) {
     }
 }
 
-// A request is uncoalesced if it touches more than twice the sectors that its words would fill.
-void Counts::count_global(const u64 *addresses, Mask lanes, int words) {
+// A request is uncoalesced if it touches more than twice the sectors that its bytes would fill.
+void Counts::count_global(const u64 *addresses, Mask lanes, int bytes) {
     Units units;
-    int touched = distinct(addresses, lanes, 32, units), filled = (distinct(addresses, lanes, 4 * words, units) * words + 7) / 8;
+    int touched = distinct(addresses, lanes, 32, units), filled = (distinct(addresses, lanes, bytes, units) * bytes + 31) / 32;
     global++;
     sectors += touched;
     least += filled;

@@ -8,7 +8,9 @@ namespace {
 
 const Card cards[] = {
     {"Simulated sm_61 (limits of a GTX 1080)", 61, 20, 48 << 10, u64(8) << 30},
-    {"Simulated sm_86 (limits of an RTX 3090)", 86, 82, 99 << 10, u64(24) << 30},
+    {"Simulated sm_70 (limits of a V100)", 70, 80, 96 << 10, u64(16) << 30},
+    {"Simulated sm_75 (limits of a T4)", 75, 40, 64 << 10, u64(16) << 30},
+    {"Simulated sm_86 (limits of an RTX 3060)", 86, 28, 99 << 10, u64(12) << 30},
     {"Simulated sm_90 (limits of an H100)", 90, 132, 227 << 10, u64(80) << 30},
 };
 
@@ -178,7 +180,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
         CUctx_st &context = primary(device);
         require(context.retains > 0, CUDA_ERROR_INVALID_CONTEXT);
         if (--context.retains > 0) return;
-        for (Allocation &allocation : context.allocations) free(allocation.words);
+        for (Allocation &allocation : context.allocations) free(allocation.data);
         int fault = context.fault;
         context = {context.card};
         context.fault = fault;

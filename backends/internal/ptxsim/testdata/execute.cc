@@ -75,7 +75,7 @@ void run_to_barrier(Warp &warp, const Instruction *code) {
         follow(warp, code, pc, warp.runnable.empty() ? INT_MAX : warp.runnable.back().pc);
     }
     for (auto [pc, lanes] : warp.waiting) {
-        if (code[pc].flow == Flow::whole_warp) warp.fault(code[pc], std::countr_zero(~lanes), "divergent mma: this thread never arrives");
+        if (code[pc].flow == Flow::whole_warp) warp.fault(code[pc], std::countr_zero(~lanes), "divergent mma or ldmatrix: this thread never arrives");
     }
 }
 
@@ -117,14 +117,18 @@ void fill(Warp &warp, const Preset &preset) {
 // prepare does what all groups of a launch have in common.
 void prepare(Group &group) {
     const Launch &launch = *group.launch;
-    u32 words = 0, first_thread = 0;
+    u32 halves = 0, first_thread = 0;
     group.extents.clear();
     for (const SharedArray &array : launch.kernel->shared) {
         u32 bytes = array.dynamic ? launch.dynamic_bytes : array.bytes;
-        group.extents.push_back({words, bytes, array.alignment});
-        words += bytes / 4;
+        group.extents.push_back({halves, bytes, array.alignment});
+        halves += bytes / 2;
     }
-    group.shared.resize(words);
+    if (group.shared.size() < halves) {
+        group.shared.resize(halves);
+        group.last_write.resize(halves, never);
+        group.last_read.resize(halves, never);
+    }
     group.warps.resize((launch.threads() + warp_size - 1) / warp_size);
     for (Warp &warp : group.warps) {
         warp.group = &group;
@@ -138,9 +142,14 @@ void prepare(Group &group) {
 
 void run_group(Group &group) {
     const Kernel &kernel = *group.launch->kernel;
-    group.epoch = stamps_per_epoch;
-    group.last_write.assign(group.shared.size(), never);
-    group.last_read.assign(group.shared.size(), never);
+    // Stamps go on growing from group to group, which saves clearing them. A group that ended with
+    // copies in flight has left stamps that never age.
+    if (group.epoch > INT_MAX || group.copies_in_flight) {
+        std::ranges::fill(group.last_write, never);
+        std::ranges::fill(group.last_read, never);
+        group.epoch = group.copies_in_flight = 0;
+    }
+    group.first_epoch = group.epoch += stamps_per_epoch;
     for (Warp &warp : group.warps) {
         warp.defined.assign(kernel.rows, 0);
         for (const Preset &preset : kernel.presets) {

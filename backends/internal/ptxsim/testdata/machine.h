@@ -15,15 +15,13 @@ constexpr Mask all_lanes = ~0u;
 #define EACH_LANE(lane) for (int lane = 0; lane < warp_size; lane++)
 #define EACH_OF(lane, mask) for (Mask left = mask, lane; left && (lane = std::countr_zero(left), true); left &= left - 1)
 
-enum Predicate : u32 { no = 0, yes = ~0u };
-
 // Allocations lie far apart, and no address is used twice: the i-th starts at (i + 1) << global_shift.
 constexpr int global_shift = 40;
 
 struct Allocation {
     u64 bytes = 0;
-    u32 *words = nullptr;       // null once freed
-    uint8_t *written = nullptr; // for each word
+    char *data = nullptr;       // null once freed
+    uint8_t *written = nullptr; // for each half word
 };
 using Allocations = std::vector<Allocation>;
 
@@ -44,12 +42,12 @@ struct Counts {
     u64 global = 0, uncoalesced = 0, sectors = 0, least = 0; // sectors have 32 bytes
 
     void add(const Counts &);
-    void count_shared(const u64 *addresses, Mask lanes, int words);
-    void count_global(const u64 *addresses, Mask lanes, int words);
+    void count_shared(const u64 *addresses, Mask lanes, int bytes);
+    void count_global(const u64 *addresses, Mask lanes, int bytes);
 };
 using CountsByLine = std::map<int, Counts>;
 
-// A stamp says which thread touched a word of shared memory, and between which barriers.
+// A stamp says which thread touched a half word of shared memory, and between which barriers.
 // Stamps grow with time, so all those below Group::epoch are safely in the past.
 constexpr u32 stamps_per_epoch = 2048, several_threads = 1024, never = 0, in_flight = ~0u;
 
@@ -76,7 +74,7 @@ struct Warp {
     std::vector<Path> runnable, waiting; // each by falling pc
 
     struct Copy {
-        u32 word, words, batch;
+        u32 half, halves, batch;
     };
     std::deque<Copy> copies[warp_size]; // asynchronous, and not yet waited for
     u32 committed[warp_size];           // batches of copies
@@ -99,8 +97,8 @@ struct Warp {
         return mask;
     }
 
-    void need_defined(const Instruction &in, u32 row, const char *use) const {
-        if (Mask lacking = active & ~defined[row]) {
+    void need_defined(const Instruction &in, u32 row, const char *use, Mask unused = 0) const {
+        if (Mask lacking = active & ~unused & ~defined[row]) {
             fault(in, std::countr_zero(lacking), format("uninitialised register used as %s", use));
         }
     }
@@ -116,11 +114,13 @@ struct Group {
     std::vector<Warp> warps;
 
     struct Extent {
-        u32 first_word, bytes, alignment;
+        u32 first_half, bytes, alignment;
     };
-    std::vector<Extent> extents;                    // of each SharedArray
-    std::vector<u32> shared, last_write, last_read; // for each word: its value and two stamps
-    u32 epoch;
+    std::vector<Extent> extents;            // of each SharedArray
+    std::vector<u16> shared;                // by half words
+    std::vector<u32> last_write, last_read; // a stamp for each of those
+    u32 first_epoch, epoch = 0;             // stamps below the first are earlier groups'
+    u32 copies_in_flight = 0;
 };
 
 // execute runs a launch to its end, or throws its first fault. Only one may run at a time.

@@ -11,16 +11,16 @@ struct Span {
     u64 offset, bytes;
 
     void write(const void *from) const {
-        memcpy(reinterpret_cast<char *>(allocation.words) + offset, from, bytes);
-        std::fill(allocation.written + offset / 4, allocation.written + (offset + bytes + 3) / 4, 1);
+        memcpy(allocation.data + offset, from, bytes);
+        std::fill(allocation.written + offset / 2, allocation.written + (offset + bytes + 1) / 2, 1);
     }
 
     // The host may read what was never written, and gets NaNs.
     void read(void *to) const {
-        for (u64 word = offset / 4; 4 * word < offset + bytes; word++) {
-            if (!allocation.written[word]) allocation.words[word] = ~0u;
+        for (u64 half = offset / 2; 2 * half < offset + bytes; half++) {
+            if (!allocation.written[half]) memset(allocation.data + 2 * half, -1, 2);
         }
-        memcpy(to, reinterpret_cast<char *>(allocation.words) + offset, bytes);
+        memcpy(to, allocation.data + offset, bytes);
     }
 };
 
@@ -28,7 +28,7 @@ Span span(CUctx_st &context, CUdeviceptr address, u64 bytes) {
     u64 number = (address >> global_shift) - 1, offset = address % (u64(1) << global_shift);
     require(number < context.allocations.size());
     Allocation &allocation = context.allocations[number];
-    require(allocation.words && offset + bytes <= allocation.bytes);
+    require(allocation.data && offset + bytes <= allocation.bytes);
     return {allocation, offset, bytes};
 }
 
@@ -61,11 +61,11 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     return in_context(__func__, [&](CUctx_st &context) {
         context.refuse_in_capture();
         require(bytes > 0);
-        u64 limit = setting("PTXSIM_MEMORY") ? atoll(setting("PTXSIM_MEMORY")) : context.card->memory, words = (bytes + 3) / 4;
+        u64 limit = setting("PTXSIM_MEMORY") ? atoll(setting("PTXSIM_MEMORY")) : context.card->memory, halves = (bytes + 1) / 2;
         require(bytes <= limit - context.allocated, CUDA_ERROR_OUT_OF_MEMORY);
-        auto values = static_cast<u32 *>(calloc(words, sizeof(u32) + sizeof(uint8_t)));
+        auto values = static_cast<char *>(calloc(halves, sizeof(u16) + sizeof(uint8_t)));
         require(values, CUDA_ERROR_OUT_OF_MEMORY);
-        context.allocations.push_back({bytes, values, reinterpret_cast<uint8_t *>(values + words)});
+        context.allocations.push_back({bytes, values, reinterpret_cast<uint8_t *>(values + 2 * halves)});
         context.allocated += bytes;
         *address = context.allocations.size() << global_shift;
     });
@@ -77,7 +77,7 @@ CUresult cuMemFree(CUdeviceptr address) {
         Span freed = span(context, address, 0);
         require(freed.offset == 0);
         context.allocated -= freed.allocation.bytes;
-        free(freed.allocation.words);
+        free(freed.allocation.data);
         freed.allocation = {};
     });
 }

@@ -92,11 +92,14 @@ SharedArray shared_array(Tokens &in, bool dynamic) {
 
 class KernelParser {
   public:
-    KernelParser(Tokens &in, int target, const std::vector<SharedArray> &shared) : in(in), target(target) { kernel.shared = shared; }
+    KernelParser(Tokens &in, int target, int version, const std::vector<SharedArray> &shared) : in(in), version(version) {
+        kernel.target = target;
+        kernel.shared = shared;
+    }
 
     Kernel parse() {
         header();
-        while (!in.accept("}")) statement();
+        block();
         kernel.code.push_back({.flow = Flow::exit, .line = in.line});
         for (auto &[pc, label] : jumps) {
             if (!labels.contains(label)) in.reject("unknown label " + label);
@@ -111,18 +114,20 @@ class KernelParser {
     struct Registers {
         char kind;
         s64 count;
+        int declaration; // tells one block's register from another's of the same name
     };
 
     Tokens &in;
-    int target;
+    int version, declarations = 0;
     Kernel kernel;
-    std::map<std::string, Registers> registers; // by prefix
+    std::map<std::string, Registers> registers; // by name, or by prefix and "<"
     std::map<std::string, int> parameters, labels, rows;
     std::map<int, std::string> jumps;
 
     char type() {
         std::string name = in.take();
         if (name == ".pred") return 'p';
+        if (name == ".b16" || name == ".u16" || name == ".s16" || name == ".f16") return 'h';
         if (name == ".b32" || name == ".u32" || name == ".s32" || name == ".f32") return 'r';
         if (name == ".b64" || name == ".u64" || name == ".s64") return 'd';
         in.reject("unknown type " + name);
@@ -134,7 +139,9 @@ class KernelParser {
         while (!in.accept(")")) {
             if (!parameters.empty()) in.expect(",");
             in.expect(".param");
-            kernel.parameter_bytes.push_back(type() == 'd' ? 8 : 4);
+            char kind = type();
+            if (kind != 'r' && kind != 'd') in.reject("parameters must have 32 or 64 bits");
+            kernel.parameter_bytes.push_back(kind == 'd' ? 8 : 4);
             parameters[in.take()] = kernel.parameter_bytes.size() - 1;
         }
         if (in.accept(".maxntid")) {
@@ -145,15 +152,30 @@ class KernelParser {
         in.expect("{");
     }
 
+    // What follows an opening brace. Its registers end with it.
+    void block() {
+        auto outer = registers;
+        while (!in.accept("}")) statement();
+        registers = outer;
+    }
+
+    void declare_registers() {
+        char kind = type();
+        do {
+            std::string name = in.take();
+            bool numbered = in.accept("<");
+            registers[numbered ? name + "<" : name] = {kind, numbered ? in.number() : 0, declarations++};
+            if (numbered) in.expect(">");
+        } while (in.accept(","));
+        in.expect(";");
+    }
+
     void statement() {
         std::string word = in.take();
-        if (word == ".reg") {
-            char kind = type();
-            std::string prefix = in.take();
-            in.expect("<");
-            registers[prefix] = {kind, in.number()};
-            in.expect(">");
-            in.expect(";");
+        if (word == "{") {
+            block();
+        } else if (word == ".reg") {
+            declare_registers();
         } else if (word == ".shared") {
             kernel.shared.push_back(shared_array(in, false));
         } else if (word == ".pragma") {
@@ -162,7 +184,7 @@ class KernelParser {
         } else if (word == "@") {
             guarded();
         } else if (in.accept(":")) {
-            labels[word] = kernel.code.size();
+            if (!labels.emplace(word, kernel.code.size()).second) in.reject("repeated label " + word);
         } else {
             instruction(word);
         }
@@ -186,10 +208,24 @@ class KernelParser {
 
     void instruction(const std::string &name) {
         static const Opcodes opcodes = all_opcodes();
-        if (!opcodes.contains(name)) in.reject("unknown instruction or directive '" + name + "'");
-        const Opcode &opcode = opcodes.at(name);
-        if (target < opcode.least_target) in.reject(format("%s needs .target sm_%d", name.c_str(), opcode.least_target));
+        auto form = opcodes.lower_bound(name), end = opcodes.lower_bound(name + "!"); // a space sorts just before that
+        if (form == end) in.reject("unknown instruction or directive '" + name + "'");
+        std::vector<Failure> failures;
+        for (const Tokens start = in; form != end; form++, in = start) {
+            try {
+                return decode(name, form->second);
+            } catch (const Failure &failure) {
+                failures.push_back(failure);
+            }
+        }
+        throw failures.front();
+    }
 
+    void decode(const std::string &name, const Opcode &opcode) {
+        if (kernel.target < opcode.least_target) in.reject(format("%s needs .target sm_%d", name.c_str(), opcode.least_target));
+        if (version < opcode.least_version) {
+            in.reject(format("%s needs .version %d.%d", name.c_str(), opcode.least_version / 10, opcode.least_version % 10));
+        }
         Instruction decoded = {.run = opcode.run, .flow = opcode.flow, .line = in.line};
         u32 *row = decoded.row;
         s32 *offset = decoded.offset;
@@ -204,7 +240,8 @@ class KernelParser {
             case 'l': jumps[kernel.code.size()] = in.take(); break;
             case 'm': *row++ = parameter(4); break;
             case 'n': *row++ = parameter(8); break;
-            case 'a': *row++ = address(offset++); break;
+            case 'a': *row++ = address(offset++, nullptr); break;
+            case 's': *row++ = address(offset++, &decoded.short_address); break;
             default: *row++ = isupper(letter) ? declared(tolower(letter)) : source(letter);
             }
         }
@@ -225,15 +262,20 @@ class KernelParser {
         return row;
     }
 
+    // find returns a register's declaration, or null.
+    const Registers *find(const std::string &name) const {
+        if (auto single = registers.find(name); single != registers.end()) return &single->second;
+        size_t digits = name.find_last_not_of("0123456789") + 1;
+        auto found = registers.find(name.substr(0, digits) + "<");
+        return found != registers.end() && digits < name.size() && atol(&name[digits]) < found->second.count ? &found->second : nullptr;
+    }
+
     u32 declared(char kind) {
         std::string name = in.take();
-        size_t digits = name.find_last_not_of("0123456789") + 1;
-        auto found = registers.find(name.substr(0, digits));
-        if (found == registers.end() || digits == name.size() || atol(&name[digits]) >= found->second.count) {
-            in.reject("unknown register '" + name + "'");
-        }
-        if (found->second.kind != kind) in.reject(name + " has the wrong size");
-        return row_of(name, kind == 'd');
+        const Registers *found = find(name);
+        if (!found) in.reject("unknown register '" + name + "'");
+        if (found->kind != kind) in.reject(name + " has the wrong size");
+        return row_of(name + "/" + std::to_string(found->declaration), kind == 'd');
     }
 
     u32 source(char kind) {
@@ -243,8 +285,8 @@ class KernelParser {
             s64 value = in.number();
             return preset(Preset::constant, kind == 'p' ? -s64(value != 0) : value, kind == 'd');
         }
-        for (size_t i = 0; kind == 'd' && i < kernel.shared.size(); i++) {
-            if (in.accept(kernel.shared[i].name)) return preset(Preset::constant, (i + 1) << shared_shift, true);
+        for (size_t i = 0; (kind == 'd' || kind == 'r') && i < kernel.shared.size(); i++) {
+            if (in.accept(kernel.shared[i].name)) return preset(Preset::constant, (i + 1) << shared_shift, kind == 'd');
         }
         if (kind == 'r' && in.next.find('.') != std::string::npos) {
             for (auto &[name, special] : specials) {
@@ -266,9 +308,11 @@ class KernelParser {
         return preset(Preset::parameter, number, bytes == 8);
     }
 
-    u32 address(s32 *offset) {
+    // is_short is null where only 64 bits will do.
+    u32 address(s32 *offset, bool *is_short) {
         in.expect("[");
-        u32 base = source('d');
+        if (is_short) *is_short = find(in.next) && find(in.next)->kind == 'r';
+        u32 base = source(is_short && *is_short ? 'r' : 'd');
         if (in.accept("+")) *offset = in.number();
         in.expect("]");
         return base;
@@ -302,7 +346,7 @@ std::vector<Kernel> parse(const std::string &text, int max_target, int max_versi
             shared.push_back(shared_array(in, true));
         } else if (directive == ".visible") {
             in.expect(".entry");
-            kernels.push_back(KernelParser(in, target, shared).parse());
+            kernels.push_back(KernelParser(in, target, 10 * major + minor, shared).parse());
         } else {
             in.reject("unknown directive '" + directive + "'");
         }

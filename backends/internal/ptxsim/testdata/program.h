@@ -8,10 +8,13 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <vector>
 
+using u16 = uint16_t;
 using u32 = uint32_t;
 using u64 = uint64_t;
+using s16 = int16_t;
 using s32 = int32_t;
 using s64 = int64_t;
 
@@ -31,16 +34,32 @@ enum class Flow { next, branch, barrier, whole_warp, exit };
 
 // An Opcode's signature has a letter for each operand, in upper case for a destination:
 //
-//   r, d, p  a 32-bit, 64-bit or predicate register; as a source, also a constant
-//   m, n     a 32-bit or 64-bit parameter
-//   a, l, i  an address, a label, a literal number
+//   h, r, d, p  a 16-bit, 32-bit, 64-bit or predicate register; as a source, also a constant
+//   m, n        a 32-bit or 64-bit parameter
+//   a, s        a global address; a shared one, which may have 32 bits
+//   l, i        a label, a literal number
 struct Opcode {
     std::string signature;
     Handler run = nullptr;
     Flow flow = Flow::next;
-    int least_target = 0;
+    int least_target = 0, least_version = 0;
 };
 using Opcodes = std::map<std::string, Opcode>;
+
+// add_form gives an instruction one more list of operands, under its name and some spaces. The
+// parser takes the first that fits.
+inline void add_form(Opcodes &all, const std::string &name, const Opcode &opcode) {
+    std::string key = name;
+    while (all.contains(key)) key += ' ';
+    all[key] = opcode;
+}
+
+enum Predicate : u32 { no = 0, yes = ~0u };
+
+template <class T> constexpr char letter = std::is_same_v<T, Predicate> ? 'p' : sizeof(T) == 8 ? 'd' : sizeof(T) == 4 ? 'r' : 'h';
+
+// A 16-bit register is the lower half of a 32-bit lane, whose upper half means nothing.
+template <class T> using Stored = std::conditional_t<sizeof(T) == 2, u32, T>;
 
 void add_arithmetic(Opcodes &), add_accesses(Opcodes &), add_tensor_cores(Opcodes &);
 
@@ -49,10 +68,11 @@ struct Instruction {
     Handler run = nullptr;
     Flow flow = Flow::next;
     bool guarded = false, negated = false; // of a branch, whose predicate is row[0]
+    bool short_address = false;            // the shared address has 32 bits
     int line = 0;
     int number = 0; // a branch's destination, or the literal
-    u32 row[14] = {};
     s32 offset[2] = {}; // of each address
+    u32 row[20] = {};
 };
 
 // A Preset is a row that has its value before the kernel starts.
@@ -80,6 +100,7 @@ struct Kernel {
     std::vector<Preset> presets;
     std::vector<Instruction> code;
     u32 rows = 0, static_bytes = 0, max_threads = 1024;
+    int target = 0;
     bool corrupt = false;
 };
 
