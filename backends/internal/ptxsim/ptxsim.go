@@ -1,5 +1,6 @@
 // Package ptxsim lets tests run the shipped PTX without a card. It builds a stand-in libcuda.so.1,
-// whose source is in testdata, around an interpreter. Only tests import it.
+// whose source is in testdata, around an interpreter. Only tests and the command in
+// the folder locate import it.
 //
 // The interpreter rejects what it does not know. It faults on overruns, misalignment, reads of
 // uninitialised memory or registers, races in shared memory, and divergent barriers, mma or
@@ -19,6 +20,11 @@
 //	PTXSIM_SETUP_LOG  a file that gets "context" for each context that is created, and "module" for each module loaded
 //	PTXSIM_FAULTS     a file that gets the descriptions of faults, in place of stderr
 //	PTXSIM_REPORT     a file that gets each kernel's bank conflicts and uncoalesced accesses
+//
+// With PTXSIM_TALLY=FILE it counts each launch's work, and computes no results. FILE gets "graph SMS"
+// before a graph's launches, and "launch NAME MODULE X Y Z THREADS SHARED READ WRITTEN MULTIPLY_ADDS"
+// for each. FILE.MODULE.ptx gets the module. If PTXSIM_TALLY_AFTER names a file, launches are
+// computed as usual while that is empty.
 package ptxsim
 
 import (
@@ -96,18 +102,37 @@ func Library(t testing.TB) (dir string) {
 	if !dl.Supported || runtime.GOOS != "linux" {
 		t.Skip("the stand-in driver needs Linux, and a build that can load libraries")
 	}
-	headers, _ := filepath.Glob(filepath.Join(Toolkit(), "targets", "*", "include", "cuda.h"))
-	testenv.Need(t, len(headers) > 0, "cuda.h under "+Toolkit()+" (conda-forge: cuda-cudart-dev), or CHARRNN_CUDA")
-	compiler, err := exec.LookPath("c++")
-	testenv.Need(t, err == nil, "a C++ compiler")
+	compiler, include, err := buildTools()
+	testenv.Need(t, err == nil, fmt.Sprint(err))
 
 	building.Lock()
 	defer building.Unlock()
-	dir, err = build(compiler, filepath.Dir(headers[0]))
+	dir, err = build(compiler, include)
 	if err != nil {
 		t.Fatalf("building the stand-in driver: %v", err)
 	}
 	return dir
+}
+
+// Build is Library for a program.
+func Build() (dir string, err error) {
+	compiler, include, err := buildTools()
+	if err != nil {
+		return "", fmt.Errorf("the stand-in driver needs %w", err)
+	}
+	return build(compiler, include)
+}
+
+// buildTools finds the compiler and cuda.h's folder. Its error names what is missing.
+func buildTools() (compiler, include string, err error) {
+	headers, _ := filepath.Glob(filepath.Join(Toolkit(), "targets", "*", "include", "cuda.h"))
+	if len(headers) == 0 {
+		return "", "", fmt.Errorf("cuda.h under %s (conda-forge: cuda-cudart-dev), or CHARRNN_CUDA", Toolkit())
+	}
+	if compiler, err = exec.LookPath("c++"); err != nil {
+		return "", "", errors.New("a C++ compiler")
+	}
+	return compiler, filepath.Dir(headers[0]), nil
 }
 
 func build(compiler, include string) (dir string, err error) {

@@ -1,4 +1,6 @@
 // What all entry points share, and those for start-up, devices and contexts.
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -96,6 +98,12 @@ bool append_line(const char *variable, const std::string &line) {
     if (!file) return false;
     fprintf(file, "%s\n", line.c_str());
     return fclose(file) == 0;
+}
+
+bool tallying() {
+    struct stat gate;
+    const char *after = setting("PTXSIM_TALLY_AFTER");
+    return setting("PTXSIM_TALLY") && (!after || (stat(after, &gate) == 0 && gate.st_size > 0));
 }
 
 CUresult entry(const char *function, const std::function<void()> &body) {

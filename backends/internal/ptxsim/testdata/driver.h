@@ -99,6 +99,9 @@ int driver_version();
 // append_line writes to the file that a variable names, and is false if there is none.
 bool append_line(const char *variable, const std::string &line);
 
+// tallying says whether launches are now tallied instead of computed.
+bool tallying();
+
 inline void require(bool ok, int code = CUDA_ERROR_INVALID_VALUE) {
     if (!ok) throw Failure{code};
 }

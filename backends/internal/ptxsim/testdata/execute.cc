@@ -170,7 +170,7 @@ void run_group(Group &group) {
 
 } // namespace
 
-void execute(const Launch &launch, const Allocations &allocations, CountsByLine *counts) {
+Work execute(const Launch &launch, const Allocations &allocations, CountsByLine *counts) {
     constexpr u64 max_workers = 4;
     static Group groups[max_workers]; // kept for their memory
     u64 total = u64(launch.grid[0]) * launch.grid[1] * launch.grid[2];
@@ -183,6 +183,7 @@ void execute(const Launch &launch, const Allocations &allocations, CountsByLine 
         group.launch = &launch;
         group.allocations = &allocations;
         group.counts = counts;
+        group.work = {};
         prepare(group);
         try {
             for (u64 index; (index = next++) < total;) {
@@ -201,4 +202,7 @@ void execute(const Launch &launch, const Allocations &allocations, CountsByLine 
     for (auto &fault : faults) {
         if (fault) throw *fault;
     }
+    Work sum;
+    for (u64 worker = 0; worker < workers; worker++) sum.add(groups[worker].work);
+    return sum;
 }

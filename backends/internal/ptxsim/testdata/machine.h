@@ -22,6 +22,7 @@ struct Allocation {
     u64 bytes = 0;
     char *data = nullptr;       // null once freed
     uint8_t *written = nullptr; // for each half word
+    bool tallied = false;       // and so taken as written
 };
 using Allocations = std::vector<Allocation>;
 
@@ -46,6 +47,19 @@ struct Counts {
     void count_global(const u64 *addresses, Mask lanes, int bytes);
 };
 using CountsByLine = std::map<int, Counts>;
+
+// Work is bytes that threads ask of global memory, whatever a cache would hold, and the
+// multiply-adds of fma and mma.
+struct Work {
+    u64 read = 0, written = 0, multiply_adds = 0;
+
+    void add(const Work &more) {
+        read += more.read;
+        written += more.written;
+        multiply_adds += more.multiply_adds;
+    }
+    bool operator==(const Work &) const = default;
+};
 
 // A stamp says which thread touched a half word of shared memory, and between which barriers.
 // Stamps grow with time, so all those below Group::epoch are safely in the past.
@@ -110,6 +124,7 @@ struct Group {
     const Launch *launch;
     const Allocations *allocations;
     CountsByLine *counts; // null unless a report is wanted
+    Work work;            // stays zero except in a tally
     Dimensions index;
     std::vector<Warp> warps;
 
@@ -124,7 +139,10 @@ struct Group {
 };
 
 // execute runs a launch to its end, or throws its first fault. Only one may run at a time.
-void execute(const Launch &, const Allocations &, CountsByLine *counts);
+Work execute(const Launch &, const Allocations &, CountsByLine *counts);
+
+// tally finds a launch's work in a small part of the time, and computes none of its results.
+Work tally(Launch, Allocations &);
 
 // report adds a launch's counts to its kernel's, and rewrites the file of all.
 void report(const char *path, const Kernel &, const CountsByLine &);

@@ -1,5 +1,6 @@
 // The entry points that load and launch kernels.
 #include <algorithm>
+#include <fstream>
 
 #include "driver.h"
 
@@ -19,6 +20,13 @@ std::string edited(std::string text) {
     return at == text.npos ? text : text.replace(at, arrow - edit, arrow + 2);
 }
 
+std::string module_path(size_t hash) { return format("%s.%zx.ptx", setting("PTXSIM_TALLY"), hash); }
+
+void save_module(size_t hash, const std::string &text) {
+    std::ofstream file(module_path(hash));
+    if (!(file << text << std::flush)) throw Failure{CUDA_ERROR_OPERATING_SYSTEM, "cannot write " + module_path(hash)};
+}
+
 CUmodule load_module(CUctx_st &context, const void *image) {
     // Tests load the same few modules hundreds of times.
     static std::map<std::pair<int, std::string>, std::vector<std::shared_ptr<const Kernel>>> decoded;
@@ -26,8 +34,11 @@ CUmodule load_module(CUctx_st &context, const void *image) {
     std::string text = static_cast<const char *>(image);
     auto &kernels = decoded[{context.card->capability, text}];
     if (kernels.empty()) {
+        size_t hash = std::hash<std::string>()(text);
+        if (setting("PTXSIM_TALLY")) save_module(hash, text);
         for (Kernel &kernel : parse(edited(text), context.card->capability, max_ptx_version())) {
             kernel.corrupt = setting("PTXSIM_CORRUPT") && text.find(setting("PTXSIM_CORRUPT")) != text.npos;
+            kernel.module = hash;
             kernels.push_back(std::make_shared<Kernel>(std::move(kernel)));
         }
     }
@@ -41,7 +52,16 @@ bool within(Dimensions size, Dimensions limit) {
     return std::ranges::equal(size, limit, [](u32 length, u32 most) { return length > 0 && length <= most; });
 }
 
+void tally_launch(CUctx_st &context, const Launch &launch) {
+    const Kernel &kernel = *launch.kernel;
+    Work work = tally(launch, context.allocations);
+    append_line("PTXSIM_TALLY", format("launch %s %zx %u %u %u %u %u %lu %lu %lu", kernel.name.c_str(), kernel.module, launch.grid[0],
+                                       launch.grid[1], launch.grid[2], launch.threads(), kernel.static_bytes + launch.dynamic_bytes,
+                                       work.read, work.written, work.multiply_adds));
+}
+
 void run_launch(CUctx_st &context, const Launch &launch) {
+    if (tallying()) return tally_launch(context, launch);
     const char *path = setting("PTXSIM_REPORT");
     CountsByLine counts;
     execute(launch, context.allocations, path ? &counts : nullptr);

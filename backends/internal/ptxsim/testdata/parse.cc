@@ -213,7 +213,7 @@ class KernelParser {
         std::vector<Failure> failures;
         for (const Tokens start = in; form != end; form++, in = start) {
             try {
-                return decode(name, form->second);
+                return decode(opcodes.find(name)->first, form->second);
             } catch (const Failure &failure) {
                 failures.push_back(failure);
             }
@@ -221,12 +221,13 @@ class KernelParser {
         throw failures.front();
     }
 
+    // name must outlive the kernel.
     void decode(const std::string &name, const Opcode &opcode) {
         if (kernel.target < opcode.least_target) in.reject(format("%s needs .target sm_%d", name.c_str(), opcode.least_target));
         if (version < opcode.least_version) {
             in.reject(format("%s needs .version %d.%d", name.c_str(), opcode.least_version / 10, opcode.least_version % 10));
         }
-        Instruction decoded = {.run = opcode.run, .flow = opcode.flow, .line = in.line};
+        Instruction decoded = {.run = opcode.run, .flow = opcode.flow, .line = in.line, .name = name.c_str()};
         u32 *row = decoded.row;
         s32 *offset = decoded.offset;
         char before = '{';
@@ -246,6 +247,8 @@ class KernelParser {
             }
         }
         in.expect(";");
+        decoded.destinations = std::ranges::count_if(opcode.signature, isupper);
+        decoded.operands = row - decoded.row;
         if (decoded.flow == Flow::barrier && decoded.number != 0) in.reject("only barrier 0 is known");
         kernel.code.push_back(decoded);
     }

@@ -73,6 +73,8 @@ struct Instruction {
     int number = 0; // a branch's destination, or the literal
     s32 offset[2] = {}; // of each address
     u32 row[20] = {};
+    uint8_t destinations = 0, operands = 0; // how many rows are written, which come first, and how many are named
+    const char *name = "";
 };
 
 // A Preset is a row that has its value before the kernel starts.
@@ -101,6 +103,7 @@ struct Kernel {
     std::vector<Instruction> code;
     u32 rows = 0, static_bytes = 0, max_threads = 1024;
     int target = 0;
+    size_t module = 0; // a hash of its text
     bool corrupt = false;
 };
 

@@ -125,6 +125,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     return in_context(__func__, [&](CUctx_st &context) {
         auto &tasks = context.executables.get(executable).tasks;
         if (context.stream(stream).capture) invalidate(*stream);
+        if (tallying()) context.submit(stream, {[units = context.card->units] { append_line("PTXSIM_TALLY", format("graph %d", units)); }});
         for (const Task &task : tasks) context.submit(stream, task);
         append_line("PTXSIM_LOG", format("graph %td", std::ranges::count(tasks, true, &Task::is_kernel)));
     });

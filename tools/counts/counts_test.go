@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestFit(t *testing.T) {
+	for _, c := range []struct {
+		sm                               string
+		threads, registers, shared, want int
+	}{
+		{"sm_86", 128, 32, 49 << 10, 2},
+		{"sm_86", 128, 32, 49<<10 + 1, 1}, // each block reserves 1 KiB
+		{"sm_86", 128, 32, 100 << 10, 0},
+		{"sm_86", 256, 128, 0, 2},
+		{"sm_86", 256, 129, 0, 1},
+		{"sm_86", 32, 16, 0, 16},
+		{"sm_75", 256, 16, 0, 4},
+	} {
+		if got, _ := sms[c.sm].fit(c.threads, c.registers, c.shared); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+// listing lays out instructions and labels as nvdisasm does.
+func listing(lines ...string) (text string) {
+	for i, line := range lines {
+		if !strings.HasSuffix(line, ":") {
+			line = fmt.Sprintf("  /*%04x*/  %s ;", 16*i, line)
+		}
+		text += line + "\n"
+	}
+	return text
+}
+
+func TestInnerLoop(t *testing.T) {
+	const mma, load, wide = "HMMA.16816.F32 R0, R4, R8, R0", "LDG.E R0, [R2]", "LDGSTS.E.128 [R0], [R2]"
+	for name, c := range map[string]struct {
+		text string
+		want turn
+	}{
+		"no loop": {listing(mma, "EXIT", ".L_x_0:", "BRA `(.L_x_0)"), turn{opcode: "HMMA"}},
+		"the aligned path, placed after the loop": {
+			listing(".L_x_0:", "@P0 BRA `(.L_x_2)", "BRA P1, `(.L_x_3)", ".L_x_1:", load, "@P2 BRA `(.L_x_1)",
+				".L_x_2:", mma, mma, "@!P3 BRA `(.L_x_0)", "EXIT", ".L_x_3:", wide, "BRA `(.L_x_2)"),
+			turn{opcode: "HMMA", instructions: 7, math: 2, loads: 16},
+		},
+		"loads only in a loop within": {
+			listing(".L_x_0:", "@P0 BRA `(.L_x_2)", ".L_x_1:", load, "@P2 BRA `(.L_x_1)", ".L_x_2:", mma, "@P3 BRA `(.L_x_0)", "EXIT"),
+			turn{opcode: "HMMA", instructions: 5, math: 1, nested: 2, nestedLoads: 4},
+		},
+		"the inner of two": {
+			listing(".L_x_0:", "FFMA R0", ".L_x_1:", "FFMA R0", "FFMA R1", "@P0 BRA `(.L_x_1)", "@P1 BRA `(.L_x_0)", "EXIT"),
+			turn{opcode: "FFMA", instructions: 3, math: 2},
+		},
+	} {
+		if got := innerLoop(parseSASS(c.text)); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestAStep(t *testing.T) {
+	_, err := exec.LookPath("c++")
+	if err == nil {
+		err = findToolkit()
+	}
+	if runtime.GOOS != "linux" || testing.Short() || err != nil && os.Getenv("CI") != "true" {
+		t.Skip("builds charrnn, and needs Linux, a C++ compiler and NVIDIA's tools: ", err)
+	}
+	const hidden, vocabulary, positions = 64, 65, 16 * 8
+	s, err := runStep(options{card: "sm_90", train: strings.Fields("-rnn_size 64 -num_layers 1 -batch_size 16 -seq_length 8")}, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each weight outside the embedding takes three multiply-adds a position, and padding adds some.
+	const weights = 4*hidden*hidden + hidden*vocabulary
+	rows, total := merge(s.launches)
+	if least := int64(3 * weights * positions); s.sms != 132 || total.multiplyAdds < least || total.multiplyAdds > 8*least ||
+		total.read < 4*weights || total.written < 4*weights {
+		t.Errorf("got %+v on %d SMs", total, s.sms)
+	}
+	heaviest := rows[0]
+	for _, row := range rows {
+		if row.multiplyAdds > heaviest.multiplyAdds {
+			heaviest = row
+		}
+	}
+	kernels, err := compile(heaviest.ptx, "sm_86")
+	if k := kernels[heaviest.kernel]; err != nil || k.registers == 0 || k.loop.math == 0 {
+		t.Errorf("%s is %+v: %v", heaviest.kernel, k, err)
+	}
+}
