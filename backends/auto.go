@@ -47,6 +47,8 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 		usable, err := backend.devices()
 		if failure, ok := errors.AsType[listingError](err); ok {
 			r.notices = append(r.notices, failure.Error())
+		} else if errors.Is(err, gpu.ErrUnavailable) {
+			r.notices = append(r.notices, fmt.Sprintf("not using %s: %v", backend.name, err))
 		} else if err != nil && len(usable) > 0 && len(backend.gpus()) == 0 {
 			r.notices = append(r.notices, fmt.Sprintf("%s has no usable GPU; %v", backend.name, err))
 		}

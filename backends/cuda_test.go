@@ -23,12 +23,12 @@ import (
 func (p program) matchesTheCPU(t *testing.T, env []string, flags, precision string, steps int) string {
 	t.Helper()
 	flags += fmt.Sprint(" -max_iters ", steps)
-	output, got := p.train(t, env, flags+" -backend cuda -gpuid 0 -precision "+precision)
+	output, got := p.train(t, env, "-variant default "+flags+" -backend cuda -gpuid 0 -precision "+precision)
 	cpuOutput, want := p.train(t, env, flags+" -backend cpu")
 	if got == nil || want == nil || got.Run.Backend != "cuda" || len(got.Run.TrainLosses) != steps {
 		t.Fatalf("on CUDA:\n%s\non the CPU:\n%s", output, cpuOutput)
 	}
-	tolerance := map[string]float64{"fp32": 1e-4, "tf32": 1e-3, "bf16": 1e-2}[precision]
+	tolerance := map[string]float64{"fp32": 1e-4, "tf32": 1e-3, "fp16": 1e-3, "bf16": 1e-2}[precision]
 	losses := func(c *checkpoints.Checkpoint) []float32 {
 		return append(c.Run.TrainLosses, float32(c.Run.Validations[0].Loss)) // which shows the last update
 	}
@@ -44,6 +44,7 @@ func TestTheCommandOnCUDA(t *testing.T) {
 	t.Run("matches the CPU", p.testLosses)
 	t.Run("a list", p.testList)
 	t.Run("a step is one graph", p.testGraphs)
+	t.Run("a tuned run repeats", p.testTunedRunRepeats)
 	t.Run("a budget creates one context", p.testBudget)
 	t.Run("failures", p.testFailures)
 	t.Run("a wrong fast path hands over", p.testHandOver)
@@ -59,6 +60,9 @@ func (p program) testLosses(t *testing.T) {
 		{"sm_86", smallModel, "fp32", "resident", 10},
 		{"sm_86", smallModel + "-model gru", "tf32", "mma-tf32", 10},
 		{"sm_90", smallModel, "bf16", "mma-bf16", 10},
+		{"sm_70", smallModel + "-model rnn", "fp16", "mma-fp16", 30},
+		{"sm_75", smallModel + "-variant loop=steps", "fp16", "mma-fp16", 30},
+		{"sm_90", smallModel + "-optim muon -variant loop=steps,overlap=on", "bf16", "mma-bf16", 30},
 		{"sm_86", "-rnn_size 128 -batch_size 2 -seq_length 8", "fp32", "resident", 1},
 		{"sm_61", "-rnn_size 128 -batch_size 2 -seq_length 8", "fp32", "group256", 1},
 	} {
@@ -92,7 +96,7 @@ func (p program) testGraphs(t *testing.T) {
 	logOf := func(steps int) []string {
 		path := filepath.Join(t.TempDir(), "log")
 		env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_LOG="+path)
-		if output, c := p.train(t, env, fmt.Sprint("-backend cuda -batch_size 1 -seq_length 16 -max_iters ", steps)); c == nil {
+		if output, c := p.train(t, env, fmt.Sprint("-backend cuda -variant default -batch_size 1 -seq_length 16 -max_iters ", steps)); c == nil {
 			t.Fatal(output)
 		}
 		log, err := os.ReadFile(path)
@@ -108,6 +112,36 @@ func (p program) testGraphs(t *testing.T) {
 		if _, err := fmt.Sscanf(line, "graph %d", &kernels); err != nil || kernels > 20 {
 			t.Errorf("%q is not a graph of at most 20 kernels", line)
 		}
+	}
+}
+
+// Resuming must keep the recorded variant, which here is not the one that is cached.
+func (p program) testTunedRunRepeats(t *testing.T) {
+	env := append(ptxsim.Env(t, "sm_61"), testenv.EmptyCache(t))
+	const flags = smallModel + "-backend cuda -max_iters "
+	output, tuned := p.train(t, env, flags+"1")
+	again, _ := p.train(t, env, flags+"1")
+	if tuned == nil || !strings.Contains(output, "variants of the kernels") || strings.Contains(again, "variants of the kernels") {
+		t.Fatalf("only the first run should time variants:\n%s\n%s", output, again)
+	}
+	other := " -variant loop=steps"
+	if bytes.Contains(tuned.Run.Options, []byte("loop=steps")) {
+		other = " -variant loop=rows1"
+	}
+	dir := t.TempDir()
+	_, want := p.train(t, env, flags+"4"+other)
+	_, half := p.train(t, env, flags+"2"+other)
+	_, err := checkpoints.SaveIn(dir, "half", half)
+	must(t, err)
+	if output, err := p.run(t, env, "train", "-resume", dir, "-max_iters", "4"); err != nil {
+		t.Fatal(output)
+	}
+	path, err := checkpoints.Latest(dir)
+	must(t, err)
+	got, err := checkpoints.Load(path)
+	must(t, err)
+	if _, cached := p.train(t, env, flags+"4"); !slices.Equal(got.Params, want.Params) || slices.Equal(cached.Params, want.Params) {
+		t.Error("the resumed run should have the bits of its own variant, and not those of the cached one")
 	}
 }
 
@@ -146,6 +180,7 @@ func (p program) testFailures(t *testing.T) {
 		{"watchdog", "PTXSIM_FAIL=cuStreamSynchronize:702", []string{"cuStreamSynchronize returned CUDA_ERROR_LAUNCH_TIMEOUT (702)", "watchdog"}},
 		// After a fault the process has no more CUDA, so the portable kernels cannot take over.
 		{"faulty fast path", "PTXSIM_EDIT=dynamic_shared;=>0x100000;", []string{"CUDA_ERROR_ILLEGAL_ADDRESS (700)", "a kernel is at fault", "-backend opencl"}},
+		{"no fabric manager", "PTXSIM_FAIL=cuInit:802", []string{"nvidia-fabricmanager"}},
 		{"unknown code", "PTXSIM_FAIL=cuInit:-2147024809", []string{"CUDA 12.9", "cuInit returned code -2147024809", "update the driver"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -160,6 +195,10 @@ func (p program) testFailures(t *testing.T) {
 			if output, saved = p.train(t, env, smallModel+"-max_iters 1"); saved == nil || saved.Run.Backend != "cpu" {
 				t.Errorf("auto did not train on the CPU:\n%s", output)
 			}
+			hasCard := !slices.Contains([]string{"no driver", "stub", "no card", "hidden card"}, c.name)
+			if said := strings.Contains(output, "not using "); said != hasCard {
+				t.Errorf("auto should say why it does not use a card, and only if there is one:\n%s", output)
+			}
 		})
 	}
 }
@@ -170,7 +209,7 @@ func lacksCUDADriver(m backends.MissingBackend) bool {
 
 func (p program) testHandOver(t *testing.T) {
 	for _, c := range []struct{ corrupt, precision, refused, taken string }{
-		{"dynamic_shared", "bf16", "mma-bf16", "group256"}, // which every fast path has
+		{"dynamic_shared", "bf16", "mma-bf16", "group256"}, // which the time loop of every fast path has
 		{"mma.sync", "tf32", "mma-tf32", "resident"},
 	} {
 		env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_CORRUPT="+c.corrupt)
@@ -184,6 +223,13 @@ func (p program) testFault(t *testing.T) {
 	env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_EDIT=dynamic_shared;=>0x100000;")
 	output, _ := p.train(t, env, smallModel+"-max_iters 1")
 	wantText(t, output, "not using the resident kernels", "CUDA_ERROR_ILLEGAL_ADDRESS", " ms on cuda 0")
+
+	// A named card has no child, so its first run fails.
+	env = append(env, testenv.EmptyCache(t))
+	for _, want := range []string{"the next run will leave these kernels out", "group256 kernels\n"} {
+		output, _ = p.train(t, env, smallModel+"-max_iters 1 -backend cuda -variant default")
+		wantText(t, output, want)
+	}
 }
 
 func TestTheCommandOnGorgoniasBinding(t *testing.T) {
@@ -199,7 +245,7 @@ func TestTheCommandOnGorgoniasBinding(t *testing.T) {
 
 	devices, err := p.run(t, env, "devices", "-json")
 	wantText(t, devices, `"kernels":["group256"]`)
-	profile, profileErr := p.run(t, env, strings.Fields("bench -backend cuda -profile -iters 1 -rnn_size 8 -batch_size 1 -seq_length 2")...)
+	profile, profileErr := p.run(t, env, strings.Fields("bench -backend cuda -variant default -profile -iters 1 -rnn_size 8 -batch_size 1 -seq_length 2")...)
 	wantText(t, profile, "recur_backward")
 	must(t, cmp.Or(err, profileErr))
 	output, _ := p.train(t, append(env, "PTXSIM_MEMORY=10000"), smallModel+"-backend cuda")

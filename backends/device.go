@@ -32,6 +32,9 @@ type Device struct {
 	// In the Device of a Session or Stream, each holds only the one in use.
 	Kernels    []string `json:"kernels"`
 	Precisions []string `json:"precisions"`
+	// Variant is set in the Device of a Session or Stream on a GPU, as in "loop=steps,overlap=on".
+	// With the same kernels and variant, a device repeats its results bit for bit.
+	Variant string `json:"variant,omitempty"`
 }
 
 // String names d as in "opencl 0 (Radeon Pro 560)".

@@ -4,16 +4,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/mpi"
 )
 
 // UseBackends replaces the drivers for the length of a test. A nil one is left out of the table.
+// Their variants are not timed.
 func UseBackends(t *testing.T, cuda, opencl func() ([]gpu.Device, error)) {
-	saved := gpuBackends
-	t.Cleanup(func() { gpuBackends = saved })
-	gpuBackends = nil
+	saved, limit := gpuBackends, tuneLimit
+	t.Cleanup(func() { gpuBackends, tuneLimit = saved, limit })
+	gpuBackends, tuneLimit = nil, 0
 	for _, backend := range []gpuBackend{{"cuda", cuda}, {"opencl", opencl}} {
 		if backend.devices != nil {
 			gpuBackends = append(gpuBackends, backend)
@@ -27,6 +29,16 @@ func UseStepTimes(t *testing.T, times func(Device) time.Duration) {
 	stepTime = func(r running, spec engine.Spec, rival time.Duration) (time.Duration, error) {
 		_, err := measureStep(r, spec, rival)
 		return times(r.device), err
+	}
+}
+
+// UseVariantTimes has variants timed, with an empty cache, and makes the tuner believe the given times.
+func UseVariantTimes(t *testing.T, times func(gpu.Variant) (time.Duration, error)) {
+	t.Setenv(cache.Variable, t.TempDir())
+	t.Cleanup(func() { timeVariant = measureVariant })
+	tuneLimit = time.Hour
+	timeVariant = func(_ gpu.Device, v gpu.Variant, _ checkInput, _ time.Duration, _ time.Time) (time.Duration, error) {
+		return times(v)
 	}
 }
 

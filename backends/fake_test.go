@@ -33,6 +33,7 @@ type fake struct {
 	kernelMaxGroup     int                               // if lower than the device's
 	launchMaxGroup     int                               // likewise, but the driver says so only when the time loop is launched
 	spoil              func(map[engine.Region][]float32) // may change what a run has computed
+	spoilOnly          string                            // if set, only in a sequence with this kernel
 	inert              bool                              // whether launches do nothing
 	lost               bool
 
@@ -74,6 +75,7 @@ func plugIn(t *testing.T, fakes ...*fake) { backends.UseBackends(t, nil, list(t,
 type fakeDriver struct {
 	*fake
 	buffers [][]uint32 // by gpu.Buffer
+	params  gpu.Arg
 }
 
 func (d *fakeDriver) Alloc(words int) (gpu.Buffer, error) {
@@ -96,6 +98,9 @@ func (d *fakeDriver) Download(dst []uint32, src gpu.Buffer) error {
 
 func (d *fakeDriver) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
 	for _, l := range launches {
+		if l.Kernel == "pack_weights" {
+			d.params = l.Args[2]
+		}
 		d.largestGroup = max(d.largestGroup, l.Module.Group)
 		if d.kernelMaxGroup > 0 && l.Module.Group > d.kernelMaxGroup {
 			return nil, fmt.Errorf("%w: %s allows %d threads", gpu.ErrLimit, l.Kernel, d.kernelMaxGroup)
@@ -145,13 +150,13 @@ func (s fakeSequence) Run() error {
 	}) {
 		return gpu.ErrLimit
 	}
-	loss := s.args("softmax_loss") // logits, losses, batch, positions
+	loss := s.args("softmax_loss") // results, logits, losses, batch, positions
 	if loss == nil || s.inert {
 		return nil
 	}
 	// The batch's header is the dropout key, the place for the losses, and the optimizer.
-	const headerWords, carryArg, rowsArg = 16, 7, 13
-	words, n, layer := s.buffers[loss[2].Buffer], int(loss[3].Word), s.args("recur_forward")
+	const headerWords, carryArg, rowsArg = 16, 8, 12
+	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"), s.args("step_begin"))
 	var batch engine.Batch
 	for i := range n {
 		batch.Inputs, batch.Targets = append(batch.Inputs, int32(words[headerWords+i])), append(batch.Targets, int32(words[headerWords+n+i]))
@@ -163,7 +168,7 @@ func (s fakeSequence) Run() error {
 	if err != nil {
 		return err
 	}
-	regions := map[engine.Region][]float32{engine.Params: s.floats(s.args("project")[2])}
+	regions := map[engine.Region][]float32{engine.Params: s.floats(s.params)}
 	update := s.args("rmsprop") // params, grads, moments
 	if update != nil {
 		regions[engine.Carry], regions[engine.Moments] = s.floats(layer[carryArg]), s.floats(update[2])
@@ -178,7 +183,7 @@ func (s fakeSequence) Run() error {
 		for engine.StepKey(small.Seed, step) != words[0] {
 			step++
 		}
-		header := s.floats(loss[2])
+		header := s.floats(loss[3])
 		e.Backward(batch, step)
 		e.Update(engine.Optimizer{Rate: header[2], Decay: header[3], Clip: header[4], Norm: header[5]})
 		regions[engine.Grads] = s.floats(update[1])
@@ -190,9 +195,9 @@ func (s fakeSequence) Run() error {
 		err = errors.Join(err, e.Read(r, values))
 	}
 	mean, lossErr := e.Losses(nil)
-	copy(s.floats(loss[1])[words[1]:], slices.Repeat(mean, n))
-	if s.spoil != nil {
-		regions[lossRegion] = s.floats(loss[1])[words[1]:][:n]
+	copy(s.floats(loss[2])[words[1]:], slices.Repeat(mean, n))
+	if s.spoil != nil && (s.spoilOnly == "" || s.args(s.spoilOnly) != nil) {
+		regions[lossRegion] = s.floats(loss[2])[words[1]:][:n]
 		s.spoil(regions)
 	}
 	return errors.Join(err, lossErr, e.Close())

@@ -128,7 +128,7 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 	t.Run("the next set takes over", func(t *testing.T) {
 		t.Parallel()
 		env := append(testenv.PoCLEnv(t, 0), "LD_LIBRARY_PATH="+unruly, "UNRULY_CRASH=#define GROUP 256\n")
-		output, _ := p.train(t, env, smallModel+"-max_iters 1 -backend opencl")
+		output, _ := p.train(t, env, smallModel+"-max_iters 1 -backend opencl -variant default")
 		wantText(t, output, "not using the group256 kernels", "crashed", ", group64 kernels", "Best checkpoint")
 	})
 	t.Run("selftest opens a device once", func(t *testing.T) {

@@ -3,9 +3,9 @@ package backends
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/child"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
@@ -14,12 +14,30 @@ import (
 // slowestFLOPS is less than any GPU manages. A large model's probe is allowed the time that it would take.
 const slowestFLOPS = 1e9
 
-// probeRequest has a child build a kernel set, and run the start-up check's work with it.
-type probeRequest struct {
+// isolates reports whether kernels run in a child first. CUDA reports a crash as an error, so a
+// card that was named, with no other to turn to, is spared the child and its second context.
+func (t Target) isolates(c candidate) bool { return t.automatic || c.Backend != cudaBackend }
+
+// deviceRequest names a GPU to a child.
+type deviceRequest struct {
 	Backend string
 	GPUID   int
-	Kernels string
-	Spec    engine.Spec
+}
+
+func (r deviceRequest) device() (gpu.Device, error) {
+	c, err := Target{Backend: r.Backend, GPUID: &r.GPUID}.find()
+	if err != nil {
+		return gpu.Device{}, gpu.Unavailable(err)
+	}
+	return *c.gpu, nil
+}
+
+// probeRequest has a child build a kernel set, and run the start-up check's work with it.
+type probeRequest struct {
+	deviceRequest
+	Kernels  string
+	Settings string
+	Spec     engine.Spec
 }
 
 // probeReply says what the child does next or, at the end, what stopped it.
@@ -35,20 +53,20 @@ var probeTask = child.NewTask("probe", func(r probeRequest, send func(probeReply
 
 // run does not look at the results: the parent checks those of its own engine.
 func (r probeRequest) run(announce func(doing string)) error {
-	c, err := Target{Backend: r.Backend, GPUID: &r.GPUID}.find()
+	device, err := r.device()
 	if err != nil {
 		return err
 	}
-	sets := c.gpu.Kernels()
-	i := slices.IndexFunc(sets, func(set *gpu.Kernels) bool { return set.Name == r.Kernels })
-	if i < 0 {
-		return fmt.Errorf("%s has no kernel set %s", c.Device, r.Kernels)
+	settings, _ := gpu.ParseSettings(r.Settings) // a Variant wrote them
+	v, err := device.Variant(r.Kernels, r.Spec, settings)
+	if err != nil {
+		return err
 	}
-	if err := gpu.Build(*c.gpu, sets[i], r.Spec, func(m *gpu.Module) { announce("building " + m.Name) }); err != nil {
+	if err := gpu.Build(device, v, func(m *gpu.Module) { announce("building " + m.Name) }); err != nil {
 		return err
 	}
 	announce("running the " + r.Kernels + " kernels")
-	e, err := gpu.New(*c.gpu, sets[i], r.Spec)
+	e, err := gpu.New(device, v)
 	if err != nil {
 		return err
 	}
@@ -57,22 +75,25 @@ func (r probeRequest) run(announce func(doing string)) error {
 	return errors.Join(err, e.Close())
 }
 
-// probe returns the reason why this process should not try a kernel set, if there is one. A child
-// tries the set first, unless the same modules already have a verdict on this device.
-func probe(c candidate, set *gpu.Kernels, spec engine.Spec) error {
+func modulesKey(c candidate, modules []string) cache.Key {
+	return verdictKey("kernels", c.Backend, c.gpu.Info, modules)
+}
+
+// probe returns the reason why this process should not try a variant, if there is one. Unless the
+// same modules already have a verdict on this device, a child may try them first.
+func probe(c candidate, v gpu.Variant, inChild bool) error {
 	if !child.Enabled() {
 		return nil
 	}
-	var modules []string
-	for _, module := range set.ModulesFor(spec) {
-		modules = append(modules, module.Name)
-	}
-	key := verdictKey("kernels", c.Backend, c.gpu.Info, modules)
+	key, spec := modulesKey(c, v.ModuleNames()), v.Spec
 	if verdict, known := recall[*gpu.PlainError](key); known {
 		if verdict != nil && verdict.Fault {
 			verdict.Text += rememberedNote()
 		}
 		return verdict.Err()
+	}
+	if !inChild {
+		return nil
 	}
 	process, err := child.Start()
 	if err != nil {
@@ -83,7 +104,7 @@ func probe(c candidate, set *gpu.Kernels, spec engine.Spec) error {
 	spec.Steps = min(spec.Steps, checkSteps)
 	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/slowestFLOPS*float64(time.Second))
 	last, killed := probeReply{Doing: "starting"}, false
-	for reply, failure := range probeTask.Run(process, probeRequest{c.Backend, c.GPUID, set.Name, spec}, timeout) {
+	for reply, failure := range probeTask.Run(process, probeRequest{deviceRequest{c.Backend, c.GPUID}, v.Name, v.String(), spec}, timeout) {
 		if failure != nil {
 			text := fmt.Sprintf("the driver %s %s while %s; %s", c.Driver, failure.What, last.Doing, gpu.OtherDevice)
 			reply.Err, killed = &gpu.PlainError{Text: text, Fault: true}, failure.Killed
@@ -95,6 +116,15 @@ func probe(c candidate, set *gpu.Kernels, spec engine.Spec) error {
 		remember(key, verdict)
 	}
 	return last.Err.Err()
+}
+
+// noteFault remembers a kernel that has crashed in this process, so that the next run takes another set.
+func noteFault(c candidate, v gpu.Variant, err error) error {
+	if !errors.Is(err, gpu.ErrFault) || errors.Is(err, gpu.ErrUnavailable) || !child.Enabled() || cache.Dir() == "" {
+		return err
+	}
+	remember(modulesKey(c, v.ModuleNames()), gpu.Plain(err))
+	return fmt.Errorf("%w; the next run will leave these kernels out", err)
 }
 
 // stepFLOPs estimates the arithmetic in a training step.

@@ -62,4 +62,3 @@ func (p program) train(t *testing.T, env []string, flags string) (string, *check
 	must(t, err)
 	return output, c
 }
-

@@ -45,6 +45,9 @@ func open(target Target, spec engine.Spec) (*Session, error) {
 	if err := validate(spec); err != nil {
 		return nil, err
 	}
+	if _, err := target.variantSettings(); err != nil {
+		return nil, err
+	}
 	opened, err := target.open(spec)
 	if err != nil {
 		return nil, err

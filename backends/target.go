@@ -21,9 +21,13 @@ type Target struct {
 	// Kernels is one of Device.Kernels; empty for the fastest, or on the CPU for $CHARRNN_ISA.
 	// Without a Backend or a GPUID, it is one of the CPU's.
 	Kernels string
-	// Precision is what products round their operands to: fp32 (or empty), tf32, bf16, or auto for
+	// Precision is what products round their operands to: fp32 (or empty), tf32, fp16, bf16, or auto for
 	// the device's fastest. If Kernels is set, that decides it.
 	Precision string
+	// Variant chooses among a GPU kernel set's tiles and schedules, and means nothing to the CPU.
+	// If it is empty, a Session takes the fastest, which is timed once and then cached. It may be
+	// "default" for no timing, "tune" to time them all again, or settings as in Device.Variant.
+	Variant string
 	// Group, once joined, shares a Session's batches among its ranks. Those on one machine then
 	// take different devices unless GPUID is set, and divide the cores unless Threads is.
 	Group *Group
@@ -132,6 +136,11 @@ func notFound(format string, args ...any) error {
 			flags += fmt.Sprint(" -gpuid ", d.GPUID)
 		}
 		choices = append(choices, fmt.Sprintf("%s (%s)", flags, d.Name))
+	}
+	for _, failure := range (Target{}).DriverFailures() {
+		if !strings.Contains(fmt.Sprint(args...), failure.Reason) {
+			format, args = format+"\n%s", append(args, failure.Reason)
+		}
 	}
 	return fmt.Errorf("%w\nuse %s; charrnn devices says more", fmt.Errorf(format, args...), strings.Join(choices, " or "))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
@@ -35,6 +36,8 @@ const (
 	valMargin = 1.3
 	// A plan leaves this share of the time left unused, since speed varies.
 	spareShare = 0.05
+	// A shorter budget would lose more by timing a GPU's variants than it could gain.
+	minTunedBudget = time.Minute
 	// closingTime is for the last save, and for what a caller does with it.
 	closingTime = 250 * time.Millisecond
 )
@@ -81,13 +84,20 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 		}
 	}
 	p.given.choosePace(o, p.load)
+	if o.Variant == "" && j.Target.Variant == "" && j.Budget.Time < minTunedBudget {
+		o.Variant = untuned
+	}
 	return p, o.Validate()
 }
 
 // measure times some steps with j's options, sets p.load, and spaces the validations.
 func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error {
 	o := &j.Options
-	w, err := j.open(corpus)
+	tried := *o
+	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
+		tried.Variant = untuned
+	}
+	w, err := j.open(tried, corpus)
 	if err != nil {
 		return err
 	}

@@ -9,16 +9,21 @@ import (
 	"github.com/charrnn/charrnn/data"
 )
 
-// open opens a worker with j's options, says how its device was chosen, and keeps j to that device.
-func (j *Job) open(corpus *data.Corpus) (*worker, error) {
-	w, err := openToSave(j.Target, j.Options, corpus)
+// untuned is the variant of a GPU's kernels that takes no timing.
+const untuned = "default"
+
+// open opens a worker, says how its device was chosen, and keeps j to that device.
+func (j *Job) open(o Options, corpus *data.Corpus) (*worker, error) {
+	w, err := openToSave(j.Target, o, corpus)
 	if err != nil {
 		return nil, err
 	}
 	for _, notice := range w.session.Notices() {
 		j.notify(notice)
 	}
-	j.Target = w.session.Target()
+	settled := w.session.Target()
+	settled.Variant = j.Target.Variant
+	j.Target = settled
 	return w, nil
 }
 
@@ -66,6 +71,20 @@ func (j *Job) settlePrecision(c *checkpoints.Checkpoint) {
 	}
 	j.Options.Precision = "fp32"
 	j.notify(fmt.Sprintf("this run used %s products, which its new device lacks; it goes on with fp32", precision))
+}
+
+// settleVariant drops the recorded variant if the run has moved to another device or precision.
+func (j *Job) settleVariant(c *checkpoints.Checkpoint) {
+	was, err := Recorded(c)
+	if err != nil || was.Variant == "" || j.Options.Variant != was.Variant {
+		return
+	}
+	if !j.Target.Auto() && j.Options.Precision == was.Precision {
+		if found, err := j.Target.Devices(); err == nil && found[0].Backend == c.Run.Backend && found[0].Name == c.Run.Device {
+			return
+		}
+	}
+	j.Options.Variant = ""
 }
 
 // deviceFailed follows a driver's error with the way to go on.

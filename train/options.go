@@ -51,6 +51,8 @@ type Options struct {
 	Dropout                float64 `json:"dropout"`
 	Seed                   int64   `json:"seed"`
 	Precision              string  `json:"precision"` // replaces Job.Target's
+	// Variant replaces Job.Target's, if it is set. A run records the one that it has used.
+	Variant string `json:"variant"`
 
 	MaxEpochs float64 `json:"max_epochs"`
 	MaxIters  int     `json:"max_iters"` // the last step; 0 leaves it to MaxEpochs
@@ -138,7 +140,7 @@ func (o Options) Validate() error {
 		{"decay_rate", o.DecayRate, o.DecayRate > 0 && belowOne(o.DecayRate), "more than 0 and less than 1"},
 		{"grad_clip", o.GradClip, positive(o.GradClip), "a positive float32"},
 		{"dropout", o.Dropout, belowOne(o.Dropout), "at least 0 and less than 1"},
-		{"precision", o.Precision, slices.Contains([]string{"fp32", "tf32", "bf16", "auto"}, o.Precision), "fp32, tf32, bf16 or auto"},
+		{"precision", o.Precision, slices.Contains([]string{"fp32", "tf32", "fp16", "bf16", "auto"}, o.Precision), "fp32, tf32, fp16, bf16 or auto"},
 		{"max_epochs", o.MaxEpochs, positive(o.MaxEpochs), "a positive number"},
 		{"max_iters", o.MaxIters, o.MaxIters >= 0, "at least 1, or 0 for no limit"},
 		{"eval_val_every", o.EvalValEvery, o.EvalValEvery > 0, "at least 1"},

@@ -98,6 +98,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	}
 	j.returnToDevice(c.Run)
 	j.settlePrecision(c)
+	j.settleVariant(c)
 	run := *c.Run
 	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
 	run.Moments, run.Carry = nil, nil
@@ -114,12 +115,15 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
 func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
-	w, err := j.open(corpus)
+	w, err := j.open(j.Options, corpus)
 	if err != nil {
 		return nil, err
 	}
 	device := w.session.Device()
 	j.Options.Data, j.Options.Precision = corpus.Source, device.Precisions[0]
+	if j.Target.Group.Size() == 1 { // ranks have each their own, and never time them
+		j.Options.Variant = device.Variant
+	}
 	if run.Options, err = json.Marshal(j.Options); err == nil {
 		err = load(w)
 	}

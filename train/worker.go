@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -32,7 +33,7 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	}
 	splits.Train = splits.Train.WithSeed(uint64(o.Seed))
 	config := o.config(corpus.Vocab.Size())
-	target.Precision = o.Precision
+	target.Precision, target.Variant = o.Precision, cmp.Or(o.Variant, target.Variant)
 	session, err := backends.Open(target, backends.Spec{
 		Model: config, Rows: o.BatchSize, Steps: o.SeqLength, Dropout: float32(o.Dropout), Seed: uint64(o.Seed), Method: o.Optim,
 		Resets: o.Lines,

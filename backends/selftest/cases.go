@@ -44,6 +44,7 @@ var cases = []testCase{
 	{"hidden 128", 65, 128, 2, 3, 2, plain, train},
 	{"hidden 261", 7, 261, 2, 2, 2, plain, oneBatch},
 	{"689 positions", 11, 6, 2, 53, 13, plain, oneBatch},
+	{"131 rows", 5, 9, 2, 131, 2, resets, oneBatch},
 	{"dropout", 9, 37, 3, 5, 3, dropout, train},
 	{"carried state", 9, 19, 2, 7, 5, plain, shorterBatches},
 	{"resets and missing targets", 9, 19, 2, 7, 4, resets, missingTargets},

@@ -12,14 +12,14 @@ import (
 
 // childTarget is the part of a backends.Target that a child needs.
 type childTarget struct {
-	Backend, Kernels, Precision string
-	GPUID                       int
+	Backend, Kernels, Precision, Variant string
+	GPUID                                int
 }
 
 type childResult struct{ Err *gpu.PlainError }
 
 var suiteTask = child.NewTask("selftest", func(t childTarget, send func(childResult)) {
-	for result := range runHere(backends.Target{Backend: t.Backend, GPUID: &t.GPUID, Kernels: t.Kernels, Precision: t.Precision}) {
+	for result := range runHere(backends.Target{Backend: t.Backend, GPUID: &t.GPUID, Kernels: t.Kernels, Precision: t.Precision, Variant: t.Variant}) {
 		send(childResult{gpu.Plain(result.Err)})
 	}
 })
@@ -47,7 +47,7 @@ func runInChild(target backends.Target, d backends.Device) iter.Seq[Result] {
 		}
 		done := 0
 		// One case may build all of a set's modules.
-		for reply, failure := range suiteTask.Run(worker.process, childTarget{d.Backend, target.Kernels, target.Precision, d.GPUID}, 2*child.Timeout()) {
+		for reply, failure := range suiteTask.Run(worker.process, childTarget{d.Backend, target.Kernels, target.Precision, target.Variant, d.GPUID}, 2*child.Timeout()) {
 			if failure != nil {
 				reply.Err = &gpu.PlainError{Text: fmt.Sprintf("the driver %s %s", d.Driver, failure.What), Fault: true}
 			}

@@ -9,13 +9,17 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/backends/internal/ptxsim"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 	"github.com/charrnn/charrnn/model"
 )
 
-var cudaKernels = []string{"mma-bf16", "mma-tf32", "resident", "group256"}
+var (
+	cudaKernels = []string{"mma-bf16", "mma-tf32", "resident", "group256"}
+	fp16Kernels = []string{"mma-fp16", "resident", "group256"}
+)
 
 // onInterpreter is ptxsim.On, for a test that runs the real kernels.
 func onInterpreter(t *testing.T, device string, env ...string) bool {
@@ -28,22 +32,25 @@ func onInterpreter(t *testing.T, device string, env ...string) bool {
 }
 
 // interpreted returns the stand-in's device, without the start-up check.
-func interpreted(kernels string) device {
-	target := backends.Target{Backend: "cuda", Kernels: kernels}
+func interpreted(kernels, variant string) device {
+	target := backends.Target{Backend: "cuda", Kernels: kernels, Variant: variant}
 	privileged.Of(&target).Unchecked = true
 	return targetDevice(target)
 }
 
 func TestInterpreterConforms(t *testing.T) {
-	chosen := cases
-	if testenv.UnderRace() { // the detector slows the oracle many times over, and sees nothing of the kernels
-		chosen = []testCase{wholeLoop, stepwise}
-	}
+	// An sm_86 card has the same modules as an sm_90 one, and sm_70 the same time loops.
 	for _, card := range []struct {
-		name    string
-		kernels []string
-	}{{"sm_61", cudaKernels[3:]}, {"sm_86", cudaKernels}, {"sm_90", cudaKernels}} {
-		for _, kernels := range card.kernels {
+		name            string
+		kernels, tested []string
+	}{
+		{"sm_61", cudaKernels[3:], cudaKernels[3:]},
+		{"sm_70", fp16Kernels, fp16Kernels[:1]},
+		{"sm_75", fp16Kernels, fp16Kernels[:2]},
+		{"sm_86", cudaKernels, cudaKernels[1:3]},
+		{"sm_90", cudaKernels, cudaKernels[:1]},
+	} {
+		for _, kernels := range card.tested {
 			t.Run(card.name+"_"+kernels, func(t *testing.T) {
 				if !onInterpreter(t, card.name) {
 					return
@@ -51,32 +58,31 @@ func TestInterpreterConforms(t *testing.T) {
 				if d := backends.Devices()[0]; !slices.Equal(d.Kernels, card.kernels) {
 					t.Fatalf("%s has kernels %v, want %v; missing: %v", d, d.Kernels, card.kernels, backends.Missing())
 				}
-				for _, cell := range cells {
-					for _, c := range chosen {
-						if err := c.run(interpreted(kernels), cell); err != nil {
-							t.Errorf("%s/%s: %v", cell, c.name, err)
-						}
-					}
+				if testenv.UnderRace() { // the detector slows the oracle many times over, and sees nothing of the kernels
+					return
 				}
+				conforms(t, backends.Target{Backend: "cuda", Kernels: kernels}, false)
 			})
 		}
 	}
 }
 
-// With -v this lists the counts. The sizes fill whole tiles, and keep every row aligned.
+// With -v this lists the counts. The sizes fill whole tiles.
 func TestHotLoopsUseMemoryWell(t *testing.T) {
-	hot := []string{"project", "propagate", "weight_gradient", "recur_forward", "recur_backward", "step_forward", "step_backward"}
-	for _, kernels := range cudaKernels {
-		t.Run(kernels, func(t *testing.T) {
-			if !onInterpreter(t, "sm_86", ptxsim.File(t, "PTXSIM_REPORT")) {
+	hot := []string{"linear", "input_gradient", "weight_gradient", "recur_forward", "recur_backward", "step_forward", "step_backward"}
+	for _, c := range []struct{ card, kernels string }{
+		{"sm_86", "mma-bf16"}, {"sm_86", "mma-tf32"}, {"sm_75", "mma-fp16"}, {"sm_70", "mma-fp16"}, {"sm_61", "group256"},
+	} {
+		t.Run(c.card+"_"+c.kernels, func(t *testing.T) {
+			if !onInterpreter(t, c.card, ptxsim.File(t, "PTXSIM_REPORT")) {
 				return
 			}
-			for _, hidden := range []int{128, 192} {
-				c := testCase{"", 64, hidden, 1, 16, 4, plain, func(t *trial) {
+			for turn := range gpu.Turns {
+				work := testCase{"", 64, []int{128, 512}[turn%2], 1, 32, 2, plain, func(t *trial) {
 					t.session.Backward(t.fullBatch(), t.nextStep())
 					t.losses(1)
 				}}
-				if err := c.run(interpreted(kernels), model.LSTM); err != nil {
+				if err := work.run(interpreted(c.kernels, "").inTurn(turn), model.LSTM); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -94,48 +100,57 @@ func TestHotLoopsUseMemoryWell(t *testing.T) {
 
 // bug is a change to the first match of a pattern in one of the shipped modules.
 type bug struct {
-	name, module, kernels string
-	pattern, replacement  string
-	exposedBy             testCase
-	symptom               string // a pattern for the error and the interpreter's fault
+	name, card, module, kernels string
+	pattern, replacement        string
+	exposedBy                   testCase
+	symptom                     string // a pattern for the error and the interpreter's fault
 }
+
+const (
+	swapInA   = `(mma\.sync.*?\}, \{%r\d+), (%r\d+), (%r\d+)`
+	wrongSums = "got .*, want"
+)
 
 var bugs = []bug{
 	{
-		"missing_barrier", "persistent_resident", "resident",
+		"missing_barrier", "sm_86", "persistent_resident_rnn_1", "resident",
 		`bar\.sync\s+0;`, "", wholeLoop, "recur_forward.*(race in|uninitialised) shared memory",
 	},
 	{
-		"missing_barrier_between_stages", "stepwise_group256", "group256",
+		"missing_barrier_between_stages", "sm_86", "stepwise_group256_16x16", "group256",
 		`bar\.sync\s+0;`, "", stepwise, "step_forward.*(race in|uninitialised) shared memory",
 	},
 	{
-		"early_wait", "products_tf32", "mma-tf32",
-		`wait_group 1;`, "wait_group 2;", wholeLoop, "project.*cp.async that has not been waited for",
+		"early_wait_before_ldmatrix", "sm_86", "matmul_tf32_sm80_64x64", "mma-tf32",
+		`wait_group 2;`, "wait_group 3;", wholeLoop, "linear.*cp.async that has not been waited for",
 	},
 	{
-		"overrun", "pointwise_group256", "group256",
+		"overrun", "sm_86", "pointwise_group256", "group256",
 		`(?s)(entry rmsprop.*?setp\.)ge`, "${1}gt", wholeLoop, "rmsprop.*overrun of global memory",
 	},
 	{
-		"shared_overrun", "pointwise_group256", "group256",
+		"shared_overrun", "sm_86", "pointwise_group256", "group256",
 		`maxima\[1024\]`, "maxima[1020]", wholeLoop, "softmax_loss.*thread 255: overrun of shared memory",
 	},
 	{
 		// The kernel takes only half of a pointer.
-		"wrong_argument_size", "pointwise_group256", "group256",
+		"wrong_argument_size", "sm_86", "pointwise_group256", "group256",
 		`(?s)\.u64 (rmsprop_param_0.*?)ld\.param\.u64\s+(%rd\d+), \[rmsprop_param_0\];`,
 		".u32 ${1}.reg .b32 %half<1>; ld.param.u32 %half0, [rmsprop_param_0]; cvt.u64.u32 ${2}, %half0;",
 		wholeLoop, "rmsprop.*overrun of global memory: nothing is at",
 	},
+	{"wrong_tf32_fragment", "sm_86", "matmul_tf32_sm80_64x64", "mma-tf32", swapInA, "$1, $3, $2", wholeLoop, wrongSums},
+	{"wrong_bf16_fragment", "sm_86", "stepwise_bf16_sm80_32x32", "mma-bf16", swapInA, "$1, $3, $2", stepwise, wrongSums},
+	{"ldmatrix_not_transposed", "sm_86", "stepwise_bf16_sm80_16x16", "mma-bf16", `\.trans`, "", stepwise, wrongSums},
 	{
-		"wrong_tf32_fragment", "products_tf32", "mma-tf32",
-		`(mma\.sync.*?\}, \{%r\d+), (%r\d+), (%r\d+)`, "$1, $3, $2", wholeLoop, "got .*, want",
+		"misaligned_ldmatrix", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
+		`(ldmatrix.*\[%r\d+)\]`, "$1+8]", wholeLoop, "linear.*misaligned",
 	},
 	{
-		"wrong_bf16_fragment", "stepwise_bf16", "mma-bf16",
-		`(mma\.sync.*?\}, \{%r\d+), (%r\d+), (%r\d+)`, "$1, $3, $2", stepwise, "got .*, want",
+		"wrong_sm75_fragment", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
+		`(mma\.sync.*?\}, \{)(%r\d+), (%r\d+)`, "$1$3, $2", wholeLoop, wrongSums,
 	},
+	{"wrong_sm70_layout", "sm_70", "matmul_fp16_sm70_64x64", "mma-fp16", `m8n8k4\.row\.col`, "m8n8k4.col.col", wholeLoop, wrongSums},
 }
 
 // plant returns the setting that makes the stand-in load the module with the bug in it.
@@ -158,10 +173,10 @@ func (b bug) plant(t *testing.T) string {
 func TestInterpreterFindsPlantedBugs(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
-			if !onInterpreter(t, "sm_86", b.plant(t), ptxsim.File(t, "PTXSIM_FAULTS")) {
+			if !onInterpreter(t, b.card, b.plant(t), ptxsim.File(t, "PTXSIM_FAULTS")) {
 				return
 			}
-			err := b.exposedBy.run(interpreted(b.kernels), model.RNN)
+			err := b.exposedBy.run(interpreted(b.kernels, "default"), model.RNN)
 			if err == nil {
 				t.Fatal("the case passed")
 			}

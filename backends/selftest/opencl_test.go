@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 	"github.com/charrnn/charrnn/model"
@@ -48,25 +49,30 @@ func TestPoCLConforms(t *testing.T) {
 			if !slices.Equal(device.Kernels, limit.kernels) || limit.maxGroup > 0 && device.MaxGroup != limit.maxGroup {
 				t.Fatalf("groups of %d and kernels %v, want kernels %v", device.MaxGroup, device.Kernels, limit.kernels)
 			}
-			conforms(t, limit.kernels[0], false)
+			conforms(t, onOpenCL(limit.kernels[0]), false)
 		})
 	}
 }
 
-// conforms runs every case in one kernel set on the only OpenCL device. If mayRefuse, cases whose
-// kernels the driver finds too big are passed over.
-func conforms(t *testing.T, kernels string, mayRefuse bool) {
+// conforms runs every case with one variant of target's kernels each, or if exhaustive with all. If
+// mayRefuse, cases whose kernels the driver finds too big are passed over.
+func conforms(t *testing.T, target backends.Target, mayRefuse bool) {
 	t.Helper()
-	target := onlyOpenCLDevice(t).Target()
-	target.Kernels = kernels
-	for result := range Run(target) {
-		switch {
-		case mayRefuse && errors.Is(result.Err, backends.ErrKernelLimit):
-			t.Logf("%s: %v", result.Name, result.Err)
-		case result.Err != nil:
-			t.Errorf("%s: %v", result.Name, result.Err)
+	for turn := 0; turn == 0 || turn < gpu.Turns && testenv.Exhaustive(); turn++ {
+		privileged.Of(&target).Turn = turn
+		for result := range Run(target) {
+			switch {
+			case mayRefuse && errors.Is(result.Err, backends.ErrKernelLimit):
+				t.Logf("%s: %v", result.Name, result.Err)
+			case result.Err != nil:
+				t.Errorf("%s, from turn %d: %v", result.Name, turn, result.Err)
+			}
 		}
 	}
+}
+
+func onOpenCL(kernels string) backends.Target {
+	return backends.Target{Backend: "opencl", Kernels: kernels}
 }
 
 func TestIntelsRuntimeConforms(t *testing.T) {
@@ -75,7 +81,7 @@ func TestIntelsRuntimeConforms(t *testing.T) {
 		t.Run(kernels, func(t *testing.T) {
 			t.Parallel()
 			if testenv.OnIntel(t) {
-				conforms(t, kernels, false)
+				conforms(t, onOpenCL(kernels), false)
 			}
 		})
 	}
@@ -88,16 +94,20 @@ func TestRusticlConforms(t *testing.T) {
 		t.Run(kernels, func(t *testing.T) {
 			t.Parallel()
 			if testenv.OnRusticl(t) {
-				conforms(t, kernels, kernels != "group1")
+				conforms(t, onOpenCL(kernels), kernels != "group1")
 			}
 		})
 	}
 }
 
-// These two reach every kernel, in few enough instructions for an interpreter.
+// These reach every kernel, in few enough instructions for an interpreter.
 var (
-	wholeLoop = testCase{"one launch for the time loop", 5, 9, 2, 3, 3, everything, trainAndEval}
+	wholeLoop = testCase{"a small layer", 5, 9, 2, 3, 3, everything, trainAndEval}
 	stepwise  = testCase{"a launch for each step", 3, 130, 1, 2, 2, everything, oneBatch}
+	muonStep  = testCase{"muon", 3, 9, 1, 1, 1, withMuon, func(t *trial) {
+		t.write(backends.Grads, t.uniform(t.size(backends.Grads), 1))
+		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 1, Norm: 2, Step: 1})
+	}}
 )
 
 func trainAndEval(t *trial) {
@@ -114,6 +124,7 @@ type grind struct {
 	kernels       string
 	cell          model.Cell
 	uninitialised bool // whether to look for such values too, which is several times slower
+	turn          int  // of the variant
 	testCase
 }
 
@@ -127,15 +138,20 @@ func grinds(level string) []grind {
 	}
 	all := level != ""
 	for i, kernels := range openCLKernels {
-		add(all, grind{kernels, model.LSTM, false, widestLoop})
+		add(all, grind{kernels, model.LSTM, false, 0, widestLoop})
+		add(all, grind{kernels, model.GRU, false, 0, stepwise})
+		add(all || i > 0, grind{kernels, model.RNN, false, 0, muonStep})
+		add(i == 0, grind{kernels, model.RNN, false, 2, muonStep})
+		for turn := range gpu.Turns {
+			for j, cell := range cells {
+				due := j == (i+turn/2+turn)%len(cells) && (i == 0 || turn < 2) // the smaller sets have one tile for each job
+				add(all || due, grind{kernels, cell, false, turn, wholeLoop})
+				add(due && (all || kernels == "group64" && turn == 0), grind{kernels, cell, true, turn, wholeLoop})
+			}
+		}
 		for j, cell := range cells {
-			turn := i == (j+2)%len(cells) // each set has one cell, and each cell one set
-			add(true, grind{kernels, cell, false, wholeLoop})
-			add(all || turn, grind{kernels, cell, false, stepwise})
-			add(turn && (all || kernels == "group64"), grind{kernels, cell, true, wholeLoop})
-			add(all && turn, grind{kernels, cell, true, stepwise})
 			for k, c := range cases {
-				add(level == "product" || all && i == 0 && j == (k+2)%len(cells), grind{kernels, cell, false, c})
+				add(level == "product" || all && i == 0 && j == (k+2)%len(cells), grind{kernels, cell, false, j + k/len(cells), c})
 			}
 		}
 	}
@@ -149,7 +165,7 @@ func TestCleanUnderOclgrind(t *testing.T) {
 		t.Fatalf("CHARRNN_OCLGRIND is %q; use all or product, or unset it", level)
 	}
 	for _, g := range grinds(level) {
-		name := fmt.Sprint(g.kernels, " ", g.cell, " ", g.name)
+		name := fmt.Sprint(g.kernels, " ", g.cell, " ", g.name, " turn ", g.turn)
 		if g.uninitialised {
 			name += " uninitialised"
 		}
@@ -165,7 +181,7 @@ func TestCleanUnderOclgrind(t *testing.T) {
 			target := onlyOpenCLDevice(t).Target()
 			target.Kernels = g.kernels
 			privileged.Of(&target).Unchecked = true
-			if err := g.run(targetDevice(target), g.cell); err != nil {
+			if err := g.run(targetDevice(target).inTurn(g.turn), g.cell); err != nil {
 				t.Error(err)
 			}
 		})

@@ -20,6 +20,7 @@ type Result struct {
 }
 
 // Run checks the device that target selects, and yields each case's Result as it ends.
+// On a GPU the cases take turns with the variants of its kernels, unless target names one.
 // A target that leaves the choice open selects the CPU.
 //
 // After backends.IsolateDrivers, a GPU is checked in a child process. If its driver crashes or
@@ -41,6 +42,8 @@ func runHere(target backends.Target) iter.Seq[Result] {
 
 // device is all that the cases use of package backends, so that tests can plant faults in it.
 type device interface {
+	// inTurn returns the device with the variant of its kernels that has the given turn.
+	inTurn(turn int) device
 	open(spec engine.Spec) (session, error)
 	openStream(config model.Config, params []float32, rows, steps int) (stream, error)
 }
@@ -64,6 +67,12 @@ type stream interface {
 
 type targetDevice backends.Target
 
+func (d targetDevice) inTurn(turn int) device {
+	target := backends.Target(d)
+	privileged.Of(&target).Turn += turn
+	return targetDevice(target)
+}
+
 func (d targetDevice) open(spec engine.Spec) (session, error) {
 	target := backends.Target(d)
 	share := privileged.Of(&target)
@@ -82,9 +91,9 @@ var cells = []model.Cell{model.LSTM, model.GRU, model.RNN}
 
 func run(d device) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		for _, cell := range cells {
-			for _, c := range cases {
-				if !yield(Result{Name: c.nameFor(cell), Err: c.run(d, cell)}) {
+		for i, cell := range cells {
+			for j, c := range cases {
+				if !yield(Result{Name: c.nameFor(cell), Err: c.run(d.inTurn(i+j), cell)}) {
 					return
 				}
 			}

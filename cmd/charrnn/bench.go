@@ -33,6 +33,7 @@ type benchRow struct {
 	CharsPerSec  float64 `json:"chars_per_sec"`
 	GFLOPS       float64 `json:"gflops"`
 	Kernels      string  `json:"kernels"`
+	Variant      string  `json:"variant,omitempty"`
 	Threads      int     `json:"threads"` // that the cpu back end was allowed; else 0
 
 	// Under a launcher.
@@ -112,6 +113,7 @@ func newBenchRow(t train.Timing) benchRow {
 		CharsPerSec:  float64(t.SymbolsPerStep) / t.Seconds,
 		GFLOPS:       t.FLOPsPerStep / t.Seconds / 1e9,
 		Kernels:      strings.Join(t.Device.Kernels, " "),
+		Variant:      t.Device.Variant,
 		Threads:      t.Device.Threads,
 		Ranks:        t.Ranks,
 		CommMs:       t.CommSeconds * 1000,
@@ -151,6 +153,6 @@ func printProfile(out *output, t train.Timing) {
 		table = append(table, fmt.Sprintf("%s\t%d\t%.3f\t%.1f%%",
 			k.Kernel, k.Launches, k.Time.Seconds()*1000, 100*float64(k.Time)/float64(max(total.Time, 1))))
 	}
-	out.printf("\nOne step on %s:\n", t.Device)
+	out.printf("\nOne step on %s, with -precision %s -variant %s:\n", t.Device, t.Device.Precisions[0], cmp.Or(t.Device.Variant, "default"))
 	out.table(table)
 }

@@ -27,7 +27,8 @@ func addModelFlags(f *flags, o *train.Options) {
 	f.IntVar(&o.RNNSize, "rnn_size", o.RNNSize, "units in a layer")
 	f.IntVar(&o.NumLayers, "num_layers", o.NumLayers, "recurrent layers")
 	f.Float64Var(&o.Dropout, "dropout", o.Dropout, "the share of each layer's outputs to drop in training")
-	f.StringVar(&o.Precision, "precision", o.Precision, "of the products: fp32, tf32, bf16, or auto for the device's fastest")
+	f.StringVar(&o.Precision, "precision", o.Precision, "of the products: fp32, tf32, fp16, bf16, or auto for the device's fastest")
+	f.StringVar(&o.Variant, "variant", o.Variant, "of a GPU's kernels: default, tune to time them again, or settings as bench -profile shows them (default the fastest)")
 	f.StringVar(&o.Optim, "optim", o.Optim, "rmsprop, adamw or muon")
 	f.Int64Var(&o.Seed, "seed", o.Seed, "of the first weights, the dropout and the order of a list")
 }
@@ -39,7 +40,7 @@ func settle(f *flags, o *train.Options) error {
 		return usagef(`-data must be a file, a folder, - for stdin or the name of a corpus, not ""`)
 	}
 	o.Model = model.Cell(strings.ToLower(string(o.Model)))
-	for _, name := range []*string{&o.Precision, &o.Optim, &o.Schedule, &o.Init} {
+	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init} {
 		*name = strings.ToLower(*name)
 	}
 	// Rounding gives the fraction that the user would have typed: 1 - 0.07 is not 0.93.

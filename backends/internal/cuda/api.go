@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/charrnn/charrnn/backends/internal/dl"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
 // oldestVersion is the first with cuGraphInstantiateWithFlags.
@@ -75,10 +76,10 @@ func load(names ...string) (binding, error) {
 	}
 	version := cu.version()
 	if err := library.Bind(cu.symbols()); err != nil {
-		return nil, fmt.Errorf("the driver for %s is too old (%w); %s", versionName(version), err, updateDriver)
+		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (%w); %s", versionName(version), err, updateDriver))
 	}
 	if version > 0 && version < oldestVersion {
-		return nil, fmt.Errorf("the driver for %s is too old (cuDriverGetVersion gives %d); %s", versionName(version), version, updateDriver)
+		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (cuDriverGetVersion gives %d); %s", versionName(version), version, updateDriver))
 	}
 	if err := cu.call(cu.init, 0); err != nil {
 		return nil, startError(fmt.Sprintf("%s (%s)", versionName(version), library.Name), err)

@@ -114,11 +114,16 @@ func versionName(version int) string {
 	return fmt.Sprintf("CUDA %d.%d", version/1000, version%1000/10)
 }
 
-// startError explains a failure that comes before there is a card to name.
+// startError explains a failure that comes before there is a card to name. If there probably is
+// one, the error wraps gpu.ErrUnavailable.
 func startError(driver string, err error) error {
 	what := "does not start"
 	if codeOf(err) == noDevice {
 		what = "finds no card"
 	}
-	return fmt.Errorf("the driver for %s %s: %w; %s", driver, what, err, advice(err))
+	explained := fmt.Errorf("the driver for %s %s: %w; %s", driver, what, err, advice(err))
+	if code := codeOf(err); code == noDevice || code == stubLibrary {
+		return explained
+	}
+	return gpu.Unavailable(explained)
 }

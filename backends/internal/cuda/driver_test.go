@@ -149,7 +149,11 @@ func openEngine(t *testing.T) (*gpu.Engine, error) {
 	t.Helper()
 	devices, err := Devices()
 	must(t, err)
-	return gpu.New(devices[0], devices[0].Kernels()[0], tiny)
+	return newEngine(devices[0])
+}
+
+func newEngine(device gpu.Device) (*gpu.Engine, error) {
+	return gpu.New(device, device.Kernels()[0].Rotated(device.Info, tiny, 0))
 }
 
 // Engines come and go on several goroutines, each of which lists the cards for itself.
@@ -214,7 +218,7 @@ func useEveryCall() error {
 	if err != nil {
 		return err
 	}
-	e, err := gpu.New(devices[0], devices[0].Kernels()[0], tiny)
+	e, err := newEngine(devices[0])
 	if err != nil {
 		return err
 	}

@@ -57,32 +57,40 @@ func TestThePTXIsCurrent(t *testing.T) {
 	}
 }
 
-// architectures is all that ptxas 12.9 knows, from oldestCapability on.
-var architectures = []int{52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121}
+// architectures is all that ptxas 12.9 knows, from oldestCapability on, or the commonest of them.
+func architectures() []int {
+	if testenv.Exhaustive() {
+		return []int{52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121}
+	}
+	return []int{61, 70, 75, 86, 90, 120}
+}
 
-func TestEveryArchitectureKeepsTheKernelsInRegisters(t *testing.T) {
+func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs ptxas over a hundred times")
 	}
 	ptxas, err := exec.LookPath(filepath.Join(ptxsim.Toolkit(), "bin", "ptxas"))
 	testenv.Need(t, err == nil, "ptxas 12.9 under "+ptxsim.Toolkit()+" (conda-forge: cuda-nvcc-tools), or CHARRNN_CUDA")
 	clean := regexp.MustCompile(`\s0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads`)
-	for _, module := range gpu.CUDAModules() {
-		t.Run(module.Name, func(t *testing.T) {
-			t.Parallel()
-			ptx, err := ptxOf(module)
-			must(t, err)
-			kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
-			for _, architecture := range architectures {
-				if architecture < oldestTarget(module) {
-					continue
-				}
+	for _, architecture := range architectures() {
+		offered := map[*gpu.Module]bool{}
+		for _, set := range (gpu.Info{Capability: architecture, MaxGroup: 1024, LocalBytes: 1 << 20}).Kernels() {
+			for _, module := range set.Modules() {
+				offered[module] = true
+			}
+		}
+		for module := range offered {
+			t.Run(fmt.Sprintf("sm_%d/%s", architecture, module.Name), func(t *testing.T) {
+				t.Parallel()
+				ptx, err := ptxOf(module)
+				must(t, err)
+				kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
 				report, err := exec.Command(ptxas, "-v", fmt.Sprint("-arch=sm_", architecture), "-o", output, "ptx/"+module.Name+".ptx").CombinedOutput()
 				if err != nil || kernels == 0 || len(clean.FindAll(report, -1)) != kernels {
-					t.Errorf("sm_%d (%v):\n%s", architecture, err, report)
+					t.Errorf("(%v):\n%s", err, report)
 				}
-			}
-		})
+			})
+		}
 	}
 }
 

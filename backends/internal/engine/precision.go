@@ -5,13 +5,14 @@ package engine
 const (
 	FP32 = "fp32"
 	TF32 = "tf32"
+	FP16 = "fp16"
 	BF16 = "bf16"
 )
 
 // Rounding is the relative error with which a precision holds a number.
 func Rounding(precision string) float32 {
 	switch precision {
-	case TF32:
+	case TF32, FP16:
 		return 0x1p-11
 	case BF16:
 		return 0x1p-8

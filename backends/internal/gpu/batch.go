@@ -31,11 +31,11 @@ type hostBatch []uint32
 func (words hostBatch) withBatch(b engine.Batch) hostBatch {
 	n := len(b.Inputs)
 	words = words[:batchHeader+3*n]
-	inputs, targets, resets := words[batchHeader:], words[batchHeader+n:], words[batchHeader+2*n:]
+	inputs, targets, stateMasks := words[batchHeader:], words[batchHeader+n:], words[batchHeader+2*n:]
 	for i := range n {
-		inputs[i], targets[i], resets[i] = uint32(b.Inputs[i]), uint32(b.Targets[i]), 0
+		inputs[i], targets[i], stateMasks[i] = uint32(b.Inputs[i]), uint32(b.Targets[i]), math.MaxUint32
 		if b.Resets != nil && b.Resets[i] {
-			resets[i] = 1
+			stateMasks[i] = 0
 		}
 	}
 	return words

@@ -3,42 +3,42 @@ package gpu
 import (
 	"cmp"
 	"slices"
-
-	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// ModulesFor lists the modules that an engine with these kernels would launch from.
-func (k *Kernels) ModulesFor(spec engine.Spec) []*Module {
-	s, m := newShape(spec), new(memory)
-	m.each(s, func(*Buffer, int) {})
-	var modules []*Module
-	for _, l := range planLaunches(s, m, k, s.wholeStep()) {
-		if !slices.Contains(modules, l.Module) {
-			modules = append(modules, l.Module)
+// firstLaunches has one launch from each module that an engine would use, with one buffer for all its arrays.
+func (v Variant) firstLaunches(placeholder Buffer) []Launch {
+	s, m := newShape(v), new(memory)
+	m.each(s, func(buffer *Buffer, _ int) { *buffer = placeholder })
+	var first []Launch
+	for _, l := range planLaunches(s, m, s.wholeStep()) {
+		if !slices.ContainsFunc(first, func(earlier Launch) bool { return earlier.Module == l.Module }) {
+			first = append(first, l)
 		}
 	}
-	return modules
+	return first
+}
+
+// ModuleNames lists the modules that an engine would launch from.
+func (v Variant) ModuleNames() []string {
+	var names []string
+	for _, l := range v.firstLaunches(1) {
+		names = append(names, l.Module.Name)
+	}
+	return names
 }
 
 // Build has the device compile what New would, one module at a time, each after a call of announce.
-func Build(device Device, kernels *Kernels, spec engine.Spec, announce func(*Module)) (err error) {
+func Build(device Device, v Variant, announce func(*Module)) (err error) {
 	driver, err := device.Open()
 	if err != nil {
-		return unavailable(err)
+		return Unavailable(err)
 	}
 	defer func() { err = cmp.Or(err, driver.Close()) }()
-	s, m := newShape(spec), new(memory)
 	placeholder, err := driver.Alloc(1) // these launches are prepared, and never run
 	if err != nil {
-		return unavailable(err)
+		return Unavailable(err)
 	}
-	m.each(s, func(buffer *Buffer, _ int) { *buffer = placeholder })
-	var built []*Module
-	for _, l := range planLaunches(s, m, kernels, s.wholeStep()) {
-		if slices.Contains(built, l.Module) {
-			continue
-		}
-		built = append(built, l.Module)
+	for _, l := range v.firstLaunches(placeholder) {
 		announce(l.Module)
 		if _, err := driver.Prepare([]Launch{l}); err != nil {
 			return err
@@ -46,6 +46,3 @@ func Build(device Device, kernels *Kernels, spec engine.Spec, announce func(*Mod
 	}
 	return nil
 }
-
-// Serial reports whether the set has one thread in a group. That suits only a processor.
-func (k *Kernels) Serial() bool { return k.pointwise.Group == 1 }

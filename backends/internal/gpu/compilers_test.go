@@ -29,7 +29,7 @@ func forEachModule(t *testing.T, targets []string, test func(t *testing.T, set *
 	t.Helper()
 	for _, target := range targets {
 		for _, set := range portableKernels {
-			for _, module := range set.modules() {
+			for _, module := range set.Modules() {
 				t.Run(target+"/"+module.Name, func(t *testing.T) {
 					t.Parallel()
 					file := filepath.Join(t.TempDir(), "module.cl")

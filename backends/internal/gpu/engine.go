@@ -17,7 +17,6 @@ import (
 type Engine struct {
 	shape     shape
 	memory    memory
-	kernels   *Kernels
 	driver    Driver
 	sequences map[work]Sequence
 	err       error // the first failure; nothing runs after it
@@ -33,24 +32,24 @@ type Engine struct {
 
 type queuedLoss struct{ positions, counted int }
 
-// New opens a device and sizes its memory for spec. The kernels must be among the device's.
-func New(device Device, kernels *Kernels, spec engine.Spec) (*Engine, error) {
-	if err := device.Fits(spec); err != nil {
+// New opens a device and sizes its memory for a variant that was made for it.
+func New(device Device, v Variant) (*Engine, error) {
+	if err := device.Fits(v); err != nil {
 		return nil, err
 	}
 	driver, err := device.Open()
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, Unavailable(err)
 	}
-	s := newShape(spec)
+	s := newShape(v)
 	e := &Engine{
-		shape: s, kernels: kernels, driver: driver, sequences: map[work]Sequence{},
-		batch:  make(hostBatch, batchHeader, batchWords(s.positions(), spec.Model.Vocab)),
+		shape: s, driver: driver, sequences: map[work]Sequence{},
+		batch:  make(hostBatch, batchHeader, batchWords(s.positions(), s.Model.Vocab)),
 		queued: make([]queuedLoss, 0, s.slots),
 		ring:   make([]float32, s.slots*s.positions()),
 		losses: make([]float32, 0, engine.MaxQueued),
 	}
-	e.err = unavailable(e.memory.allocate(s, driver))
+	e.err = Unavailable(e.memory.allocate(s, driver))
 	e.sequence(s.wholeStep()) // a kernel that does not build or fit shows here
 	if err := e.Clear(); err != nil {
 		_ = driver.Close() // the first failure is the one to report
@@ -147,7 +146,7 @@ func (e *Engine) sequence(w work) Sequence {
 		clear(e.sequences)
 	}
 	if e.err == nil {
-		e.sequences[w], e.err = e.driver.Prepare(planLaunches(e.shape, &e.memory, e.kernels, w))
+		e.sequences[w], e.err = e.driver.Prepare(planLaunches(e.shape, &e.memory, w))
 	}
 	return e.sequences[w]
 }
@@ -223,7 +222,7 @@ func (e *Engine) Profile(b engine.Batch, step uint64, o engine.Optimizer) ([]Ker
 	}
 	var profile []KernelTime
 	rows := map[string]int{}
-	for i, launch := range planLaunches(e.shape, &e.memory, e.kernels, w) {
+	for i, launch := range planLaunches(e.shape, &e.memory, w) {
 		if _, ok := rows[launch.Kernel]; !ok {
 			rows[launch.Kernel] = len(profile)
 			profile = append(profile, KernelTime{Kernel: launch.Kernel})

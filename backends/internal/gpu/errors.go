@@ -43,8 +43,8 @@ func (e *PlainError) Is(target error) bool {
 	return e.Limit && target == ErrLimit || e.Fault && target == ErrFault || e.Unavailable && target == ErrUnavailable
 }
 
-// unavailable makes err, which may be nil, wrap ErrUnavailable too, and keeps its text.
-func unavailable(err error) error {
+// Unavailable makes err, which may be nil, wrap ErrUnavailable too, and keeps its text.
+func Unavailable(err error) error {
 	if err == nil {
 		return nil
 	}

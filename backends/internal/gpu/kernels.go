@@ -2,139 +2,191 @@ package gpu
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
-// Kernels is a set of modules that can run any model.
+// Kernels is a set of modules that can run any model. Where it has several for one job, a Variant chooses.
 type Kernels struct {
 	Name      string
-	Precision string // of the operands of its products
+	Precision string // of the operands of its matmuls
 	// Specialized sets use what only some of NVIDIA's cards have. A portable set follows them in
 	// Info.Kernels, and can take over if they fail.
 	Specialized bool
 
-	localBytes            int // the most that any of its kernels takes
-	pointwise, persistent *Module
-	products, stepwise    tiled
-	muon                  tiled // fp32 in every set
+	localBytes int // the most that any of its kernels takes
+	pointwise  *Module
+	persistent []timeLoop // by rows in a group; may be empty
+	// Each of these has the largest tile first. Muon's are fp32 in every set.
+	matmul, stepwise, muon []tiled
 }
 
-// tile is the shape of a group's share of a product; see kernels/tile.h.
-type tile struct{ m, n, k, slices, group int }
-
-// tiled is a module of products.
-type tiled struct {
-	*Module
-	tile
+// timeLoop is the persistent kernels for some number of rows in a group.
+type timeLoop struct {
+	rows    int
+	modules map[model.Cell]*Module
 }
 
-// The files of each kind of module.
 var (
-	layerFiles      = []string{"batch.h", "cell.h", "layer.h"}
-	productsSource  = []string{"tile_store.h", "products.cl"}
-	stepwiseSource  = slices.Concat(layerFiles, []string{"stepwise.cl"})
-	fmaFiles        = []string{"tile.h", "tile_fma.h"}
-	tensorCoreFiles = []string{"tile.h", "mma.h", "tile_mma.h"}
+	cells      = []model.Cell{model.LSTM, model.GRU, model.RNN}
+	layerFiles = []string{"batch.h", "cell.h", "layer.h"}
+
+	matmulFiles   = []string{"matmul.cl"}
+	stepwiseFiles = slices.Concat([]string{"tile_result.h"}, layerFiles, []string{"stepwise.cl"})
+	muonFiles     = []string{"tile_result.h", "batch.h", "matrix.h", "muon.cl"}
 )
 
-func (t tile) module(name string, multiply, kernels []string) tiled {
-	return tiled{&Module{
-		Name: name, Group: t.group, files: slices.Concat(multiply, kernels),
-		defines: []define{{"TILE_M", t.m}, {"TILE_N", t.n}, {"TILE_K", t.k}, {"SLICES", t.slices}},
-	}, t}
-}
-
-func persistentModule(name string, group int, multiply string) *Module {
-	return &Module{Name: name, Group: group, files: slices.Concat(layerFiles, []string{"chunk.h", multiply, "persistent.cl"})}
+// newTimeLoop makes a module like base for each cell. multiply is the header that holds the weights.
+func newTimeLoop(base Module, rows int, multiply string) timeLoop {
+	loop := timeLoop{rows, map[model.Cell]*Module{}}
+	for _, cell := range cells {
+		m, stages := base, engine.Stages(cell)
+		m.Name = fmt.Sprintf("persistent_%s_%s_%d", base.Name, cell, rows)
+		m.files = slices.Concat(layerFiles, []string{"chunk.h", multiply, "persistent.cl"})
+		m.defines = []define{{"ROWS", rows}, {"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue}}
+		loop.modules[cell] = &m
+	}
+	return loop
 }
 
 // softmaxLanes is how many threads of a group share one position's softmax.
 func softmaxLanes(group int) int { return min(group, 16) }
 
-// portable returns the kernels for any device that allows groups of the given size. The products
-// outside the time loop get the wide tile. Those inside it have few rows, so their tile is narrow,
-// to spread them over more groups.
-func portable(group, localBytes int, wide, narrow tile) *Kernels {
+// sumColumns is how many columns a group sums; see kernels/gradient.cl.
+func sumColumns(group int) int { return 4 * min(group, 8) }
+
+func pointwiseModule(name string, group int, precision string) *Module {
+	return &Module{
+		Name: "pointwise_" + name, Group: group, precision: precision,
+		defines: []define{{"LANES", softmaxLanes(group)}, {"SUM_COLUMNS", sumColumns(group)}},
+		files:   []string{"batch.h", "matrix.h", "chunk.h", "softmax.cl", "gradient.cl", "update.cl", "pack.cl"},
+	}
+}
+
+// portable returns the kernels for any device that allows groups of the given size.
+func portable(group, localBytes int, loopRows []int, matmul, stepwise, muon []tile) *Kernels {
 	name := fmt.Sprint("group", group)
-	return &Kernels{
-		Name: name, Precision: engine.FP32, localBytes: localBytes,
-		pointwise: &Module{
-			Name: "pointwise_" + name, Group: group,
-			defines: []define{{"LANES", softmaxLanes(group)}}, files: []string{"batch.h", "chunk.h", "pointwise.cl", "update.cl"},
-		},
-		persistent: persistentModule("persistent_"+name, group, "chunk_streamed.h"),
-		products:   wide.module("products_"+name, fmaFiles, productsSource),
-		stepwise:   narrow.module("stepwise_"+name, fmaFiles, stepwiseSource),
-		muon:       wide.module("muon_"+name, fmaFiles, []string{"tile_store.h", "muon.cl"}),
+	fma := arithmetic{name: name, precision: engine.FP32, partThreads: 1, files: []string{"tile_fma.h"}}
+	k := &Kernels{
+		Name: name, Precision: engine.FP32, localBytes: localBytes, pointwise: pointwiseModule(name, group, engine.FP32),
+		matmul: fma.modules("matmul", matmulFiles, matmul), stepwise: fma.modules("stepwise", stepwiseFiles, stepwise),
+		muon: fma.modules("muon", muonFiles, muon),
 	}
+	for _, rows := range loopRows {
+		k.persistent = append(k.persistent, newTimeLoop(Module{Name: name, Group: group, precision: engine.FP32}, rows, "chunk_streamed.h"))
+	}
+	return k
 }
 
-// resident returns base with a time loop that keeps its weights in registers and shared memory.
-func resident(base Kernels) *Kernels {
-	// With 256 threads each may have 255 registers, and the terms that are not shared take 184.
-	const group, sharedDepth, staticBytes = 256, 9, 11 << 10
-	base.Name, base.Specialized = "resident", true
-	base.persistent = persistentModule("persistent_resident", group, "chunk_resident.h")
-	base.persistent.SharedBytes, base.persistent.Capability = sharedDepth*maxChunks*4*wordBytes, 70
-	base.localBytes = base.persistent.SharedBytes + staticBytes
+// resident returns base with time loops that keep their weights on the multiprocessor: sharedDepth
+// terms of each chunk in shared memory, and the rest in registers, of which a thread may have 255.
+func resident(base Kernels, name string, capability, sharedDepth int, loopRows ...int) *Kernels {
+	const group, staticBytesPerRow = 256, 10 << 10
+	loop := Module{Name: name, Group: group, SharedBytes: (sharedDepth*maxChunks*4 + group) * wordBytes, Capability: capability, precision: anyPrecision}
+	base.Name, base.Specialized, base.persistent = "resident", true, nil
+	for _, rows := range loopRows {
+		base.persistent = append(base.persistent, newTimeLoop(loop, rows, "chunk_resident.h"))
+		base.localBytes = loop.SharedBytes + rows*staticBytesPerRow
+	}
 	return &base
 }
 
-// tensorCores returns base with all tiled products on the tensor cores.
-func tensorCores(base Kernels, precision string) *Kernels {
-	module := func(name string, t tile, stages int, kernels []string) tiled {
-		m := t.module(name+"_"+precision, tensorCoreFiles, kernels)
-		m.defines = append(m.defines, define{"STAGES", stages}, define{"BF16", precision == engine.BF16})
-		staged := func(lines int) int { return max(lines*(t.k+4), t.k*(lines+8)) } // see kernels/tile_mma.h
-		m.SharedBytes, m.Capability = stages*(staged(t.m)+staged(t.n))*wordBytes, 80
-		return m
+// tensorCores returns base with its tiled matmuls, other than Muon's, on the tensor cores.
+func tensorCores(base Kernels, precision string, capability int, pointwise *Module) *Kernels {
+	mma := arithmetic{
+		name: fmt.Sprintf("%s_sm%d", precision, capability), precision: precision, capability: capability, partThreads: 32,
+		files: []string{"staging_mma.h", "mma.h", "tile_mma.h"},
 	}
-	base.Name, base.Precision = "mma-"+precision, precision
-	base.products = module("products", tile{64, 64, 32, 1, 128}, 3, productsSource)
-	base.stepwise = module("stepwise", tile{16, 32, 64, 4, 128}, 4, stepwiseSource)
+	if capability == volta {
+		mma.files[1] = "mma_volta.h"
+	}
+	// Each tile stays within 48 KiB, so that two groups fit on any multiprocessor from sm_80 on.
+	k := 64 / operandBytes(precision)
+	base.Name, base.Precision, base.pointwise = "mma-"+precision, precision, pointwise
+	base.matmul = mma.modules("matmul", matmulFiles, []tile{{128, 128, k, 1, 64, 32, 2}, {64, 64, k, 1, 32, 32, 4}})
+	base.stepwise = mma.modules("stepwise", stepwiseFiles, []tile{{64, 64, k, 1, 32, 16, 4}, {32, 32, 2 * k, 4, 32, 32, 4}, {16, 16, 4 * k, 4, 16, 16, 4}})
 	return &base
 }
 
-// Each list is in order of preference.
-var (
-	portableKernels = []*Kernels{
-		portable(256, 29<<10, tile{64, 64, 16, 1, 128}, tile{16, 32, 64, 8, 256}),
-		portable(64, 14<<10, tile{64, 32, 16, 1, 64}, tile{16, 16, 32, 4, 64}),
-		portable(1, 11<<10, tile{8, 4, 8, 1, 1}, tile{4, 4, 8, 1, 1}),
-	}
-	residentKernels = resident(*portableKernels[0])
-	cudaKernels     = []*Kernels{
-		tensorCores(*residentKernels, engine.BF16), tensorCores(*residentKernels, engine.TF32),
-		residentKernels, portableKernels[0],
-	}
+// The compute capabilities at which the kernels change.
+const (
+	volta  = 70
+	turing = 75
+	ampere = 80
 )
 
-func (k *Kernels) modules() []*Module {
-	return []*Module{k.pointwise, k.persistent, k.products.Module, k.stepwise.Module, k.muon.Module}
+// portableKernels is in order of preference.
+var portableKernels = []*Kernels{
+	portable(256, 27<<10, []int{1, 2},
+		[]tile{{128, 64, 8, 1, 8, 8, 2}, {64, 64, 16, 1, 8, 4, 2}},
+		[]tile{{64, 32, 32, 2, 4, 4, 2}, {32, 32, 32, 4, 4, 4, 2}, {16, 16, 64, 16, 4, 4, 2}},
+		[]tile{{64, 64, 16, 1, 8, 4, 2}, {32, 32, 32, 4, 4, 4, 2}}),
+	portable(64, 14<<10, []int{1}, []tile{{64, 32, 16, 1, 8, 4, 2}}, []tile{{16, 16, 32, 4, 4, 4, 2}}, []tile{{32, 32, 16, 1, 4, 4, 2}}),
+	portable(1, 2<<10, nil, []tile{{8, 4, 8, 1, 8, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}),
 }
+
+// generation is CUDA's cards up to a compute capability, and their sets in order of preference.
+type generation struct {
+	below int
+	sets  []*Kernels
+}
+
+var generations = func() []generation {
+	fp32 := portableKernels[0]
+	large := resident(*fp32, "resident", volta, 9, 1, 2)
+	small := resident(*fp32, "resident64k", turing, 6, 1) // sm_75 has only 64 KiB of shared memory
+	pointwise := func(precision string) *Module { return pointwiseModule(precision, fp32.pointwise.Group, precision) }
+	fp16 := pointwise(engine.FP16)
+	return []generation{
+		{volta, []*Kernels{fp32}},
+		{turing, []*Kernels{tensorCores(*large, engine.FP16, volta, fp16), large, fp32}},
+		{ampere, []*Kernels{tensorCores(*small, engine.FP16, turing, fp16), small, fp32}},
+		{math.MaxInt, []*Kernels{
+			tensorCores(*large, engine.BF16, ampere, pointwise(engine.BF16)), tensorCores(*large, engine.TF32, ampere, pointwise(engine.TF32)), large, fp32,
+		}},
+	}
+}()
+
+// Modules lists all that any variant of k may run.
+func (k *Kernels) Modules() []*Module {
+	modules := []*Module{k.pointwise}
+	for _, loop := range k.persistent {
+		for _, cell := range cells {
+			modules = append(modules, loop.modules[cell])
+		}
+	}
+	for _, t := range slices.Concat(k.matmul, k.stepwise, k.muon) {
+		modules = append(modules, t.Module)
+	}
+	return modules
+}
+
+// Serial reports whether the set has one thread in a group. That suits only a processor.
+func (k *Kernels) Serial() bool { return k.pointwise.Group == 1 }
 
 // Kernels lists the sets that lie within a device's limits, the fastest first.
 func (info Info) Kernels() []*Kernels {
 	sets := portableKernels
 	if info.Capability > 0 {
-		sets = cudaKernels
+		sets = generations[slices.IndexFunc(generations, func(g generation) bool { return info.Capability < g.below })].sets
 	}
 	return slices.DeleteFunc(slices.Clone(sets), func(set *Kernels) bool {
-		return set.localBytes > info.LocalBytes || slices.ContainsFunc(set.modules(), func(m *Module) bool {
-			return m.Group > info.MaxGroup || m.Capability > info.Capability
-		})
+		return set.localBytes > info.LocalBytes || slices.ContainsFunc(set.Modules(), func(m *Module) bool { return m.Group > info.MaxGroup })
 	})
 }
 
 // CUDAModules lists every module that a CUDA device may be asked to run.
 func CUDAModules() []*Module {
 	var all []*Module
-	for _, set := range cudaKernels {
-		for _, m := range set.modules() {
-			if !slices.Contains(all, m) {
-				all = append(all, m)
+	for _, g := range generations {
+		for _, set := range g.sets {
+			for _, m := range set.Modules() {
+				if !slices.Contains(all, m) {
+					all = append(all, m)
+				}
 			}
 		}
 	}

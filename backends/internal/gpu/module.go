@@ -3,6 +3,7 @@ package gpu
 import (
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
@@ -18,6 +19,8 @@ type Module struct {
 	// These two are for CUDA.
 	SharedBytes int // the dynamic shared memory of each launch
 	Capability  int // the least Info.Capability that can run it
+	precision   string
+	minGroups   int // that must fit on a multiprocessor together
 	defines     []define
 	files       []string
 }
@@ -35,8 +38,18 @@ const (
 	chunkStride         = maxChunks + 8 // padded, so that a chunk's terms fall in different cache sets
 )
 
+// anyPrecision is that of a module whose kernels take the precision as an argument.
+const anyPrecision = "any"
+
+// precisions are numbered by their place here.
+var precisions = []string{engine.FP32, engine.TF32, engine.BF16, engine.FP16, anyPrecision}
+
+func precisionNumber(precision string) int { return slices.Index(precisions, precision) }
+
 // shared is the constants that Go and the kernels must agree on.
 var shared = []define{
+	{"FP32", precisionNumber(engine.FP32)}, {"TF32", precisionNumber(engine.TF32)}, {"BF16", precisionNumber(engine.BF16)},
+	{"FP16", precisionNumber(engine.FP16)}, {"ANY_PRECISION", precisionNumber(anyPrecision)}, {"PADDING", padding},
 	{"LSTM", engine.LSTM}, {"GRU_GATES", engine.GRUGates}, {"GRU_CANDIDATE", engine.GRUCandidate},
 	{"MIX_STRIDE", unsigned(engine.MixStride)}, {"MIX_FIRST", unsigned(engine.MixFirst)}, {"MIX_SECOND", unsigned(engine.MixSecond)},
 	{"EPSILON", single(engine.Epsilon)}, {"MOMENTUM", single(engine.Momentum)}, {"MUON_EPSILON", single(engine.MuonEpsilon)},
@@ -54,12 +67,13 @@ func unsigned(x uint32) string { return fmt.Sprintf("%#xu", x) }
 // Source is the module's whole text. It needs no options and includes no files.
 func (m *Module) Source() string {
 	var text strings.Builder
-	for _, defines := range [][]define{shared, {{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes}}, m.defines} {
+	own := []define{{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes}, {"MIN_GROUPS", max(m.minGroups, 1)}, {"PRECISION", precisionNumber(m.precision)}}
+	for _, defines := range [][]define{shared, own, m.defines} {
 		for _, d := range defines {
 			fmt.Fprintf(&text, "#define %s %v\n", d.name, d.value)
 		}
 	}
-	for _, name := range append([]string{"dialect.h"}, m.files...) {
+	for _, name := range append([]string{"dialect.h", "operand.h"}, m.files...) {
 		file, _ := sources.ReadFile("kernels/" + name) // the names are constants
 		fmt.Fprintf(&text, "#line 1 %q\n%s", name, file)
 	}

@@ -14,7 +14,7 @@ func TestPortableKernelsKeepToOpenCLC(t *testing.T) {
 		"an unrolled loop with a variable bound": `UNROLL for \(int \w+ = [^;]*[a-z].*|UNROLL for \([^;]*; \w+ <[^;]*[a-z].*`,
 	} {
 		for _, kernels := range portableKernels {
-			for _, module := range kernels.modules() {
+			for _, module := range kernels.Modules() {
 				if found := regexp.MustCompile(pattern).FindString(comments.ReplaceAllString(module.Source(), "")); found != "" {
 					t.Errorf("%s has %s: %s", module.Name, fault, found)
 				}

@@ -19,6 +19,12 @@ func testSpec(cell model.Cell, hidden int) engine.Spec {
 	}
 }
 
+var h100 = Info{Memory: 1 << 40, MaxBuffer: 1 << 40, LocalBytes: 227 << 10, MaxGroup: 1024, Units: 132, Capability: 90}
+
+func usual(kernels *Kernels, info Info, spec engine.Spec) Variant {
+	return kernels.variant(info, spec, func(c Choice) string { return c.Value })
+}
+
 // recorder is a Driver that computes nothing, and counts what it is asked to do.
 type recorder struct {
 	buffers, uploads, downloads, runs, open int
@@ -43,9 +49,10 @@ func (r *recording) Run() error   { r.runs++; r.launches = r.prepared; return ni
 func (r *recording) Close() error { r.open--; return nil }
 
 // record opens an engine on a recorder, and returns a function that trains for a step.
-func record(t *testing.T, kernels *Kernels, spec engine.Spec) (*recorder, *Engine, func()) {
+func record(t *testing.T, v Variant) (*recorder, *Engine, func()) {
 	r := &recorder{}
-	e, err := New(Device{Info{Memory: 1 << 40, MaxBuffer: 1 << 40}, func() (Driver, error) { return r, nil }}, kernels, spec)
+	spec := v.Spec
+	e, err := New(Device{h100, func() (Driver, error) { return r, nil }}, v)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,8 +65,8 @@ func record(t *testing.T, kernels *Kernels, spec engine.Spec) (*recorder, *Engin
 }
 
 func TestDefaultStepIsOneShortSequenceWithoutWaiting(t *testing.T) {
-	for _, kernels := range slices.Concat(portableKernels, cudaKernels) {
-		r, _, step := record(t, kernels, testSpec(model.LSTM, 128))
+	for _, kernels := range append(h100.Kernels(), portableKernels[1]) {
+		r, _, step := record(t, usual(kernels, h100, testSpec(model.LSTM, 128)))
 		step()
 		if r.uploads != 1 || r.runs != 1 || r.downloads != 0 || len(r.launches) > 20 {
 			t.Errorf("%s: %d uploads, %d runs, %d downloads, %d launches", kernels.Name, r.uploads, r.runs, r.downloads, len(r.launches))
@@ -72,7 +79,7 @@ func TestDefaultStepIsOneShortSequenceWithoutWaiting(t *testing.T) {
 
 func TestBatchesOfManyLengthsDoNotPileUp(t *testing.T) {
 	spec := testSpec(model.RNN, 8)
-	r, e, _ := record(t, portableKernels[0], spec)
+	r, e, _ := record(t, usual(portableKernels[0], h100, spec))
 	for steps := range spec.Steps {
 		text := make([]int32, (steps+1)*spec.Rows)
 		e.Eval(engine.Batch{Inputs: text, Targets: text})
@@ -85,24 +92,72 @@ func TestBatchesOfManyLengthsDoNotPileUp(t *testing.T) {
 // A driver cannot tell an offset from a pointer of the wrong kind, so this compares each launch
 // with its kernel's declaration.
 func TestArgumentsMatchTheKernels(t *testing.T) {
-	layerParameters := regexp.MustCompile(`(?s)#define LAYER_PARAMETERS(.*?)#define`)
-	for _, hidden := range []int{128, 129} {
-		spec := testSpec(model.GRU, hidden)
-		spec.Method = []string{engine.RMSprop, engine.Muon}[hidden%2]
-		r, _, step := record(t, portableKernels[0], spec)
+	macro := regexp.MustCompile(`#define (\w+_PARAMETERS) +((?:.*\\\n)*.*)`)
+	for turn := range Turns {
+		spec := testSpec(model.GRU, 128)
+		spec.Method = []string{engine.RMSprop, engine.AdamW, engine.Muon}[turn%3]
+		r, _, step := record(t, portableKernels[0].Rotated(h100, spec, turn))
 		step()
 		for _, launch := range slices.CompactFunc(r.launches, func(a, b Launch) bool { return a.Kernel == b.Kernel }) {
 			source := launch.Module.Source()
 			_, declared, _ := strings.Cut(source, "KERNEL "+launch.Kernel+"(")
 			declared, _, _ = strings.Cut(declared, ")")
-			if macro := layerParameters.FindStringSubmatch(source); macro != nil {
-				declared = strings.Replace(declared, "LAYER_PARAMETERS", macro[1], 1)
+			for _, m := range macro.FindAllStringSubmatch(source, -1) {
+				declared = strings.Replace(declared, m[1], m[2], 1)
 			}
 			if !slices.EqualFunc(strings.Split(declared, ","), launch.Args, func(parameter string, arg Arg) bool {
 				return strings.Contains(parameter, "*") == (arg.Buffer != 0)
 			}) {
 				t.Errorf("%s(%s) is given %v", launch.Kernel, declared, launch.Args)
 			}
+		}
+	}
+}
+
+// stepLaunches is a training step's launches on an H100, in bf16.
+func stepLaunches(t *testing.T, layers, hidden int, method string) []Launch {
+	spec := testSpec(model.LSTM, hidden)
+	spec.Model.Layers, spec.Method = layers, method
+	r, _, step := record(t, usual(h100.Kernels()[0], h100, spec))
+	step()
+	return r.launches
+}
+
+func TestLargerModelsTakeFewLaunches(t *testing.T) {
+	plain, muon := len(stepLaunches(t, 3, 512, engine.RMSprop)), len(stepLaunches(t, 3, 512, engine.Muon))
+	if plain > 140 || muon-plain > 20 {
+		t.Errorf("a step is %d launches, and %d with Muon", plain, muon)
+	}
+}
+
+func TestTheHotKernelsFillALargeCard(t *testing.T) {
+	for layers, hidden := range map[int]int{2: 256, 3: 512} {
+		widest := map[string]int{}
+		for _, l := range stepLaunches(t, layers, hidden, engine.Muon) {
+			widest[l.Kernel] = max(widest[l.Kernel], l.Groups[0]*l.Groups[1]*l.Groups[2])
+		}
+		for _, kernel := range []string{"step_forward", "step_backward", "weight_gradient", "muon_multiply", "muon_polynomial", "muon_step"} {
+			if 4*widest[kernel] < 3*h100.Units {
+				t.Errorf("at %dx%d, %s has %d groups", layers, hidden, kernel, widest[kernel])
+			}
+		}
+	}
+}
+
+func TestTheTurnsReachEveryModule(t *testing.T) {
+	for _, kernels := range append(h100.Kernels(), portableKernels...) {
+		reached := map[string]bool{}
+		for turn := range Turns {
+			for _, cell := range cells {
+				spec := testSpec(cell, 8)
+				spec.Method = engine.Muon
+				for _, name := range kernels.Rotated(h100, spec, turn).ModuleNames() {
+					reached[name] = true
+				}
+			}
+		}
+		if len(reached) != len(kernels.Modules()) {
+			t.Errorf("%s: %d of %d modules are reached", kernels.Name, len(reached), len(kernels.Modules()))
 		}
 	}
 }

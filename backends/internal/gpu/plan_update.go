@@ -3,66 +3,65 @@ package gpu
 import "github.com/charrnn/charrnn/backends/internal/engine"
 
 // squareGroups is how many groups share the sum of the gradient's squares.
-const squareGroups = 128
+const squareGroups = 512
 
 func (p *plan) limitNorm() {
-	p.launch(p.kernels.pointwise, "sum_squares", [3]int{squareGroups, 1, 1}, p.squares, p.grads, p.layout.Size)
-	p.perThread(p.kernels.pointwise, "limit_norm", 1, p.batch, p.squares)
+	p.launch(p.variant.pointwise, "sum_squares", [3]int{squareGroups, 1, 1}, p.squares, p.grads, p.layout.Size)
+	p.launch(p.variant.pointwise, "limit_norm", [3]int{1, 1, 1}, p.batch, p.squares)
 }
 
 func (p *plan) update() {
-	module, size := p.kernels.pointwise, p.layout.Size
-	if p.Method != engine.AdamW && p.Method != engine.Muon {
-		p.perThread(module, "rmsprop", size, p.params, p.grads, p.moments, p.batch, size)
-		return
-	}
-	var matrices []engine.Rule
-	for _, rule := range engine.Rules(p.layout) {
-		if rule.Hidden && p.Method == engine.Muon {
-			p.perThread(module, "muon_momentum", rule.Len(), p.muon.x, p.grads, p.moments, p.batch, size, rule.Offset, rule.Len(), len(matrices))
-			matrices = append(matrices, rule)
-			continue
-		}
-		p.perThread(module, "adamw", rule.Len(), p.params, p.grads, p.moments, p.batch, size, rule.Offset, rule.Len(), rule.RateScale, rule.Hidden)
-	}
-	if len(matrices) > 0 {
-		p.orthogonalize()
-	}
-	for i, rule := range matrices {
-		p.perThread(module, "muon_step", rule.Len(), p.params, p.muon.direction, p.muon.normalizers, p.batch,
-			rule.Offset, rule.Len(), i, engine.MuonScale(rule.Tensor))
+	switch p.Method {
+	case engine.AdamW:
+		p.adamW()
+	case engine.Muon:
+		p.adamW()
+		p.muonUpdate()
+	default:
+		p.perThread(p.variant.pointwise, "rmsprop", p.layout.Size, p.params, p.grads, p.moments, p.batch, p.layout.Size)
 	}
 }
 
-// orthogonalize turns each of Muon's matrices x into its direction.
-func (p *plan) orthogonalize() {
-	kernels, m, hidden, matrices := p.kernels.muon, p.muon, p.Model.Hidden, p.hiddenMatrices()
-	tiles := func(rows int) [3]int {
-		groups := kernels.grid(rows, hidden)
-		groups[2] = matrices
-		return groups
+func (p *plan) adamW() {
+	module, rules, largest := p.variant.pointwise, p.adamRules(), 0
+	for _, rule := range rules {
+		largest = max(largest, rule.Len())
 	}
-	multiply := func(out, left, right Buffer, rows int) {
-		p.launch(kernels.Module, "muon_multiply", tiles(rows), out, left, right, rows, hidden)
+	groups := min(ceilDiv(largest, module.Group), 4*p.variant.units)
+	p.launch(module, "adamw", [3]int{groups, len(rules), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
+}
+
+// muonUpdate moves all hidden matrices at once.
+func (p *plan) muonUpdate() {
+	pointwise, kernels, m := p.variant.pointwise, p.variant.muonTiles, p.muon
+	units, matrices, tiles := p.Model.Hidden, p.hiddenMatrices, kernels.lowerTiles(p.hidden)
+	// multiply sets one or two results, each given before its left factor.
+	multiply := func(right Buffer, depth int, pairs ...[2]Buffer) {
+		first, last := pairs[0], pairs[len(pairs)-1]
+		p.launch(kernels.Module, "muon_multiply", [3]int{tiles, len(pairs), matrices}, first[0], first[1], last[0], last[1], right, depth, p.hidden)
 	}
-	p.launch(kernels.Module, "muon_gram", tiles(hidden), m.g, m.x, p.width, hidden)
-	p.perThread(kernels.Module, "muon_normalizer", matrices, m.normalizers, m.g, hidden, matrices)
+
+	p.launch(pointwise, "muon_momentum", [3]int{p.Model.Cell.Gates() * units, matrices, 1},
+		m.x, p.grads, p.moments, p.batch, p.layout.Size, p.matrices, units, p.hidden, p.width)
+	multiply(m.x, p.width, [2]Buffer{m.g, m.x})
+	p.launch(pointwise, "muon_normalizer", [3]int{matrices, 1, 1}, m.normalizers, m.g, p.hidden)
 	for iteration := range engine.MuonSteps {
-		polynomial := m.p
+		polynomial, last := m.p, iteration == engine.MuonSteps-1
+		var products [][2]Buffer
 		if iteration == 0 {
 			polynomial = m.q // which would have been the identity
+		} else {
+			products = append(products, [2]Buffer{m.nextQ, m.q})
+			m.q, m.nextQ = m.nextQ, m.q
 		}
-		multiply(m.spare, m.g, m.g, hidden)
-		p.launch(kernels.Module, "muon_polynomial", [3]int{ceilDiv(hidden*hidden, kernels.Group), 1, matrices},
-			polynomial, m.g, m.spare, m.normalizers, hidden)
-		if iteration > 0 {
-			multiply(m.spare, m.q, polynomial, hidden)
-			m.q, m.spare = m.spare, m.q
+		if !last {
+			products = append(products, [2]Buffer{m.gp, m.g})
 		}
-		if iteration < engine.MuonSteps-1 {
-			multiply(m.spare, m.g, polynomial, hidden)
-			multiply(m.g, m.spare, polynomial, hidden)
+		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices}, polynomial, m.g, m.normalizers, p.hidden)
+		if multiply(polynomial, p.hidden, products...); !last {
+			multiply(polynomial, p.hidden, [2]Buffer{m.g, m.gp})
 		}
 	}
-	multiply(m.direction, m.x, m.q, p.width)
+	p.launch(kernels.Module, "muon_step", kernels.grid(p.width, p.hidden, matrices),
+		p.params, m.x, m.q, m.normalizers, p.batch, p.matrices, units, p.hidden, p.width, engine.MuonScale(p.layout.Layers[0].WeightHH))
 }

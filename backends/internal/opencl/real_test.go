@@ -12,10 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
-	"github.com/charrnn/charrnn/model"
 )
 
 func firstDevice(t *testing.T) gpu.Device {
@@ -91,12 +89,11 @@ func TestKernelsBuildWithoutWarnings(t *testing.T) {
 	opened, err := device.Open()
 	must(t, err)
 	d := opened.(*driver)
-	device.Open = func() (gpu.Driver, error) { return buildOnly{d}, nil }
 	for _, kernels := range device.Kernels() {
-		for _, hidden := range []int{8, 200} { // one for each way of running the time loop
-			config := model.Config{Cell: model.LSTM, Vocab: 2, Hidden: hidden, Layers: 1}
-			_, err := gpu.New(device, kernels, engine.Spec{Model: config, Rows: 1, TotalRows: 1, Steps: 1, Training: true})
+		for _, module := range kernels.Modules() {
+			handle, err := d.compile(module.Source())
 			must(t, err)
+			d.programs[module.Name] = program{handle: handle}
 		}
 	}
 	if len(d.programs) == 0 {
@@ -139,16 +136,6 @@ func TestRealDriversTakeTheirBinariesBack(t *testing.T) {
 			}
 		})
 	}
-}
-
-// buildOnly prepares launches and never runs them, which would take PoCL far longer.
-type buildOnly struct{ gpu.Driver }
-
-func (b buildOnly) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
-	if _, err := b.Driver.Prepare(launches); err != nil {
-		return nil, err
-	}
-	return b.Driver.Prepare(nil)
 }
 
 // The conformance tests take Oclgrind's silence as a pass, so it must be able to speak.

@@ -7,6 +7,8 @@ type Settings struct {
 	// Unchecked leaves out the start-up check, which would otherwise answer every case on a faulty
 	// device with the same error.
 	Unchecked bool
+	// Turn chooses among a GPU's variants, unless the Target names one. See gpu.Kernels.Rotated.
+	Turn int
 	// If TotalRows is set, a Session computes a share of a batch, as a rank's engine does.
 	// See engine.Spec.
 	FirstRow, TotalRows int

@@ -79,3 +79,6 @@ func UnderRace() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
+
+// Exhaustive reports whether tests that usually take a sample are to cover everything, however long that takes.
+func Exhaustive() bool { return os.Getenv("CHARRNN_EXHAUSTIVE") != "" }

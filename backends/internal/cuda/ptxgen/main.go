@@ -16,6 +16,12 @@ import (
 )
 
 func main() {
+	stale, _ := filepath.Glob("ptx/*.ptx") // the pattern is sound
+	for _, file := range stale {
+		if err := os.Remove(file); err != nil {
+			log.Fatal(err)
+		}
+	}
 	for _, module := range gpu.CUDAModules() {
 		ptx, err := compile(module)
 		if err == nil {
@@ -32,8 +38,11 @@ var commentsAndBlanks = regexp.MustCompile(`(?m)^\s*(//.*)?\n|[ \t]*//.*`)
 func compile(module *gpu.Module) ([]byte, error) {
 	// The oldest PTX version that has the target lets the oldest drivers load it.
 	capability, version := max(module.Capability, 52), "+ptx60"
-	if capability >= 80 {
+	switch {
+	case capability >= 80:
 		version = "+ptx70"
+	case capability >= 70: // for mma and ldmatrix
+		version = "+ptx65"
 	}
 	clang := exec.Command("clang++-15", "-x", "cuda", "--cuda-device-only", fmt.Sprint("--cuda-gpu-arch=sm_", capability),
 		"-nocudainc", "-nocudalib", "--cuda-path=none", "-Xclang", "-target-feature", "-Xclang", version,

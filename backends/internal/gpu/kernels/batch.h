@@ -10,8 +10,10 @@ DEVICE int batch_target(GLOBAL const uint *batch, int positions, int position) {
     return (int)batch[BATCH_HEADER + positions + position];
 }
 
-DEVICE bool batch_resets(GLOBAL const uint *batch, int positions, int position) {
-    return batch[BATCH_HEADER + 2 * positions + position] != 0;
+// No bits where the row's state is reset before the input, else all. A flag would be compared as
+// soon as it was loaded, which stalls.
+DEVICE uint batch_state_mask(GLOBAL const uint *batch, int positions, int position) {
+    return batch[BATCH_HEADER + 2 * positions + position];
 }
 
 // The positions, sorted by input symbol.
@@ -23,3 +25,5 @@ DEVICE int batch_sorted(GLOBAL const uint *batch, int positions, int i) {
 DEVICE int batch_start(GLOBAL const uint *batch, int positions, int symbol) {
     return (int)batch[BATCH_HEADER + 4 * positions + symbol];
 }
+
+DEVICE float setting(GLOBAL const uint *batch, int word) { return as_float(batch[word]); }

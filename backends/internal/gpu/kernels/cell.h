@@ -29,7 +29,7 @@ DEVICE float stable_tanh(float x) {
     return square < 0.04f ? series : 2.0f * sigmoid(2.0f * x) - 1.0f;
 }
 
-// Turns the stage's gates from products into activations. A cell's last stage advances the state.
+// Turns the stage's gates from matmuls into activations. A cell's last stage advances the state.
 DEVICE Unit cell_forward(int epilogue, Unit u) {
     if (epilogue == LSTM) {
         u.gate[0] = sigmoid(u.gate[0]);
@@ -53,31 +53,36 @@ DEVICE Unit cell_forward(int epilogue, Unit u) {
     return u;
 }
 
-// Turns activations into the gradients of their products. The state is the one before the step.
-// above comes from the layer above, and sum through the product of the stage that ran next.
-// pending is the gradient that bypasses the products: an LSTM's of c, a GRU's of h.
-DEVICE Unit cell_backward(int epilogue, Unit u, float above, float sum, float *pending) {
+// Turns activations into the gradients of their matmuls. The state is the one before the step.
+// dout comes from the layer above, and sum through the matmul of the stage that ran next.
+// dstate is the gradient that bypasses the matmuls: an LSTM's of c, a GRU's of h.
+DEVICE Unit cell_backward(int epilogue, Unit u, float dout, float sum, float *dstate) {
     if (epilogue == LSTM) {
         float i = u.gate[0], f = u.gate[1], g = u.gate[2], o = u.gate[3];
-        float dh = above + sum;
-        float dc = *pending + dh * o * (1.0f - u.aux * u.aux);
+        float dh = dout + sum;
+        float dc = *dstate + dh * o * (1.0f - u.aux * u.aux);
         u.gate[0] = dc * g * i * (1.0f - i);
         u.gate[1] = dc * u.state.c * f * (1.0f - f);
         u.gate[2] = dc * i * (1.0f - g * g);
         u.gate[3] = dh * u.aux * o * (1.0f - o);
-        *pending = dc * f;
+        *dstate = dc * f;
     } else if (epilogue == GRU_CANDIDATE) { // also finishes z, which only the new h depends on
         float z = u.gate[0], candidate = u.gate[2];
-        float dh = above + sum + *pending;
+        float dh = dout + sum + *dstate;
         u.gate[0] = dh * (candidate - u.state.h) * z * (1.0f - z);
         u.gate[2] = dh * z * (1.0f - candidate * candidate);
-        *pending = dh * (1.0f - z);
+        *dstate = dh * (1.0f - z);
     } else if (epilogue == GRU_GATES) {
         float r = u.gate[1];
         u.gate[1] = sum * u.state.h * r * (1.0f - r);
-        *pending += sum * r;
+        *dstate += sum * r;
     } else {
-        u.gate[0] = (above + sum) * (1.0f - u.gate[0] * u.gate[0]);
+        u.gate[0] = (dout + sum) * (1.0f - u.gate[0] * u.gate[0]);
     }
     return u;
+}
+
+// Whether cell_backward turns a gate into its gradient.
+DEVICE bool yields_gradient(int epilogue, int gate) {
+    return epilogue == GRU_GATES ? gate == 1 : epilogue == GRU_CANDIDATE ? gate == 0 || gate == 2 : gate < end_gate(epilogue);
 }

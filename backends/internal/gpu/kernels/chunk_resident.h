@@ -13,31 +13,40 @@ typedef struct {
 DEVICE float4 *shared_weight(int chunk, int k) { return dynamic_shared + (k - REGISTER_DEPTH) * MAX_CHUNKS + chunk; }
 
 DEVICE void load_weights(Weights *w, Layer l, int direction, const float4 *packed) {
+    const float4 *from[OWNED];
     UNROLL for (int i = 0; i < OWNED; i++) {
         int chunk = i * GROUP + THREAD;
         w->gate[i] = chunk / chunks_per_gate(l.hidden);
         w->operand[i] = chunk_operand(l.hidden, direction, chunk);
         w->partial[i] = chunk_partial(l.hidden, chunk);
         // A chunk that the layer lacks is never multiplied, so any weights will do.
-        int source = w->gate[i] < end_gate(l.last_stage) ? chunk : 0;
-        UNROLL for (int k = 0; k < CHUNK_DEPTH; k++) {
-            float4 weight = packed[packed_index(l.index, direction, k, source)];
-            if (k < REGISTER_DEPTH) w->held[i][k] = weight;
-            else *shared_weight(chunk, k) = weight;
+        from[i] = packed + packed_index(l.index, direction, 0, w->gate[i] < end_gate(l.last_stage) ? chunk : 0);
+        UNROLL for (int k = REGISTER_DEPTH; k < CHUNK_DEPTH; k++) *shared_weight(chunk, k) = from[i][k * CHUNK_STRIDE];
+    }
+    // This sum serves only to wait for the loads here. Otherwise the time loop's first multiplication
+    // does so, on a scoreboard that it shares with the loads that are meant to run ahead.
+    float sum = 0.0f;
+    UNROLL for (int i = 0; i < OWNED; i++) {
+        UNROLL for (int k = 0; k < REGISTER_DEPTH; k++) {
+            w->held[i][k] = from[i][k * CHUNK_STRIDE];
+            sum += w->held[i][k].x;
         }
     }
+    ((float *)shared_weight(0, CHUNK_DEPTH))[THREAD] = sum; // after the weights, a float for each thread is spare
 }
 
-// Sets the partial of each chunk of a stage's gates.
-DEVICE void multiply_chunks(const Weights *w, int stage, const float4 *operand, float4 *partial) {
+// Sets each row's partial of each chunk of a stage's gates. The rows' operands lie row_stride apart.
+DEVICE void multiply_chunks(const Weights *w, int stage, const float4 *operand, int row_stride, float4 *partial) {
     UNROLL for (int i = 0; i < OWNED; i++) {
         if (w->gate[i] < first_gate(stage) || w->gate[i] >= end_gate(stage)) continue;
-        int chunk = i * GROUP + THREAD;
-        float4 sum = 0.0f;
+        float4 sum[ROWS] = {};
         UNROLL for (int k = 0; k < CHUNK_DEPTH; k++) {
-            float4 terms = operand[w->operand[i] + k / 4];
-            sum += terms[k % 4] * (k < REGISTER_DEPTH ? w->held[i][k] : *shared_weight(chunk, k));
+            float4 weight = k < REGISTER_DEPTH ? w->held[i][k] : *shared_weight(i * GROUP + THREAD, k);
+            UNROLL for (int row = 0; row < ROWS; row++) {
+                float4 terms = operand[row * row_stride + w->operand[i] + k / 4];
+                sum[row] += terms[k % 4] * weight;
+            }
         }
-        partial[w->partial[i]] = sum;
+        UNROLL for (int row = 0; row < ROWS; row++) partial[row * MAX_CHUNKS + w->partial[i]] = sum[row];
     }
 }

@@ -23,10 +23,12 @@ DEVICE float reciprocal(float x) { return 1.0f / x; }
 #else // CUDA, for a clang without NVIDIA's headers or math library
 
 typedef unsigned uint;
+typedef unsigned short ushort;
 typedef __SIZE_TYPE__ size_t;
+typedef float float2 __attribute__((ext_vector_type(2)));
 typedef float float4 __attribute__((ext_vector_type(4)));
 
-#define KERNEL extern "C" __attribute__((global, launch_bounds(GROUP, 1))) void
+#define KERNEL extern "C" __attribute__((global, launch_bounds(GROUP, MIN_GROUPS))) void
 #define DEVICE static inline __attribute__((device, always_inline))
 #define GLOBAL
 #define LOCAL
@@ -57,5 +59,10 @@ DEVICE float fmax(float a, float b) { return __nvvm_fmax_f(a, b); }
 DEVICE float as_float(uint bits) { return __builtin_bit_cast(float, bits); }
 DEVICE uint as_uint(float x) { return __builtin_bit_cast(uint, x); }
 DEVICE int min(int a, int b) { return a < b ? a : b; }
+DEVICE int max(int a, int b) { return a > b ? a : b; }
 
 #endif
+
+// For constants.
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))

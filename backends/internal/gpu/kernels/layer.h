@@ -1,36 +1,44 @@
 // Moves one unit of a recurrent layer between memory and the cell's formulas, with the first
 // layer's table look-up, dropout, resets and the carried state.
 //
-// A stage's loads are kept apart from their use. A thread stalls at the first use of a load, so
-// this way it waits for memory once, and a kernel can put its product in between.
+// Loads are kept apart from their use. A thread stalls at the first use of a load, so a kernel
+// can put its matmul in between.
+//
+// hidden is the padded size, and width is gates * hidden. A unit of the padding has weights of
+// zero, so it computes zeros like any other. Each array holds all layers.
 
 typedef struct {
     GLOBAL const uint *batch;
     GLOBAL const float *table; // [vocab, width]: the first layer's input weights plus biases
-    GLOBAL float *gates;       // [positions, width]: input products, activations, then gradients
-    GLOBAL float *h, *c;       // [positions, hidden]: the state before each position
-    GLOBAL float *aux;         // [positions, hidden]
-    GLOBAL float *output;      // [positions, hidden]: h after each position, with dropout
-    GLOBAL float *carry;       // [rows, layers, states, hidden]
-    int index, layers, states, first_stage, last_stage;
-    int rows, steps, hidden, width;
+    GLOBAL float *gates;       // [layers, positions, width]: input matmuls, then activations
+    // These are [layers, positions, hidden].
+    GLOBAL float *state;        // before each position: an LSTM's c, or else h
+    GLOBAL float *tanh_c;       // an LSTM's aux
+    GLOBAL operand_t *h;        // before each position
+    GLOBAL operand_t *gated_h;  // a GRU's aux
+    GLOBAL operand_t *output;   // h after each position, with dropout
+    GLOBAL float *carry;        // [rows, layers, states, units]
+    int layers, first_stage, last_stage;
+    int rows, steps, units, hidden, width;
     int first_row; // in the global batch
     uint drop_threshold;
     float keep_scale;
+    int precision;
+    int index;
+    uint step_key;
 } Layer;
 
-// A kernel takes LAYER_PARAMETERS, and starts with: Layer l = LAYER;
-#define LAYER_PARAMETERS                                                                          \
-    GLOBAL const uint *batch, GLOBAL const float *table, GLOBAL float *gates, GLOBAL float *h,    \
-    GLOBAL float *c, GLOBAL float *aux, GLOBAL float *output, GLOBAL float *carry, int index,     \
-    int layers, int states, int first_stage, int last_stage, int rows, int steps, int hidden,     \
-    int width, int first_row, uint drop_threshold, float keep_scale
-#define LAYER                                                                                     \
-    {batch, table, gates, h, c, aux, output, carry, index, layers, states, first_stage,           \
-     last_stage, rows, steps, hidden, width, first_row, drop_threshold, keep_scale}
+// A kernel takes LAYER_PARAMETERS, and starts with: Layer l = LAYER(index);
+#define LAYER_PARAMETERS                                                                                      \
+    GLOBAL const uint *batch, GLOBAL const float *table, GLOBAL float *gates, GLOBAL float *state,            \
+    GLOBAL float *tanh_c, GLOBAL operand_t *h, GLOBAL operand_t *gated_h, GLOBAL operand_t *output,           \
+    GLOBAL float *carry, int layers, int first_stage, int last_stage, int rows, int steps, int units,         \
+    int hidden, int width, int first_row, uint drop_threshold, float keep_scale, int precision
+#define LAYER(index)                                                                                          \
+    {batch, table, gates, state, tanh_c, h, gated_h, output, carry, layers, first_stage, last_stage, rows,    \
+     steps, units, hidden, width, first_row, drop_threshold, keep_scale, precision, index, batch[BATCH_KEY]}
 
-// The stage that runs after the given one. The last is followed by the next time step's first.
-DEVICE int next_stage(Layer l, int stage) { return stage == l.last_stage ? l.first_stage : stage + 1; }
+DEVICE bool is_lstm(Layer l) { return l.first_stage == LSTM; }
 
 // Equals engine.Mix.
 DEVICE uint mix_hash(uint key, int value) {
@@ -42,112 +50,130 @@ DEVICE uint mix_hash(uint key, int value) {
 
 DEVICE float dropout_factor(Layer l, int t, int row, int unit) {
     if (l.drop_threshold == 0) return l.keep_scale;
-    uint key = mix_hash(mix_hash(mix_hash(l.batch[BATCH_KEY], l.index), t), l.first_row + row);
+    uint key = mix_hash(mix_hash(mix_hash(l.step_key, l.index), t), l.first_row + row);
     return (mix_hash(key, unit) >> 8) < l.drop_threshold ? 0.0f : l.keep_scale;
 }
 
-// Whether a row's state is dropped before time t. The end of the batch counts, as gradients stop there.
-DEVICE bool breaks(Layer l, int t, int row) {
-    return t == l.steps || batch_resets(l.batch, l.steps * l.rows, t * l.rows + row);
+DEVICE int layer_size(Layer l) { return l.steps * l.rows * l.hidden; }
+DEVICE int unit_index(Layer l, int t, int row, int unit) { return ((l.index * l.steps + t) * l.rows + row) * l.hidden + unit; }
+DEVICE int gate_index(Layer l, int t, int row, int unit) { return ((l.index * l.steps + t) * l.rows + row) * l.width + unit; }
+
+// Past the end of the batch, these two give the last time step's values.
+DEVICE int load_symbol(Layer l, int t, int row) { return batch_input(l.batch, min(t, l.steps - 1) * l.rows + row); }
+DEVICE uint load_state_mask(Layer l, int t, int row) {
+    return batch_state_mask(l.batch, l.steps * l.rows, min(t, l.steps - 1) * l.rows + row);
 }
 
-DEVICE int unit_index(Layer l, int t, int row, int unit) { return (t * l.rows + row) * l.hidden + unit; }
-DEVICE int gate_index(Layer l, int t, int row, int unit) { return (t * l.rows + row) * l.width + unit; }
-
-DEVICE int carry_index(Layer l, int row, int unit) {
-    return (row * l.layers + l.index) * l.states * l.hidden + unit;
+DEVICE GLOBAL float *carried(Layer l, int row, int unit) {
+    return l.carry + (row * l.layers + l.index) * (is_lstm(l) ? 2 : 1) * l.units + unit;
 }
 
+// A cell reads either h or c of its old state, so one value serves for both.
 DEVICE State load_state(Layer l, int t, int row, int unit) {
-    int at = unit_index(l, t, row, unit);
-    State s = {l.h[at], l.c[at]};
+    float value = l.state[unit_index(l, t, row, unit)];
+    State s = {value, value};
     return s;
 }
 
-// Makes s the state before time t, or zero if the row breaks there, and returns that.
-// The state after the last time step is carried to the next batch.
-DEVICE State store_state(Layer l, int t, int row, int unit, State s, bool broken) {
-    if (t == l.steps) {
-        l.carry[carry_index(l, row, unit)] = s.h;
-        if (l.states > 1) l.carry[carry_index(l, row, unit) + l.hidden] = s.c;
-        return s;
-    }
-    if (broken) s.h = s.c = 0.0f;
-    l.h[unit_index(l, t, row, unit)] = s.h;
-    l.c[unit_index(l, t, row, unit)] = s.c;
+DEVICE float masked(float x, uint mask) { return as_float(as_uint(x) & mask); }
+
+DEVICE State after_reset(State s, uint state_mask) {
+    State next = {masked(s.h, state_mask), masked(s.c, state_mask)};
+    return next;
+}
+
+// Makes s the state before time t.
+DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
+    l.state[unit_index(l, t, row, unit)] = is_lstm(l) ? s.c : s.h;
+    store_operand(l.precision, l.h, unit_index(l, t, row, unit), s.h);
+}
+
+// Starts time t from the carried state.
+DEVICE State begin_state(Layer l, int t, int row, int unit) {
+    State s = {0.0f, 0.0f};
+    if (unit < l.units) s.h = *carried(l, row, unit);
+    if (unit < l.units && is_lstm(l)) s.c = carried(l, row, unit)[l.units];
+    s = after_reset(s, load_state_mask(l, t, row));
+    store_state(l, t, row, unit, s);
     return s;
-}
-
-// Starts a batch from the carried state.
-DEVICE State begin_state(Layer l, int row, int unit) {
-    State s = {l.carry[carry_index(l, row, unit)], 0.0f};
-    if (l.states > 1) s.c = l.carry[carry_index(l, row, unit) + l.hidden];
-    return store_state(l, 0, row, unit, s, breaks(l, 0, row));
-}
-
-// Where a position's gates start from: their biases and input product.
-DEVICE GLOBAL const float *gate_inputs(Layer l, int t, int row) {
-    if (l.index == 0) return l.table + batch_input(l.batch, t * l.rows + row) * l.width;
-    return l.gates + gate_index(l, t, row, 0);
 }
 
 // What a stage reads of one unit at one position.
 typedef struct {
     Unit unit;
-    float above; // the gradient of its output, before dropout
-    int broken;  // whether the row breaks before the next stage
+    float dout;      // the gradient of its output, before dropout
+    uint state_mask; // before the next time step
 } Loaded;
 
 #define NOTHING_LOADED {{{0.0f, 0.0f, 0.0f, 0.0f}, {0.0f, 0.0f}, 0.0f}, 0.0f, 0}
 
-// Loads only gates: the activations of earlier stages, and what this stage's start from.
-DEVICE Loaded load_forward(Layer l, int stage, int t, int row, int unit) {
-    Loaded in = NOTHING_LOADED;
-    in.broken = stage == l.last_stage && breaks(l, t + 1, row);
-    GLOBAL const float *inputs = gate_inputs(l, t, row), *gates = l.gates + gate_index(l, t, row, 0);
+// Loads the gates from first up to end. from points at the unit's first gate.
+DEVICE Unit load_gates(Layer l, Unit u, GLOBAL const float *from, int first, int end) {
     UNROLL for (int g = 0; g < MAX_GATES; g++) {
-        if (g < end_gate(stage)) in.unit.gate[g] = (g < first_gate(stage) ? gates : inputs)[g * l.hidden + unit];
-    }
-    return in;
-}
-
-// Runs a stage forward. u has the state, the recurrent products of the stage's gates, and zero for the others.
-DEVICE Unit unit_forward(Layer l, int stage, int t, int row, int unit, Loaded in, Unit u) {
-    GLOBAL float *gates = l.gates + gate_index(l, t, row, unit);
-    UNROLL for (int g = 0; g < MAX_GATES; g++) u.gate[g] += in.unit.gate[g];
-    u = cell_forward(stage, u);
-    UNROLL for (int g = 0; g < MAX_GATES; g++) {
-        if (g >= first_gate(stage) && g < end_gate(stage)) gates[g * l.hidden] = u.gate[g];
-    }
-    if (stage == l.first_stage) l.aux[unit_index(l, t, row, unit)] = u.aux;
-    if (stage == l.last_stage) {
-        l.output[unit_index(l, t, row, unit)] = u.state.h * dropout_factor(l, t, row, unit);
-        u.state = store_state(l, t + 1, row, unit, u.state, in.broken);
+        if (g >= first && g < end) u.gate[g] = from[g * l.hidden];
     }
     return u;
 }
 
-// above is [positions, hidden], the gradient of the layer's output.
-DEVICE Loaded load_backward(Layer l, int stage, int t, int row, int unit, GLOBAL const float *above) {
-    Loaded in = NOTHING_LOADED;
+DEVICE void store_gates(Layer l, int stage, int t, int row, int unit, Unit u) {
+    UNROLL for (int g = 0; g < MAX_GATES; g++) {
+        if (g >= first_gate(stage) && g < end_gate(stage)) l.gates[gate_index(l, t, row, unit) + g * l.hidden] = u.gate[g];
+    }
+}
+
+// Where a unit's gates start from: their biases and input matmul.
+DEVICE GLOBAL const float *gate_inputs(Layer l, int t, int row, int unit, int symbol) {
+    if (l.index == 0) return l.table + symbol * l.width + unit;
+    return l.gates + gate_index(l, t, row, unit);
+}
+
+// Stores what a stage has computed. The state after time step end - 1 goes to the carry.
+DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit, Unit u, uint state_mask) {
     int at = unit_index(l, t, row, unit);
-    in.unit.state = load_state(l, t, row, unit);
-    in.unit.aux = l.aux[at];
-    in.above = above[at];
-    UNROLL for (int g = 0; g < MAX_GATES; g++) {
-        if (g < end_gate(stage)) in.unit.gate[g] = l.gates[gate_index(l, t, row, unit) + g * l.hidden];
+    store_gates(l, stage, t, row, unit, u);
+    if (stage == LSTM) l.tanh_c[at] = u.aux;
+    if (stage == GRU_GATES) {
+        store_operand(l.precision, l.gated_h, at, u.aux);
+        return;
     }
-    in.broken = stage == l.last_stage && breaks(l, t + 1, row);
+    store_operand(l.precision, l.output, at, u.state.h * dropout_factor(l, t, row, unit));
+    if (t + 1 < end) {
+        store_state(l, t + 1, row, unit, after_reset(u.state, state_mask));
+    } else if (unit < l.units) {
+        *carried(l, row, unit) = u.state.h;
+        if (is_lstm(l)) carried(l, row, unit)[l.units] = u.state.c;
+    }
+}
+
+// The backward kernels take these too. In 32 bits, dgates is the same buffer as gates.
+//   douts   [layers, positions, hidden]: the gradient of output
+//   dgates  [layers, positions, width]: the gradient of the gates before their activation
+//   dcarry  [layers, rows, 2, hidden]: the dstate and the sum of cell_backward, between launches
+#define BACKWARD_PARAMETERS GLOBAL float *douts, GLOBAL operand_t *dgates, GLOBAL float *dcarry
+
+DEVICE int dcarry_index(Layer l, int row, int unit) { return (l.index * l.rows + row) * 2 * l.hidden + unit; }
+
+DEVICE Loaded load_backward(Layer l, int stage, int t, int row, int unit, GLOBAL const float *douts) {
+    Loaded in = NOTHING_LOADED;
+    in.unit = load_gates(l, in.unit, l.gates + gate_index(l, t, row, unit), 0, end_gate(stage));
+    in.unit.state = load_state(l, t, row, unit);
+    if (stage == LSTM) in.unit.aux = l.tanh_c[unit_index(l, t, row, unit)];
+    in.dout = douts[unit_index(l, t, row, unit)];
+    in.state_mask = load_state_mask(l, t + 1, row);
     return in;
 }
 
-// Runs a stage backward, and rewrites the gates before its end_gate. Where the row breaks, nothing
-// comes through later stages: sum and pending must be zero.
-DEVICE Unit unit_backward(Layer l, int stage, int t, int row, int unit, Loaded in, float sum, float *pending) {
-    GLOBAL float *gates = l.gates + gate_index(l, t, row, unit);
-    Unit u = cell_backward(stage, in.unit, in.above * dropout_factor(l, t, row, unit), sum, pending);
-    UNROLL for (int g = 0; g < MAX_GATES; g++) {
-        if (g < end_gate(stage)) gates[g * l.hidden] = u.gate[g];
+// Runs a stage backward, given the unit's dropout factor. Nothing comes back through a reset.
+DEVICE Unit unit_backward(Layer l, int stage, Loaded in, float factor, float sum, float *dstate) {
+    if (stage == l.last_stage) {
+        sum = masked(sum, in.state_mask);
+        *dstate = masked(*dstate, in.state_mask);
     }
-    return u;
+    return cell_backward(stage, in.unit, in.dout * factor, sum, dstate);
+}
+
+DEVICE void store_backward(Layer l, int stage, int t, int row, int unit, Unit u, GLOBAL operand_t *dgates) {
+    UNROLL for (int g = 0; g < MAX_GATES; g++) {
+        if (yields_gradient(stage, g)) store_operand(l.precision, dgates, gate_index(l, t, row, unit) + g * l.hidden, u.gate[g]);
+    }
 }

@@ -1,52 +1,63 @@
-// The tensor cores' instructions, for sm_80 and later. Operands are rounded to tf32 or, if BF16
-// is 1, to bf16. Sums are fp32.
+// The tensor cores of sm_75 and later. A warp adds the product of 16 lines of each operand, over
+// MMA_K terms, to a block of 16 x 16 sums. CUDA only.
 //
-// One mma adds a 16 x MMA_K by MMA_K x 8 product to a warp's sums. With g = lane / 4 and
-// t = lane % 4, a thread gives and holds these, as (line, term) and (row, column):
-//
-//   a:    (g, t)   (g + 8, t)    (g, t + 4)   (g + 8, t + 4)
-//   b:    (g, t)   (g, t + 4)
-//   sums: (g, 2t)  (g, 2t + 1)   (g + 8, 2t)  (g + 8, 2t + 1)
-//
-// In bf16 a word holds two terms. Which two does not matter while a and b agree, so the word for
-// term k also takes term k + 8, and both precisions read shared memory in the same pattern.
+// A fragment is four quarters of 8 lines x one vector of terms, with one word of each in each
+// thread: word lane % 4 of line lane / 4. Their order is the one in which mma takes them.
 
-#define WARP 32
+#define MMA_K (2 * VECTOR)
 
-#if BF16
-#define MMA_K 16
+struct Fragment {
+    uint word[4];
+};
+
+// Where a thread's i-th run of two sums lies in a block.
+DEVICE int block_row(int i) { return LANE / 4 + i % 2 * 8; }
+DEVICE int block_column(int i) { return LANE % 4 * 2 + i / 2 * 8; }
+
+DEVICE int quarter_line(bool is_b, int quarter) { return 8 * (is_b ? quarter / 2 : quarter % 2); }
+DEVICE int quarter_k(bool is_b, int quarter) { return VECTOR * (is_b ? quarter % 2 : quarter / 2); }
+
+#define LDMATRIX(layout, f, from)                                                             \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" layout ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(f.word[0]), "=r"(f.word[1]), "=r"(f.word[2]), "=r"(f.word[3])         \
+                 : "r"(shared_address(from))                                                  \
+                 : "memory")
+
+// Loads the fragment that starts at first, in an operand of so many staged lines.
+DEVICE Fragment load_fragment(Operand o, int lines, bool is_b, const operand_t *first) {
+    Fragment f;
+    int line = quarter_line(is_b, LANE / 8), k = quarter_k(is_b, LANE / 8); // eight lanes give a quarter's addresses
+    if (o.lines_are_rows) {
+        LDMATRIX("", f, first + staged_index(o, lines, line + LANE % 8, k));
+    } else if (OPERAND_BYTES == 2) {
+        LDMATRIX(".trans", f, first + staged_index(o, lines, line, k + LANE % 8));
+    } else { // ldmatrix transposes only 16-bit values
+        const uint *own = (const uint *)(first + staged_index(o, lines, LANE / 4, LANE % 4));
+        UNROLL for (int i = 0; i < 4; i++) f.word[i] = own[staged_index(o, lines, quarter_line(is_b, i), quarter_k(is_b, i))];
+    }
+    return f;
+}
+
+DEVICE void multiply_block(Operand, Operand, Fragment a, Fragment b, float2 *sums) {
+    UNROLL for (int j = 0; j < 4; j += 2) { // eight columns at a time
+        float s0 = sums[j].x, s1 = sums[j].y, s2 = sums[j + 1].x, s3 = sums[j + 1].y;
+#if PRECISION == FP16 // sm_75 takes half the terms at a time
+        UNROLL for (int k = 0; k < 2; k++) {
+            asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                         : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
+                         : "r"(a.word[2 * k]), "r"(a.word[2 * k + 1]), "r"(b.word[j + k]));
+        }
+#else
+#if PRECISION == BF16
 #define MMA "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
 #else
-#define MMA_K 8
 #define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
 #endif
-
-DEVICE uint operand_word(const float *term, int k_stride) {
-    uint word;
-#if BF16
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(term[8 * k_stride]), "f"(term[0]));
-#else
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(term[0]));
+        asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
+                     : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.word[j]), "r"(b.word[j + 1]));
 #endif
-    return word;
+        sums[j] = float2{s0, s1};
+        sums[j + 1] = float2{s2, s3};
+    }
 }
-
-DEVICE void mma(float *sums, const uint *a, const uint *b) {
-    asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
-
-// Starts copying BYTES from global to shared memory: the first count floats, then zeros.
-template <int BYTES> DEVICE void copy_async(float *to, const float *from, int count) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
-                 :
-                 : "l"((__attribute__((address_space(3))) float *)to),
-                   "l"((__attribute__((address_space(1))) const float *)from), "n"(BYTES), "r"(4 * count)
-                 : "memory");
-}
-
-DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-// Waits until at most PENDING of this thread's committed groups of copies are unfinished.
-template <int PENDING> DEVICE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }

@@ -1,36 +1,80 @@
-// Muon's iterations, on the squares that engine.Muon describes. Every buffer holds one matrix for
-// each hidden weight, and GROUP_Z chooses it.
+// Muon's matmuls, as engine.Muon describes them, with square tiles. Every buffer holds one padded
+// matrix for each hidden weight, and GROUP_Z chooses it.
+//
+// G, P and Q are polynomials of one symmetric matrix, so their products are symmetric too. GROUP_X
+// numbers the tiles on and below the diagonal, and each is also stored in its mirror's place.
 
-// gs [hidden, hidden] = the transpose of xs [rows, hidden], times xs.
-KERNEL muon_gram(GLOBAL float *gs, GLOBAL const float *xs, int rows, int hidden) {
+typedef struct {
+    int row, column;
+} Corner;
+
+DEVICE Corner lower_tile(int number) {
+    int row = 0;
+    while (number > row) number -= ++row;
+    Corner c = {row * TILE_M, number * TILE_N};
+    return c;
+}
+
+// Multiplies the transpose of lefts [depth, hidden] by rights [depth, hidden].
+DEVICE void multiply_lower(Corner c, GLOBAL const float *lefts, GLOBAL const float *rights, int depth, int hidden, LOCAL float4 *tile) {
+    int first = GROUP_Z * depth * hidden;
+    multiply_and_share(columns_of(lefts + first, hidden, c.row, hidden), columns_of(rights + first, hidden, c.column, hidden), depth, tile);
+}
+
+// The i-th result that a group stores. The mirror's come second, in an order that keeps their stores together.
+typedef struct {
+    int m, n, index;
+    bool exists, diagonal;
+} Entry;
+
+DEVICE int entry_count(Corner c) { return (c.row == c.column ? 1 : 2) * TILE_M * TILE_N; }
+
+DEVICE Entry entry_of(Corner c, int hidden, int i) {
+    bool mirrored = i >= TILE_M * TILE_N;
+    int across = i % TILE_N, down = i / TILE_N % TILE_M;
+    int row = (mirrored ? c.column : c.row) + down, column = (mirrored ? c.row : c.column) + across;
+    Entry e = {mirrored ? across : down, mirrored ? down : across, (GROUP_Z * hidden + row) * hidden + column,
+               row < hidden && column < hidden, row == column};
+    return e;
+}
+
+// outs = the transpose of lefts, times rights. Where GROUP_Y is 1, the other two buffers take the first two's place.
+KERNEL muon_multiply(GLOBAL float *outs, GLOBAL const float *lefts, GLOBAL float *other_outs, GLOBAL const float *other_lefts,
+                     GLOBAL const float *rights, int depth, int hidden) {
     DECLARE_TILE(tile);
-    xs += GROUP_Z * rows * hidden;
-    multiply_tile(columns_of(xs, hidden, GROUP_X * TILE_M, hidden), columns_of(xs, hidden, GROUP_Y * TILE_N, hidden), rows, tile);
-    store_tile(tile, gs + GROUP_Z * hidden * hidden, hidden, hidden, xs, NO_BIAS, NO_BIAS);
+    Corner c = lower_tile(GROUP_X);
+    GLOBAL float *out = GROUP_Y == 0 ? outs : other_outs;
+    multiply_lower(c, GROUP_Y == 0 ? lefts : other_lefts, rights, depth, hidden, tile);
+    for (int i = THREAD; i < entry_count(c); i += GROUP) {
+        Entry e = entry_of(c, hidden, i);
+        if (e.exists) out[e.index] = tile_result(tile, e.m, e.n);
+    }
 }
 
-// The factor that gives each X a norm of 1. X and G themselves are left as they are.
-KERNEL muon_normalizer(GLOBAL float *normalizers, GLOBAL const float *gs, int hidden, int matrices) {
-    if (GLOBAL_THREAD >= matrices) return;
-    float trace = 0.0f;
-    for (int i = 0; i < hidden; i++) trace += gs[(GLOBAL_THREAD * hidden + i) * hidden + i];
-    normalizers[GLOBAL_THREAD] = 1.0f / (sqrt(trace) + MUON_EPSILON);
-}
-
-// outs [rows, hidden] = lefts [rows, hidden] times rights [hidden, hidden].
-KERNEL muon_multiply(GLOBAL float *outs, GLOBAL const float *lefts, GLOBAL const float *rights, int rows, int hidden) {
+// ps = the polynomial of gs.
+KERNEL muon_polynomial(GLOBAL float *ps, GLOBAL const float *gs, GLOBAL const float *normalizers, int hidden) {
     DECLARE_TILE(tile);
-    multiply_tile(rows_of(lefts + GROUP_Z * rows * hidden, hidden, GROUP_X * TILE_M, rows),
-                  columns_of(rights + GROUP_Z * hidden * hidden, hidden, GROUP_Y * TILE_N, hidden), hidden, tile);
-    store_tile(tile, outs + GROUP_Z * rows * hidden, rows, hidden, lefts, NO_BIAS, NO_BIAS);
-}
-
-// ps = the polynomial of gs, given the squares of gs.
-KERNEL muon_polynomial(GLOBAL float *ps, GLOBAL const float *gs, GLOBAL const float *squares,
-                       GLOBAL const float *normalizers, int hidden) {
-    if (GLOBAL_THREAD >= hidden * hidden) return;
-    int i = GROUP_Z * hidden * hidden + GLOBAL_THREAD;
+    Corner c = lower_tile(GROUP_X);
     float scale = normalizers[GROUP_Z] * normalizers[GROUP_Z];
-    float identity = GLOBAL_THREAD % (hidden + 1) == 0 ? MUON_A : 0.0f;
-    ps[i] = identity + scale * (MUON_B * gs[i] + MUON_C * scale * squares[i]);
+    multiply_lower(c, gs, gs, hidden, hidden, tile);
+    for (int i = THREAD; i < entry_count(c); i += GROUP) {
+        Entry e = entry_of(c, hidden, i);
+        if (e.exists) ps[e.index] = (e.diagonal ? MUON_A : 0.0f) + scale * (MUON_B * gs[e.index] + MUON_C * scale * tile_result(tile, e.m, e.n));
+    }
+}
+
+// Moves the parameters along xs [width, hidden] times qs. GROUP_X and GROUP_Y number a tile's rows and columns.
+KERNEL muon_step(GLOBAL float *params, GLOBAL const float *xs, GLOBAL const float *qs, GLOBAL const float *normalizers,
+                 GLOBAL const uint *batch, GLOBAL const Matrix *matrices, int units, int hidden, int width, float scale) {
+    DECLARE_TILE(tile);
+    multiply_and_share(rows_of(xs + GROUP_Z * width * hidden, hidden, GROUP_X * TILE_M, width),
+                       columns_of(qs + GROUP_Z * hidden * hidden, hidden, GROUP_Y * TILE_N, hidden), hidden, tile);
+    Matrix m = matrices[GROUP_Z];
+    float rate = setting(batch, BATCH_RATE) * scale * normalizers[GROUP_Z], keep = setting(batch, BATCH_KEEP);
+    for (int i = THREAD; i < TILE_M * TILE_N; i += GROUP) {
+        int row = plain_row(m, GROUP_X * TILE_M + i / TILE_N), column = GROUP_Y * TILE_N + i % TILE_N;
+        if (row < 0 || column >= units) continue;
+        GLOBAL float *param = params + m.weight + row * units + column;
+        *param = keep * *param - rate * tile_result(tile, i / TILE_N, i % TILE_N);
+    }
 }

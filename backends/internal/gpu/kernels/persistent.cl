@@ -1,88 +1,155 @@
-// A layer's whole time loop in one launch, for hidden sizes up to MAX_HIDDEN. Each group owns
-// one row of the batch, so groups never wait for each other.
+// Many time steps of a layer in one launch, for hidden sizes up to MAX_HIDDEN, and for the cell
+// whose stages are FIRST_STAGE to LAST_STAGE. Each group owns ROWS rows of the batch, so groups never
+// wait for each other. GROUP_Z counts layers from first_layer, and each runs its span of time
+// steps one span earlier than the layer below.
+//
+// Between two matmuls the whole group waits for the cell, so nothing else is done there. A thread
+// keeps its units' state in registers, and does its loads and stores while other warps multiply.
 
-// A thread with only one unit starts its loads before the product, which hides their latency.
-#define LOADS_EARLY (GROUP >= MAX_HIDDEN)
+#define OWNED_UNITS LARGER(1, ROWS * MAX_HIDDEN / GROUP)
+#define FORWARD_TERMS MAX_HIDDEN // of one row's operand
+#define BACKWARD_TERMS (MAX_GATES * MAX_HIDDEN)
 
-// The partials of slices that the layer lacks stay zero.
-DEVICE void clear_partials(LOCAL float4 *partial) {
-    for (int i = THREAD; i < MAX_CHUNKS; i += GROUP) partial[i] = 0.0f;
+// One of a thread's units.
+typedef struct {
+    int group_row, row, unit;
+    bool exists;
+} Owned;
+
+DEVICE Owned owned(Layer l, int i) {
+    int group_row = (i * GROUP + THREAD) / MAX_HIDDEN, row = GROUP_X * ROWS + group_row, unit = (i * GROUP + THREAD) % MAX_HIDDEN;
+    Owned o = {group_row, row, unit, group_row < ROWS && row < l.rows && unit < l.hidden};
+    return o;
 }
 
-// Adds up a unit's partials of a gate, or gives zero if the stage lacks that gate.
-DEVICE float sum_partials(LOCAL const float4 *partial, int stage, int gate, int unit) {
-    float sum = 0.0f;
-    UNROLL for (int slice = 0; slice < MAX_SLICES; slice++) {
-        sum += ((LOCAL const float *)partial)[(gate * MAX_SLICES + slice) * MAX_HIDDEN + unit];
-    }
-    return gate >= first_gate(stage) && gate < end_gate(stage) ? sum : 0.0f;
+// Runs the statement that follows for each i for which this thread has a unit, o.
+#define EACH_OWNED(i, o) \
+    UNROLL for (int i = 0; i < OWNED_UNITS; i++) for (Owned o = owned(l, i); o.exists; o.exists = false)
+
+// The stages are constants here, so that the time loop has no branch on the cell.
+DEVICE Layer with_known_cell(Layer l) {
+    l.first_stage = FIRST_STAGE;
+    l.last_stage = LAST_STAGE;
+    return l;
 }
 
-KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed) {
-    SHARED float4 partial[MAX_CHUNKS], operand[MAX_HIDDEN / 4];
-    SHARED float state_h[MAX_HIDDEN], state_c[MAX_HIDDEN];
-    LOCAL float *operands = (LOCAL float *)operand;
-    Layer l = LAYER;
+// What belongs to no unit of the layer stays zero.
+DEVICE void clear(LOCAL float4 *values, int count) {
+    for (int i = THREAD; i < count; i += GROUP) values[i] = 0.0f;
+}
+
+DEVICE float sum_partials(LOCAL const float4 *partial, int gate, Owned o) {
+    LOCAL const float *slices = (LOCAL const float *)(partial + o.group_row * MAX_CHUNKS) + gate * MAX_SLICES * MAX_HIDDEN + o.unit;
+    float sum = slices[0];
+    UNROLL for (int slice = 1; slice < MAX_SLICES; slice++) sum += slices[slice * MAX_HIDDEN];
+    return sum;
+}
+
+// Loads the inputs of time t, whose symbol is given, and replaces that with the next one.
+DEVICE Loaded load_inputs(Layer l, int t, Owned o, int *symbol) {
+    Loaded in = NOTHING_LOADED;
+    in.unit = load_gates(l, in.unit, gate_inputs(l, t, o.row, o.unit, *symbol), 0, end_gate(LAST_STAGE));
+    in.state_mask = load_state_mask(l, t + 1, o.row);
+    *symbol = load_symbol(l, t + 1, o.row);
+    return in;
+}
+
+KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_layer, int first_t, int span) {
+    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * FORWARD_TERMS / 4];
+    LOCAL float *terms = (LOCAL float *)operand;
+    Layer given = LAYER(first_layer + GROUP_Z), l = with_known_cell(given);
+    int begin = first_t - GROUP_Z * span, end = min(begin + span, steps);
     Weights weights;
     load_weights(&weights, l, FORWARD, packed);
-    int row = GROUP_X;
+    clear(partial, ROWS * MAX_CHUNKS);
+    clear(operand, ROWS * FORWARD_TERMS / 4);
+    BARRIER();
 
-    clear_partials(partial);
-    for (int unit = THREAD; unit < MAX_HIDDEN; unit += GROUP) {
-        State s = {0.0f, 0.0f};
-        if (unit < hidden) s = begin_state(l, row, unit);
-        operands[unit] = state_h[unit] = s.h;
-        state_c[unit] = s.c;
+    Loaded in[OWNED_UNITS]; // after a stage, with its results
+    State held[OWNED_UNITS];
+    int symbol[OWNED_UNITS];
+    EACH_OWNED(i, o) {
+        symbol[i] = load_symbol(l, begin, o.row);
+        held[i] = begin_state(l, begin, o.row, o.unit);
+        terms[o.group_row * FORWARD_TERMS + o.unit] = held[i].h;
     }
-    for (int t = 0, stage = first_stage; t < steps; t += stage == last_stage, stage = next_stage(l, stage)) {
-        BARRIER();
-        Loaded in = NOTHING_LOADED;
-        if (LOADS_EARLY && THREAD < hidden) in = load_forward(l, stage, t, row, THREAD);
-        multiply_chunks(&weights, stage, operand, partial);
-        BARRIER();
-        for (int unit = THREAD; unit < hidden; unit += GROUP) {
-            if (!LOADS_EARLY) in = load_forward(l, stage, t, row, unit);
-            Unit u = {{0.0f, 0.0f, 0.0f, 0.0f}, {state_h[unit], state_c[unit]}, 0.0f};
-            UNROLL for (int g = 0; g < MAX_GATES; g++) u.gate[g] = sum_partials(partial, stage, g, unit);
-            u = unit_forward(l, stage, t, row, unit, in, u);
-            state_h[unit] = u.state.h;
-            state_c[unit] = u.state.c;
-            operands[unit] = stage == last_stage ? u.state.h : u.aux;
+    for (int t = begin; t < end; t++) {
+        UNROLL for (int stage = FIRST_STAGE; stage <= LAST_STAGE; stage++) {
+            BARRIER();
+            EACH_OWNED(i, o) {
+                if (stage > FIRST_STAGE) {
+                    store_forward(l, stage - 1, t, end, o.row, o.unit, in[i].unit, in[i].state_mask);
+                } else {
+                    Loaded next = load_inputs(l, t, o, &symbol[i]);
+                    if (t > begin) store_forward(l, LAST_STAGE, t - 1, end, o.row, o.unit, in[i].unit, in[i].state_mask);
+                    in[i] = next;
+                }
+            }
+            multiply_chunks(&weights, stage, operand, FORWARD_TERMS / 4, partial);
+            BARRIER();
+            EACH_OWNED(i, o) {
+                Unit u = in[i].unit;
+                u.state = held[i];
+                UNROLL for (int g = 0; g < MAX_GATES; g++) {
+                    if (g >= first_gate(stage) && g < end_gate(stage)) u.gate[g] += sum_partials(partial, g, o);
+                }
+                in[i].unit = u = cell_forward(stage, u);
+                if (stage == LAST_STAGE) held[i] = after_reset(u.state, in[i].state_mask);
+                terms[o.group_row * FORWARD_TERMS + o.unit] = stage == LAST_STAGE ? held[i].h : u.aux;
+            }
         }
     }
+    EACH_OWNED(i, o) store_forward(l, LAST_STAGE, end - 1, end, o.row, o.unit, in[i].unit, in[i].state_mask);
 }
 
-KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, GLOBAL const float *above) {
-    SHARED float4 partial[MAX_CHUNKS], operand[MAX_GATES * MAX_HIDDEN / 4];
-    SHARED float pendings[MAX_HIDDEN];
-    LOCAL float *deltas = (LOCAL float *)operand; // [gates, padded]
-    Layer l = LAYER;
+KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_layer, int first_t, int span, BACKWARD_PARAMETERS) {
+    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * BACKWARD_TERMS / 4];
+    LOCAL float *terms = (LOCAL float *)operand; // [ROWS, gates, padded_size]
+    Layer given = LAYER(first_layer + GROUP_Z), l = with_known_cell(given);
+    int begin = first_t - GROUP_Z * span, end = min(begin + span, steps);
     Weights weights;
     load_weights(&weights, l, BACKWARD, packed);
-    int row = GROUP_X;
+    clear(partial, ROWS * MAX_CHUNKS);
+    clear(operand, ROWS * BACKWARD_TERMS / 4);
+    BARRIER();
 
-    clear_partials(partial);
-    for (int i = THREAD; i < MAX_GATES * MAX_HIDDEN; i += GROUP) deltas[i] = 0.0f;
-    // A cell has at most two stages, so the next stage is also the previous one.
-    for (int t = steps - 1, stage = last_stage; t >= 0; t -= stage == first_stage, stage = next_stage(l, stage)) {
-        int next = next_stage(l, stage);
-        BARRIER();
-        Loaded in = NOTHING_LOADED;
-        if (LOADS_EARLY && THREAD < hidden) in = load_backward(l, stage, t, row, THREAD, above);
-        multiply_chunks(&weights, next, operand, partial);
-        BARRIER();
-        for (int unit = THREAD; unit < hidden; unit += GROUP) {
-            if (!LOADS_EARLY) in = load_backward(l, stage, t, row, unit, above);
-            float sum = 0.0f, pending = 0.0f;
-            if (!in.broken) {
-                UNROLL for (int g = 0; g < MAX_GATES; g++) sum += sum_partials(partial, next, g, unit);
-                pending = pendings[unit];
+    Loaded in[OWNED_UNITS];
+    float dstate[OWNED_UNITS], sum[OWNED_UNITS], factor[OWNED_UNITS];
+    EACH_OWNED(i, o) {
+        dstate[i] = end < steps ? dcarry[dcarry_index(l, o.row, o.unit)] : 0.0f;
+        sum[i] = end < steps ? dcarry[dcarry_index(l, o.row, o.unit) + hidden] : 0.0f;
+        in[i] = load_backward(l, LAST_STAGE, end - 1, o.row, o.unit, douts);
+        factor[i] = dropout_factor(l, end - 1, o.row, o.unit);
+    }
+    for (int t = end - 1; t >= begin; t--) {
+        UNROLL for (int stage = LAST_STAGE; stage >= FIRST_STAGE; stage--) {
+            EACH_OWNED(i, o) {
+                in[i].unit = unit_backward(l, stage, in[i], factor[i], sum[i], &dstate[i]);
+                LOCAL float *own = terms + o.group_row * BACKWARD_TERMS + o.unit;
+                UNROLL for (int g = 0; g < MAX_GATES; g++) {
+                    if (g >= first_gate(stage) && g < end_gate(stage)) own[g * padded_size(hidden)] = in[i].unit.gate[g];
+                }
             }
-            Unit u = unit_backward(l, stage, t, row, unit, in, sum, &pending);
-            pendings[unit] = pending;
-            UNROLL for (int g = 0; g < MAX_GATES; g++) {
-                if (g < end_gate(stage)) deltas[g * padded_size(hidden) + unit] = u.gate[g];
+            BARRIER();
+            EACH_OWNED(i, o) {
+                store_backward(l, stage, t, o.row, o.unit, in[i].unit, dgates);
+                if (stage == FIRST_STAGE) {
+                    in[i] = load_backward(l, LAST_STAGE, max(t - 1, begin), o.row, o.unit, douts);
+                    factor[i] = dropout_factor(l, t - 1, o.row, o.unit);
+                }
+            }
+            multiply_chunks(&weights, stage, operand, BACKWARD_TERMS / 4, partial);
+            BARRIER();
+            EACH_OWNED(i, o) {
+                sum[i] = 0.0f;
+                UNROLL for (int g = 0; g < MAX_GATES; g++) {
+                    if (g >= first_gate(stage) && g < end_gate(stage)) sum[i] += sum_partials(partial, g, o);
+                }
             }
         }
+    }
+    EACH_OWNED(i, o) {
+        dcarry[dcarry_index(l, o.row, o.unit)] = dstate[i];
+        dcarry[dcarry_index(l, o.row, o.unit) + hidden] = sum[i];
     }
 }

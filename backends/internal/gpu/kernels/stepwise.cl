@@ -1,62 +1,126 @@
-// One stage of one time step in a launch, for any hidden size: the recurrent product with the
-// cell as its epilogue. GROUP_X numbers a tile's rows and GROUP_Y its units. weight is where
-// the layer's recurrent weight [width, hidden] starts in params.
+// One stage of one time step in a launch, for any hidden size. GROUP_X numbers a tile's rows, and
+// GROUP_Y its units.
+//
+// GROUP_Z counts weight matrices from first_matrix, as matrix.h numbers them, and each is one time
+// step behind the one before. A recurrent matrix has the cell as its epilogue. With the input
+// matrices between them, one launch advances all layers.
 
+// A thread loads for this many of its units before the matmul, which hides the latency.
+#define EARLY(units) SMALLER(LARGER((units) * TILE_M / GROUP, 1), GROUP >= 128 ? 4 : 1)
+#define EARLY_FORWARD EARLY(TILE_N / MAX_GATES)
+#define EARLY_BACKWARD EARLY(TILE_N)
+
+#define STEP_PARAMETERS GLOBAL const operand_t *weights, int stage, int first_matrix, int first_t
+
+// One unit of one row, in a tile that has 1 << shift units.
+typedef struct {
+    int m, n, row, unit;
+    bool exists;
+} Item;
+
+DEVICE Item item_of(Layer l, int shift, int number) {
+    int m = number >> shift, n = number & ((1 << shift) - 1), row = GROUP_X * TILE_M + m, unit = (GROUP_Y << shift) + n;
+    Item item = {m, n, row, unit, m < TILE_M && row < l.rows && unit < l.hidden};
+    return item;
+}
+
+// GROUP_Z is the layer.
 KERNEL step_begin(LAYER_PARAMETERS) {
-    Layer l = LAYER;
-    if (GLOBAL_THREAD < rows * hidden) begin_state(l, GLOBAL_THREAD / hidden, GLOBAL_THREAD % hidden);
+    Layer l = LAYER(GROUP_Z);
+    if (GLOBAL_THREAD < rows * hidden) begin_state(l, 0, GLOBAL_THREAD / hidden, GLOBAL_THREAD % hidden);
+}
+
+DEVICE Loaded load_forward(Layer l, int stage, int t, Item item, bool recurrent, GLOBAL const float *biases) {
+    Loaded in = NOTHING_LOADED;
+    if (!item.exists) return in;
+    GLOBAL const float *inputs = biases + l.index * l.width + item.unit;
+    if (recurrent) {
+        inputs = gate_inputs(l, t, item.row, item.unit, l.index == 0 ? load_symbol(l, t, item.row) : 0);
+        in.unit = load_gates(l, in.unit, l.gates + gate_index(l, t, item.row, item.unit), 0, first_gate(stage));
+        in.unit.state = load_state(l, t, item.row, item.unit);
+        in.state_mask = load_state_mask(l, t + 1, item.row);
+    }
+    in.unit = load_gates(l, in.unit, inputs, first_gate(stage), end_gate(stage));
+    return in;
 }
 
 // A tile's columns are a run of 1 << run_shift units from each of the stage's gates.
-KERNEL step_forward(LAYER_PARAMETERS, GLOBAL const float *params, int weight, int stage, int t, int run_shift) {
+KERNEL step_forward(LAYER_PARAMETERS, STEP_PARAMETERS, GLOBAL const float *biases, int run_shift) {
     DECLARE_TILE(tile);
-    Layer l = LAYER;
-    int first_tile_row = GROUP_X * TILE_M, first_unit = GROUP_Y << run_shift;
+    int matrix = first_matrix + GROUP_Z, t = first_t - GROUP_Z;
+    bool recurrent = matrix % 2 == 0;
+    Layer l = LAYER((matrix + 1) / 2);
+    Loaded in[EARLY_FORWARD];
+    UNROLL for (int i = 0; i < EARLY_FORWARD; i++) in[i] = load_forward(l, stage, t, item_of(l, run_shift, i * GROUP + THREAD), recurrent, biases);
 
-    GLOBAL const float *operand = (stage == first_stage ? h : aux) + unit_index(l, t, 0, 0);
-    Operand weights = rows_of(params + weight + first_gate(stage) * hidden * hidden, hidden, first_unit, hidden);
-    weights.run_shift = run_shift;
-    weights.run_stride = hidden * hidden;
-    multiply_tile(rows_of(operand, hidden, first_tile_row, rows), weights, hidden, tile);
+    int at = unit_index(l, t, 0, 0);
+    GLOBAL const operand_t *inputs = !recurrent ? output + (at - layer_size(l)) : stage == first_stage ? h + at : gated_h + at;
+    Operand weight = rows_of(weights + (matrix * width + first_gate(stage) * hidden) * hidden, hidden, GROUP_Y << run_shift, hidden);
+    weight.run_shift = run_shift;
+    weight.run_stride = hidden * hidden;
+    multiply_and_share(rows_of(inputs, hidden, GROUP_X * TILE_M, rows), weight, hidden, tile);
 
-    for (int i = THREAD; i < TILE_M << run_shift; i += GROUP) {
-        int m = i >> run_shift, n = line_in_run(weights, i);
-        int row = first_tile_row + m, unit = first_unit + n;
-        if (row >= rows || unit >= hidden) continue;
-        Unit u = {{0.0f, 0.0f, 0.0f, 0.0f}, load_state(l, t, row, unit), 0.0f};
-        UNROLL for (int g = 0; g < MAX_GATES; g++) {
-            if (g >= first_gate(stage) && g < end_gate(stage)) {
-                u.gate[g] = tile_result(tile, m, ((g - first_gate(stage)) << run_shift) + n);
-            }
+    for (int first = THREAD; first < TILE_M << run_shift; first += EARLY_FORWARD * GROUP) {
+        UNROLL for (int i = 0; i < EARLY_FORWARD; i++) {
+            if (first != THREAD) in[i] = load_forward(l, stage, t, item_of(l, run_shift, first + i * GROUP), recurrent, biases);
         }
-        unit_forward(l, stage, t, row, unit, load_forward(l, stage, t, row, unit), u);
+        UNROLL for (int i = 0; i < EARLY_FORWARD; i++) {
+            Item item = item_of(l, run_shift, first + i * GROUP);
+            if (!item.exists) continue;
+            Unit u = in[i].unit;
+            UNROLL for (int g = 0; g < MAX_GATES; g++) {
+                if (g >= first_gate(stage) && g < end_gate(stage)) u.gate[g] += tile_result(tile, item.m, ((g - first_gate(stage)) << run_shift) + item.n);
+            }
+            if (recurrent) store_forward(l, stage, t, steps, item.row, item.unit, cell_forward(stage, u), in[i].state_mask);
+            else store_gates(l, stage, t, item.row, item.unit, u);
+        }
     }
 }
 
-// pendings is [rows, hidden].
-KERNEL step_backward(LAYER_PARAMETERS, GLOBAL const float *params, int weight, int stage, int t,
-                     GLOBAL const float *above, GLOBAL float *pendings) {
+// Loads a thread's next EARLY_BACKWARD items. No dstate comes from beyond the last time step.
+DEVICE void load_items(Layer l, int stage, int t, int first, bool has_dstate, GLOBAL const float *douts, GLOBAL const float *dcarry,
+                       Loaded *in, float *dstate) {
+    UNROLL for (int i = 0; i < EARLY_BACKWARD; i++) {
+        Item item = item_of(l, TILE_N_SHIFT, first + i * GROUP);
+        if (!item.exists) continue;
+        in[i] = load_backward(l, stage, t, item.row, item.unit, douts);
+        dstate[i] = has_dstate ? dcarry[dcarry_index(l, item.row, item.unit)] : 0.0f;
+    }
+}
+
+// A recurrent matrix brings back the gradient of the stage that ran next. An input matrix takes
+// all gates at once, in the launch of the first stage, and gives the douts of the layer below.
+KERNEL step_backward(LAYER_PARAMETERS, STEP_PARAMETERS, BACKWARD_PARAMETERS) {
     DECLARE_TILE(tile);
-    Layer l = LAYER;
-    int first_tile_row = GROUP_X * TILE_M, first_unit = GROUP_Y * TILE_N;
+    int matrix = first_matrix + GROUP_Z, t = first_t - GROUP_Z;
+    bool recurrent = matrix % 2 == 0;
+    Layer l = LAYER((matrix + 1) / 2);
 
-    int next = next_stage(l, stage), next_t = t + (stage == last_stage);
-    int first_column = first_gate(next) * hidden;
-    int depth = next_t < steps ? end_gate(next) * hidden - first_column : 0;
-    multiply_tile(rows_of(gates + gate_index(l, min(next_t, steps - 1), 0, first_column), width, first_tile_row, rows),
-                  columns_of(params + weight + first_column * hidden, hidden, first_unit, hidden), depth, tile);
+    int next = stage == last_stage ? first_stage : stage + 1, next_t = t + (recurrent && stage == last_stage);
+    int first_column = recurrent ? first_gate(next) * hidden : 0, end_column = recurrent ? end_gate(next) * hidden : width;
+    bool multiplies = recurrent ? next_t < steps : stage == first_stage;
 
-    for (int i = THREAD; i < TILE_M * TILE_N; i += GROUP) {
-        int m = i / TILE_N, n = i % TILE_N;
-        int row = first_tile_row + m, unit = first_unit + n;
-        if (row >= rows || unit >= hidden) continue;
-        Loaded in = load_backward(l, stage, t, row, unit, above);
-        float sum = 0.0f, pending = 0.0f;
-        if (!in.broken) {
-            sum = tile_result(tile, m, n);
-            pending = pendings[row * hidden + unit];
+    Loaded in[EARLY_BACKWARD];
+    float dstate[EARLY_BACKWARD];
+    if (recurrent) load_items(l, stage, t, THREAD, multiplies, douts, dcarry, in, dstate);
+
+    multiply_and_share(rows_of(dgates + gate_index(l, min(next_t, steps - 1), 0, first_column), width, GROUP_X * TILE_M, rows),
+                       columns_of(weights + (matrix * width + first_column) * hidden, hidden, GROUP_Y * TILE_N, hidden),
+                       multiplies ? end_column - first_column : 0, tile);
+
+    for (int first = THREAD; first < TILE_M * TILE_N; first += EARLY_BACKWARD * GROUP) {
+        if (recurrent && first != THREAD) load_items(l, stage, t, first, multiplies, douts, dcarry, in, dstate);
+        UNROLL for (int i = 0; i < EARLY_BACKWARD; i++) {
+            Item item = item_of(l, TILE_N_SHIFT, first + i * GROUP);
+            if (!item.exists) continue;
+            float sum = tile_result(tile, item.m, item.n);
+            if (recurrent) {
+                Unit u = unit_backward(l, stage, in[i], dropout_factor(l, t, item.row, item.unit), sum, &dstate[i]);
+                store_backward(l, stage, t, item.row, item.unit, u, dgates);
+                dcarry[dcarry_index(l, item.row, item.unit)] = dstate[i];
+            } else if (multiplies) {
+                douts[unit_index(l, t, item.row, item.unit) - layer_size(l)] = sum;
+            }
         }
-        unit_backward(l, stage, t, row, unit, in, sum, &pending);
-        pendings[row * hidden + unit] = pending;
     }
 }

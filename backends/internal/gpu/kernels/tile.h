@@ -1,59 +1,69 @@
 // A group multiplies TILE_M lines of one operand by TILE_N lines of another, TILE_K terms at a
 // time. SLICES teams of threads share those terms, which keeps a small tile's threads busy.
 //
-// A header that follows this one defines DECLARE_TILE(name), for the local memory that this takes, and
+// Two headers follow this one. The first (tile_fma.h or tile_mma.h) multiplies the terms that
+// are staged in local memory, and defines:
 //
-//   void multiply_tile(Operand a, Operand b, int depth, LOCAL float *tile)
+//   STAGED_SIZE(lines)          the operands that a stage holds of one matrix
+//   place_of, stage_vector      which vectors a thread copies, and how they are staged
+//   run_t, RUNS                 a thread's sums are RUNS runs of neighbouring columns
+//   run_row(i), run_column(i)   where those lie in the tile
+//   multiply_stage
 //
-// which all threads call, and after which any of them may call tile_result.
+// The second (pipeline_registers.h or pipeline_async.h) feeds it from global memory, and defines
+//
+//   void multiply_tile(Operand a, Operand b, int depth, LOCAL float4 *tile, run_t *sums)
+//
+// which all threads call. They may use the tile's memory again as soon as it returns.
 
-#define RESULT_STRIDE (TILE_N + 8) // spreads neighbouring rows over the memory banks
-#define RESULT_FLOATS (SLICES * TILE_M * RESULT_STRIDE)
-#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define SLICE (THREAD / (GROUP / SLICES))
+#define SLICE_K (TILE_K / SLICES)
+#define STAGE_SIZE (STAGED_SIZE(TILE_M) + STAGED_SIZE(TILE_N))
+#define PIPELINE_BYTES (STAGES * STAGE_SIZE * OPERAND_BYTES)
+#define COPIES(lines) ((lines) * TILE_K / (VECTOR * GROUP)) // vectors for each thread in a stage
+#define MAX_COPIES COPIES(LARGER(TILE_M, TILE_N))
 
 // Rows come in runs of 1 << run_shift, so that one tile can hold the same units of
 // several gates. Lines and terms that lie outside the matrix count as zero.
 typedef struct {
-    GLOBAL const float *data; // the tile's first line
-    int lines;                // how many of each run exist
-    bool lines_are_rows;      // else they are the matrix's columns
-    int stride;               // from row to row
+    GLOBAL const operand_t *data; // the tile's first line
+    int lines;                    // how many of each run exist
+    bool lines_are_rows;          // else they are the matrix's columns
+    int stride;                   // from row to row
     int run_shift, run_stride;
 } Operand;
 
 #define ONE_RUN 16
 
 // The lines from first on of a matrix [lines, stride], whose terms lie along its rows.
-DEVICE Operand rows_of(GLOBAL const float *matrix, int stride, int first, int lines) {
+DEVICE Operand rows_of(GLOBAL const operand_t *matrix, int stride, int first, int lines) {
     Operand o = {matrix + first * stride, lines - first, true, stride, ONE_RUN, 0};
     return o;
 }
 
 // The lines from first on of a matrix [depth, stride], whose terms lie along its columns.
-DEVICE Operand columns_of(GLOBAL const float *matrix, int stride, int first, int lines) {
+DEVICE Operand columns_of(GLOBAL const operand_t *matrix, int stride, int first, int lines) {
     Operand o = {matrix + first, lines - first, false, stride, ONE_RUN, 0};
     return o;
 }
 
-DEVICE int line_in_run(Operand o, int line) { return line & ((1 << o.run_shift) - 1); }
+// Where a vector starts in a stage.
+typedef struct {
+    int line, k;
+} Place;
 
-DEVICE int operand_index(Operand o, int line, int k) {
-    if (!o.lines_are_rows) return k * o.stride + line;
-    return (line >> o.run_shift) * o.run_stride + line_in_run(o, line) * o.stride + k;
+// A vector that a thread copies in each turn. All is worked out before the loop, which then only
+// advances an index and makes one comparison.
+typedef struct {
+    uint index; // unsigned, or compilers widen it to a pointer, in twice the registers
+    int end_k; // in a turn whose first term is not below this, the vector is zero
+} Copy;
+
+DEVICE Copy plan_copy(Operand o, Place p, int depth) {
+    int line_in_run = p.line & ((1 << o.run_shift) - 1);
+    int index = o.lines_are_rows ? (p.line >> o.run_shift) * o.run_stride + line_in_run * o.stride + p.k : p.k * o.stride + p.line;
+    Copy c = {(uint)index, line_in_run < o.lines ? depth - p.k : 0};
+    return c;
 }
 
-// How many floats of the matrix lie side by side from a line's k-th term on. It may be negative.
-DEVICE int floats_from(Operand o, int line, int k, int depth) {
-    int lines_left = o.lines - line_in_run(o, line), terms_left = depth - k;
-    if (o.lines_are_rows) return lines_left > 0 ? terms_left : 0;
-    return terms_left > 0 ? lines_left : 0;
-}
-
-// Whether every fourth float of a row starts a float4.
-DEVICE bool has_aligned_quads(Operand o) { return (size_t)o.data % 16 == 0 && ((o.stride | o.run_stride) & 3) == 0; }
-
-DEVICE float tile_result(LOCAL const float *tile, int m, int n) {
-    float sum = tile[m * RESULT_STRIDE + n];
-    UNROLL for (int slice = 1; slice < SLICES; slice++) sum += tile[(slice * TILE_M + m) * RESULT_STRIDE + n];
-    return sum;
-}
+DEVICE int turn_stride(Operand o) { return o.lines_are_rows ? TILE_K : TILE_K * o.stride; }

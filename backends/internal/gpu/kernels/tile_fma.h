@@ -1,25 +1,12 @@
-// multiply_tile in true fp32. Each thread keeps THREAD_M x 4 sums in registers. Local memory has
-// two stages: the group multiplies the terms in one while it fetches the next into the other.
+// Multiplies a stage in true fp32. Each thread keeps PART_M x PART_N sums in registers.
 
-#define THREAD_M (TILE_M * TILE_N * SLICES / (4 * GROUP))
-#define STAGED_STRIDE(lines) ((lines) + 4) // an operand is staged as [TILE_K, lines], padded
-#define STAGED_B (TILE_K * STAGED_STRIDE(TILE_M)) // where b starts in a stage
-#define STAGE_FLOATS (STAGED_B + TILE_K * STAGED_STRIDE(TILE_N))
-#define TILE_FLOATS LARGER(RESULT_FLOATS, 2 * STAGE_FLOATS)
-#define DECLARE_TILE(name)                        \
-    SHARED float4 name##_memory[TILE_FLOATS / 4]; \
-    LOCAL float *name = (LOCAL float *)name##_memory
+// An operand is staged as [TILE_K, lines], with padding if that transposes it.
+#define STAGED_SIZE(lines) (TILE_K * ((lines) + 4))
 
-// Operands move in quads: four floats that are neighbours in global memory.
-#define QUADS(lines) ((lines) * TILE_K / (4 * GROUP)) // for each thread
-#define MAX_QUADS QUADS(LARGER(TILE_M, TILE_N))
+DEVICE int staged_stride(Operand o, int lines) { return o.lines_are_rows ? lines + 4 : lines; }
 
-typedef struct {
-    int line, k;
-} Place;
-
-// Where this thread's i-th quad starts. Neighbouring threads take neighbouring quads: all along a
-// row of columns, but only two from a row of terms, which keeps their stores in separate banks.
+// Neighbouring threads take neighbouring vectors: all along a row of columns, but only two from a
+// row of terms, which keeps their stores in separate banks.
 DEVICE Place place_of(Operand o, uint lines, int i) {
     uint number = (uint)(i * GROUP + THREAD);
     Place in_rows = {(int)(number / 2 % lines), (int)(number % 2 * 4 + number / (2 * lines) * 8)};
@@ -28,78 +15,38 @@ DEVICE Place place_of(Operand o, uint lines, int i) {
     return in_columns;
 }
 
-DEVICE float4 fetch_quad(Operand o, Place p, int first_k, int depth) {
-    int count = floats_from(o, p.line, first_k + p.k, depth);
-    GLOBAL const float *from = o.data + operand_index(o, p.line, first_k + p.k);
-    if (count >= 4 && has_aligned_quads(o)) return *(GLOBAL const float4 *)from;
-    float4 four = 0.0f;
-    if (count > 0) four.x = from[0];
-    if (count > 1) four.y = from[1];
-    if (count > 2) four.z = from[2];
-    if (count > 3) four.w = from[3];
-    return four;
-}
-
-DEVICE void fetch(Operand o, int lines, int first_k, int depth, float4 *held) {
-    UNROLL for (int i = 0; i < MAX_QUADS; i++) {
-        if (i < QUADS(lines)) held[i] = fetch_quad(o, place_of(o, lines, i), first_k, depth);
+DEVICE void stage_vector(Operand o, int lines, Place p, float4 vector, LOCAL float *staged) {
+    LOCAL float *to = staged + p.k * staged_stride(o, lines) + p.line;
+    if (o.lines_are_rows) {
+        to[0] = vector.x;
+        to[staged_stride(o, lines)] = vector.y;
+        to[2 * staged_stride(o, lines)] = vector.z;
+        to[3 * staged_stride(o, lines)] = vector.w;
+    } else {
+        *(LOCAL float4 *)to = vector;
     }
 }
 
-DEVICE void stage_held(Operand o, int lines, const float4 *held, LOCAL float *staged) {
-    UNROLL for (int i = 0; i < MAX_QUADS; i++) {
-        if (i >= QUADS(lines)) continue;
-        Place p = place_of(o, lines, i);
-        LOCAL float *to = staged + p.k * STAGED_STRIDE(lines) + p.line;
-        if (o.lines_are_rows) {
-            to[0] = held[i].x;
-            to[STAGED_STRIDE(lines)] = held[i].y;
-            to[2 * STAGED_STRIDE(lines)] = held[i].z;
-            to[3 * STAGED_STRIDE(lines)] = held[i].w;
-        } else {
-            *(LOCAL float4 *)to = held[i];
+typedef float4 run_t;
+#define ROW_RUNS (PART_N / 4) // of one thread; they lie far apart, so that neighbouring threads' are neighbours
+#define RUNS (PART_M * ROW_RUNS)
+
+DEVICE int run_row(int i) { return THREAD / (TILE_N / PART_N) % (TILE_M / PART_M) * PART_M + i / ROW_RUNS; }
+DEVICE int run_column(int i) { return THREAD % (TILE_N / PART_N) * 4 + i % ROW_RUNS * (TILE_N / ROW_RUNS); }
+
+DEVICE void multiply_stage(Operand a, Operand b, LOCAL const float *stage, run_t *sums) {
+    LOCAL const float *xs = stage + SLICE * SLICE_K * staged_stride(a, TILE_M) + run_row(0);
+    LOCAL const float *ys = stage + STAGED_SIZE(TILE_M) + SLICE * SLICE_K * staged_stride(b, TILE_N) + run_column(0);
+    UNROLL for (int k = 0; k < SLICE_K; k++) {
+        UNROLL for (int j = 0; j < ROW_RUNS; j++) {
+            float4 y = *(LOCAL const float4 *)(ys + k * staged_stride(b, TILE_N) + j * (TILE_N / ROW_RUNS));
+            UNROLL for (int i = 0; i < PART_M; i += 4) {
+                float4 x = *(LOCAL const float4 *)(xs + k * staged_stride(a, TILE_M) + i);
+                sums[i * ROW_RUNS + j] += x.x * y;
+                sums[(i + 1) * ROW_RUNS + j] += x.y * y;
+                sums[(i + 2) * ROW_RUNS + j] += x.z * y;
+                sums[(i + 3) * ROW_RUNS + j] += x.w * y;
+            }
         }
     }
-}
-
-// Adds the outer products of one slice's terms. xs and ys point at this thread's first.
-DEVICE void accumulate(float4 *sums, LOCAL const float *xs, LOCAL const float *ys) {
-    UNROLL for (int k = 0; k < TILE_K / SLICES; k++) {
-        float4 y = *(LOCAL const float4 *)(ys + k * STAGED_STRIDE(TILE_N));
-        UNROLL for (int i = 0; i < THREAD_M; i += 4) {
-            float4 x = *(LOCAL const float4 *)(xs + k * STAGED_STRIDE(TILE_M) + i);
-            sums[i] += x.x * y;
-            sums[i + 1] += x.y * y;
-            sums[i + 2] += x.z * y;
-            sums[i + 3] += x.w * y;
-        }
-    }
-}
-
-DEVICE void multiply_tile(Operand a, Operand b, int depth, LOCAL float *tile) {
-    int n = THREAD % (TILE_N / 4) * 4;
-    int m = THREAD / (TILE_N / 4) % (TILE_M / THREAD_M) * THREAD_M;
-    int slice = THREAD / (GROUP / SLICES), k = slice * (TILE_K / SLICES);
-    float4 sums[THREAD_M], held_a[QUADS(TILE_M)], held_b[QUADS(TILE_N)];
-    UNROLL for (int i = 0; i < THREAD_M; i++) sums[i] = 0.0f;
-
-    // The first turn only fetches.
-    int next_k = 0, filling = 0;
-    do {
-        LOCAL const float *present = tile + (STAGE_FLOATS - filling);
-        fetch(a, TILE_M, next_k, depth, held_a);
-        fetch(b, TILE_N, next_k, depth, held_b);
-        if (next_k > 0) {
-            accumulate(sums, present + k * STAGED_STRIDE(TILE_M) + m, present + STAGED_B + k * STAGED_STRIDE(TILE_N) + n);
-        }
-        stage_held(a, TILE_M, held_a, tile + filling);
-        stage_held(b, TILE_N, held_b, tile + filling + STAGED_B);
-        BARRIER();
-        next_k += TILE_K;
-        filling = STAGE_FLOATS - filling;
-    } while (next_k < depth + TILE_K);
-
-    LOCAL float *result = tile + (slice * TILE_M + m) * RESULT_STRIDE + n;
-    UNROLL for (int i = 0; i < THREAD_M; i++) *(LOCAL float4 *)(result + i * RESULT_STRIDE) = sums[i];
-    BARRIER();
 }

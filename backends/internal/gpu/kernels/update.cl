@@ -1,27 +1,33 @@
 // The updates that go element by element. Package engine has their formulas.
 
+// Adds up one value from each thread. Only thread 0 gets the sum.
+DEVICE float group_sum(LOCAL float *sums, float value) {
+    sums[THREAD] = value;
+    BARRIER();
+    for (int i = THREAD + LANES; THREAD < LANES && i < GROUP; i += LANES) value += sums[i];
+    if (THREAD < LANES) sums[THREAD] = value;
+    BARRIER();
+    for (int i = 1; THREAD == 0 && i < LANES; i++) value += sums[i];
+    return value;
+}
+
 // Group i sums the squares of every SQUARE_GROUPS-th run of the gradient into squares[i].
 KERNEL sum_squares(GLOBAL float *squares, GLOBAL const float *grads, int size) {
     SHARED float sums[GROUP];
     float sum = 0.0f;
     for (int i = GLOBAL_THREAD; i < size; i += SQUARE_GROUPS * GROUP) sum += grads[i] * grads[i];
-    sums[THREAD] = sum;
-    BARRIER();
-    if (THREAD != 0) return;
-    for (int i = 1; i < GROUP; i++) sum += sums[i];
-    squares[GROUP_X] = sum;
+    sum = group_sum(sums, sum);
+    if (THREAD == 0) squares[GROUP_X] = sum;
 }
 
-// Lowers the batch's BATCH_NORM_SCALE from the 1 that the host sent, if the gradient is too long.
+// One group lowers the batch's BATCH_NORM_SCALE from the 1 that the host sent, if the gradient is too long.
 KERNEL limit_norm(GLOBAL uint *batch, GLOBAL const float *squares) {
-    if (GLOBAL_THREAD != 0) return;
+    SHARED float sums[GROUP];
     float sum = 0.0f;
-    for (int i = 0; i < SQUARE_GROUPS; i++) sum += squares[i];
-    float actual = sqrt(sum), limit = as_float(batch[BATCH_NORM]);
-    if (actual > limit) batch[BATCH_NORM_SCALE] = as_uint(limit / actual);
+    for (int i = THREAD; i < SQUARE_GROUPS; i += GROUP) sum += squares[i];
+    float actual = sqrt(group_sum(sums, sum)), limit = setting(batch, BATCH_NORM);
+    if (THREAD == 0 && actual > limit) batch[BATCH_NORM_SCALE] = as_uint(limit / actual);
 }
-
-DEVICE float setting(GLOBAL const uint *batch, int word) { return as_float(batch[word]); }
 
 DEVICE float clipped(GLOBAL const uint *batch, float g) {
     float limit = setting(batch, BATCH_CLIP);
@@ -41,34 +47,44 @@ KERNEL rmsprop(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mo
     params[i] -= setting(batch, BATCH_RATE) * g / (sqrt(advance_square(batch, moments + i, g)) + EPSILON);
 }
 
-// The kernels below each take one tensor: count parameters from first on. The momenta follow
-// size mean squares in moments.
+// count parameters from first on. Go's adamTable writes these.
+typedef struct {
+    int first, count, decays;
+    float rate_scale;
+} AdamTensor;
 
+// GROUP_Y chooses the tensor, which the launch's threads stride over. The momenta follow size mean squares in moments.
 KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
-             int first, int count, float rate_scale, int decays) {
-    if (GLOBAL_THREAD >= count) return;
-    int i = first + GLOBAL_THREAD;
-    float g = clipped(batch, grads[i]);
-    float square = advance_square(batch, moments + i, g) * setting(batch, BATCH_SQUARE_CORRECTION);
-    float momentum = moments[size + i] = MOMENTUM * moments[size + i] + (1.0f - MOMENTUM) * g;
-    float rate = setting(batch, BATCH_RATE) * rate_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
-    params[i] = (decays ? setting(batch, BATCH_KEEP) : 1.0f) * params[i] - rate * momentum / (sqrt(square) + EPSILON);
+             GLOBAL const AdamTensor *tensors, int threads) {
+    AdamTensor tensor = tensors[GROUP_Y];
+    float rate = setting(batch, BATCH_RATE) * tensor.rate_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
+    float keep = tensor.decays ? setting(batch, BATCH_KEEP) : 1.0f;
+    for (int i = tensor.first + GLOBAL_THREAD; i < tensor.first + tensor.count; i += threads) {
+        float g = clipped(batch, grads[i]);
+        float square = advance_square(batch, moments + i, g) * setting(batch, BATCH_SQUARE_CORRECTION);
+        float momentum = moments[size + i] = MOMENTUM * moments[size + i] + (1.0f - MOMENTUM) * g;
+        params[i] = keep * params[i] - rate * momentum / (sqrt(square) + EPSILON);
+    }
 }
 
-// Sets the tensor's X, in xs [matrices, count].
+// Sets row GROUP_X of matrix GROUP_Y's X, in xs [matrices, width, hidden], whose padding stays zero.
 KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
-                     int first, int count, int matrix) {
-    if (GLOBAL_THREAD >= count) return;
-    int i = first + GLOBAL_THREAD;
-    float g = clipped(batch, grads[i]);
-    float momentum = moments[size + i] = MOMENTUM * moments[size + i] + g;
-    xs[matrix * count + GLOBAL_THREAD] = g + MOMENTUM * momentum;
+                     GLOBAL const Matrix *matrices, int units, int hidden, int width) {
+    Matrix m = matrices[GROUP_Y];
+    xs += (GROUP_Y * width + padded_row(m, GROUP_X)) * hidden;
+    for (int column = THREAD; column < units; column += GROUP) {
+        int i = m.weight + GROUP_X * units + column;
+        float g = clipped(batch, grads[i]);
+        float momentum = moments[size + i] = MOMENTUM * moments[size + i] + g;
+        xs[column] = g + MOMENTUM * momentum;
+    }
 }
 
-KERNEL muon_step(GLOBAL float *params, GLOBAL const float *directions, GLOBAL const float *normalizers,
-                 GLOBAL const uint *batch, int first, int count, int matrix, float scale) {
-    if (GLOBAL_THREAD >= count) return;
-    int i = first + GLOBAL_THREAD;
-    float rate = setting(batch, BATCH_RATE) * scale * normalizers[matrix];
-    params[i] = setting(batch, BATCH_KEEP) * params[i] - rate * directions[matrix * count + GLOBAL_THREAD];
+// The factor that gives matrix GROUP_X's X a norm of 1, from the trace of its G. X and G themselves are left as they are.
+KERNEL muon_normalizer(GLOBAL float *normalizers, GLOBAL const float *gs, int hidden) {
+    SHARED float sums[GROUP];
+    float trace = 0.0f;
+    for (int i = THREAD; i < hidden; i += GROUP) trace += gs[(GROUP_X * hidden + i) * hidden + i];
+    trace = group_sum(sums, trace);
+    if (THREAD == 0) normalizers[GROUP_X] = 1.0f / (sqrt(trace) + MUON_EPSILON);
 }

@@ -1,0 +1,187 @@
+package gpu
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/charrnn/charrnn/backends/internal/engine"
+)
+
+// wave is work that can run at once: count stages of a pipeline, from first on. The first is at
+// the given time, and each of the others one earlier than the stage before it.
+type wave struct{ first, count, time int }
+
+// wavefront lists the waves in which each stage works through all times, after the stage before
+// it. Reversed, it is the order of the backward pass.
+func wavefront(stages, times int) []wave {
+	var waves []wave
+	for i := range stages + times - 1 {
+		first := max(0, i-times+1)
+		waves = append(waves, wave{first, min(i, stages-1) - first + 1, i - first})
+	}
+	return waves
+}
+
+// aboveFirstLayer leaves out the layer whose input is a table look-up.
+func (w wave) aboveFirstLayer() wave {
+	if w.first == 0 {
+		return wave{1, w.count - 1, w.time - 1}
+	}
+	return w
+}
+
+func (p *plan) span() int { return p.variant.span(p.Steps) }
+
+// layerWaves has layers for stages, and spans of time steps for times. Without overlap there is one span.
+func (p *plan) layerWaves() []wave { return wavefront(p.Model.Layers, ceilDiv(p.Steps, p.span())) }
+
+// matrixWaves has weight matrices for stages, and single time steps.
+func (p *plan) matrixWaves() []wave { return wavefront(p.hiddenMatrices, p.Steps) }
+
+func (p *plan) forward() {
+	v := p.variant
+	if v.loop == nil {
+		p.launch(v.forward.Module, "step_begin", [3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
+	}
+	if v.pipelined() {
+		for _, w := range p.matrixWaves() {
+			p.stepForward(w)
+		}
+	} else {
+		for _, w := range p.layerWaves() {
+			p.linear(w.aboveFirstLayer())
+			p.recurForward(w)
+		}
+	}
+	p.launch(v.linear.Module, "linear", v.linear.grid(p.positions(), p.paddedVocab, 1),
+		slices.Concat([]any{p.logits, p.output}, p.decoderArgs(), []any{p.biases, p.width})...)
+	scale, _ := p.gradientScales()
+	p.perThread(v.pointwise, "softmax_loss", p.positions()*softmaxLanes(v.pointwise.Group),
+		p.results, p.logits, p.losses, p.batch, p.positions(), p.Model.Vocab, p.paddedVocab, p.training, scale)
+}
+
+func (p *plan) backward() {
+	v := p.variant
+	p.launch(v.dinput.Module, "input_gradient", v.dinput.grid(p.positions(), p.hidden, 1), append([]any{p.douts, p.results}, p.decoderArgs()...)...)
+	if v.pipelined() {
+		for _, w := range slices.Backward(p.matrixWaves()) {
+			p.stepBackward(w)
+		}
+	} else {
+		for _, w := range slices.Backward(p.layerWaves()) {
+			p.recurBackward(w)
+			p.inputGradient(w.aboveFirstLayer())
+		}
+	}
+	p.parameterGradients()
+}
+
+// layerArgs is LAYER_PARAMETERS, followed by more.
+func (p *plan) layerArgs(more ...any) []any {
+	carry, mask := p.evalCarry, engine.NewMask(0)
+	if p.training {
+		carry, mask = p.carry, engine.NewMask(p.Dropout)
+	}
+	return append([]any{
+		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, carry,
+		p.Model.Layers, int(p.stages[0].Epilogue), int(p.stages[len(p.stages)-1].Epilogue),
+		p.Rows, p.Steps, p.Model.Hidden, p.hidden, p.width, p.FirstRow, int(mask.Threshold), mask.Scale, precisionNumber(p.variant.Precision),
+	}, more...)
+}
+
+// linearArgs is LINEAR_PARAMETERS for a wave of layers.
+func (p *plan) linearArgs(w wave) []any {
+	span := p.span() * p.Rows
+	return []any{p.weights, p.width * p.hidden, p.positions(), p.width, p.hidden, w.first - 1, w.first, w.time * span, span}
+}
+
+// decoderArgs is LINEAR_PARAMETERS for the decoder.
+func (p *plan) decoderArgs() []any {
+	return []any{p.weights, p.width * p.hidden, p.positions(), p.paddedVocab, p.hidden, p.Model.Layers - 1, 0, 0, p.positions()}
+}
+
+func (p *plan) linear(w wave) {
+	if kernels := p.variant.linear; w.count > 0 {
+		p.launch(kernels.Module, "linear", kernels.grid(p.span()*p.Rows, p.width, w.count),
+			slices.Concat([]any{p.gates, p.output}, p.linearArgs(w), []any{p.biases, p.width})...)
+	}
+}
+
+func (p *plan) inputGradient(w wave) {
+	if kernels := p.variant.dinput; w.count > 0 {
+		p.launch(kernels.Module, "input_gradient", kernels.grid(p.span()*p.Rows, p.hidden, w.count), append([]any{p.douts, p.dgates}, p.linearArgs(w)...)...)
+	}
+}
+
+func (p *plan) recurForward(w wave) {
+	if p.variant.loop != nil {
+		p.persistent("recur_forward", w)
+		return
+	}
+	for t := range p.Steps {
+		p.stepForward(wave{2 * w.first, 1, t})
+	}
+}
+
+func (p *plan) recurBackward(w wave) {
+	if p.variant.loop != nil {
+		p.persistent("recur_backward", w, p.douts, p.dgates, p.dcarry)
+		return
+	}
+	for t := p.Steps - 1; t >= 0; t-- {
+		p.stepBackward(wave{2 * w.first, 1, t})
+	}
+}
+
+func (p *plan) persistent(kernel string, w wave, more ...any) {
+	loop := p.variant.loop
+	p.launch(loop.modules[p.Model.Cell], kernel, [3]int{ceilDiv(p.Rows, loop.rows), 1, w.count},
+		append(p.layerArgs(p.packed, w.first, w.time*p.span(), p.span()), more...)...)
+}
+
+// stepForward runs a wave of matrices.
+func (p *plan) stepForward(w wave) {
+	kernels := p.variant.forward
+	for _, stage := range p.stages {
+		runShift := bits.TrailingZeros(uint(kernels.n / stage.Gates))
+		p.launch(kernels.Module, "step_forward", kernels.grid(p.Rows, p.hidden*stage.Gates, w.count),
+			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.biases, runShift)...)
+	}
+}
+
+func (p *plan) stepBackward(w wave) {
+	kernels := p.variant.backward
+	for _, stage := range slices.Backward(p.stages) {
+		p.launch(kernels.Module, "step_backward", kernels.grid(p.Rows, p.hidden, w.count),
+			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.douts, p.dgates, p.dcarry)...)
+	}
+}
+
+func (p *plan) parameterGradients() {
+	layers, inputs := p.Model.Layers, p.h
+	for _, stage := range p.stages {
+		p.weightGradient(p.recurrent, p.dgates, 0, inputs, 0, stage.FirstGate*p.hidden, stage.Gates*p.hidden)
+		inputs = p.gatedH
+	}
+	if layers > 1 {
+		p.weightGradient(p.input, p.dgates, 1, p.output, 0, 0, p.width)
+	}
+	p.weightGradient(p.decoder, p.results, 0, p.output, layers-1, 0, p.paddedVocab)
+
+	module := p.variant.pointwise
+	columns := sumColumns(module.Group)
+	_, scale := p.gradientScales()
+	p.perMatrixRow("sum_splits", p.hiddenMatrices+1, p.grads, p.partials, p.matrices, p.Model.Hidden, p.hidden, scale)
+	p.launch(module, "embedding_gradient", [3]int{p.Model.Vocab, ceilDiv(p.width, columns), 1},
+		p.grads, p.dgates, p.batch, p.matrices, p.positions(), p.width, p.Model.Vocab, scale)
+	p.launch(module, "bias_gradient", [3]int{ceilDiv(max(p.width, p.paddedVocab), columns), layers + 1, 1},
+		p.grads, p.dgates, p.results, p.batch, p.matrices, p.positions(), layers, scale)
+}
+
+// weightGradient sums some rows of a set's gradients. Its first matrix has its operands in the given layers.
+func (p *plan) weightGradient(set gradientSet, dvalues Buffer, dvaluesLayer int, inputs Buffer, inputsLayer, firstRow, rows int) {
+	kernels := p.variant.dweight
+	splitDepth := ceilDiv(p.positions(), set.splits*kernels.k) * kernels.k
+	p.launch(kernels.Module, "weight_gradient", kernels.grid(rows, p.hidden, set.matrices*set.splits),
+		p.partials, dvalues, inputs, p.positions(), set.rows, p.hidden, dvaluesLayer, inputsLayer, firstRow, rows, set.splits, splitDepth, set.first)
+}

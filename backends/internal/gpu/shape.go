@@ -1,0 +1,146 @@
+package gpu
+
+import (
+	"math"
+
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
+)
+
+const (
+	// padding makes a row of operands a whole number of 16-byte vectors, in every precision.
+	padding = 8
+	// The ring of losses holds as many batches as fit in ringWords, at least one.
+	ringWords = 1 << 20
+	// fp16GradientScale multiplies the gradient of each row's loss. It keeps elements from 1e-6 to
+	// 1000 within fp16's normal range.
+	fp16GradientScale = 64
+)
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func padded(n int) int { return ceilDiv(n, padding) * padding }
+
+func operandBytes(precision string) int {
+	if precision == engine.BF16 || precision == engine.FP16 {
+		return 2
+	}
+	return 4
+}
+
+// dimensions is the sizes of a model's arrays on the device.
+type dimensions struct {
+	hidden, paddedVocab int
+	width               int // gates x hidden
+	hiddenMatrices      int // the recurrent layers' weights, without the embedding
+}
+
+func newDimensions(spec engine.Spec) dimensions {
+	hidden := padded(spec.Model.Hidden)
+	return dimensions{hidden, padded(spec.Model.Vocab), spec.Model.Cell.Gates() * hidden, 2*spec.Model.Layers - 1}
+}
+
+// shape is all that follows from a Variant.
+type shape struct {
+	engine.Spec
+	dimensions
+	variant Variant
+	layout  model.Layout
+	slots   int // batches in the ring of losses
+
+	// The weight gradients are summed in three sets of like matrices.
+	recurrent, input, decoder gradientSet
+	partialWords              int
+}
+
+// gradientSet is matrices whose gradients share a launch. Those have few tiles, so each is summed
+// in several runs of positions at once.
+type gradientSet struct {
+	matrices, rows, splits int
+	first                  int // of the partial sums, which are [matrices, splits, rows, hidden]
+}
+
+func newShape(v Variant) shape {
+	s := shape{Spec: v.Spec, dimensions: newDimensions(v.Spec), variant: v, layout: v.Spec.Model.Layout()}
+	s.slots = max(1, min(engine.MaxQueued, ringWords/s.positions()))
+	if s.Training {
+		s.recurrent = s.addGradientSet(s.Model.Layers, s.width)
+		s.input = s.addGradientSet(s.Model.Layers-1, s.width)
+		s.decoder = s.addGradientSet(1, s.paddedVocab)
+	}
+	return s
+}
+
+// addGradientSet takes as many splits as give each compute unit 256 threads, and most of them a group.
+func (s *shape) addGradientSet(matrices, rows int) gradientSet {
+	const busyThreads, maxSplits, minDepth = 256, 32, 64
+	kernels, units := s.variant.dweight, s.variant.units
+	tiles := max(kernels.groups(rows, s.hidden, matrices), 1)
+	splits := max(units*min(busyThreads/kernels.Group, 4)/tiles, ceilDiv(3*units, 4*tiles))
+	set := gradientSet{matrices, rows, max(1, min(splits, maxSplits, s.positions()/minDepth)), s.partialWords}
+	s.partialWords += matrices * set.splits * rows * s.hidden
+	return set
+}
+
+func (s shape) positions() int { return s.Steps * s.Rows }
+
+// gradientScales returns the factor on the logits' gradient, and the one that then gives the mean over rows.
+func (s shape) gradientScales() (first, last float32) {
+	if s.variant.Precision == engine.FP16 {
+		return fp16GradientScale, 1 / (fp16GradientScale * float32(s.TotalRows))
+	}
+	return 1 / float32(s.TotalRows), 1
+}
+
+const noBias = -1
+
+// matrix mirrors Matrix in kernels/matrix.h.
+type matrix struct{ weight, bias, otherBias, gates, gateRows, paddedGateRows, partials, splits int }
+
+// matrixTable has the words of each matrix, in the order of kernels/matrix.h.
+func (s shape) matrixTable() []uint32 {
+	var words []uint32
+	add := func(m matrix, set gradientSet, index int) {
+		m.partials, m.splits = set.first+index*set.splits*set.rows*s.hidden, set.splits
+		for _, field := range []int{m.weight, m.bias, m.otherBias, m.gates, m.gateRows, m.paddedGateRows, m.partials, m.splits} {
+			words = append(words, uint32(field))
+		}
+	}
+	for i, layer := range s.layout.Layers {
+		m := matrix{bias: layer.BiasIH.Offset, otherBias: layer.BiasHH.Offset, gates: s.Model.Cell.Gates(), gateRows: s.Model.Hidden, paddedGateRows: s.hidden}
+		if m.weight = layer.WeightIH.Offset; i > 0 {
+			add(m, s.input, i-1)
+		}
+		m.weight = layer.WeightHH.Offset
+		add(m, s.recurrent, i)
+	}
+	add(matrix{
+		weight: s.layout.DecoderWeight.Offset, bias: s.layout.DecoderBias.Offset, otherBias: noBias,
+		gates: 1, gateRows: s.Model.Vocab, paddedGateRows: s.paddedVocab,
+	}, s.decoder, 0)
+	return words
+}
+
+// adamRules lists the tensors that AdamW moves.
+func (s shape) adamRules() []engine.Rule {
+	var rules []engine.Rule
+	for _, rule := range engine.Rules(s.layout) {
+		if !rule.Hidden || s.Method != engine.Muon {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// adamTable has the words of an AdamTensor, from kernels/update.cl, for each of adamRules.
+func (s shape) adamTable() []uint32 {
+	var words []uint32
+	for _, rule := range s.adamRules() {
+		decays := uint32(0)
+		if rule.Hidden {
+			decays = 1
+		}
+		words = append(words, uint32(rule.Offset), uint32(rule.Len()), decays, math.Float32bits(rule.RateScale))
+	}
+	return words
+}

@@ -1,0 +1,118 @@
+package backends
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/privileged"
+)
+
+// allowedSets lists the named kernel set, or those that are no coarser than t's precision.
+func (t Target) allowedSets(c candidate) []*gpu.Kernels {
+	return slices.DeleteFunc(c.gpu.Kernels(), func(set *gpu.Kernels) bool {
+		if t.Kernels != "" {
+			return !strings.EqualFold(t.Kernels, set.Name)
+		}
+		return engine.Rounding(set.Precision) > engine.Rounding(t.precisionOn(c))
+	})
+}
+
+func (t Target) variantSettings() (gpu.Settings, error) {
+	if t.Variant == defaultVariant || t.Variant == retuneVariant {
+		return nil, nil
+	}
+	settings, err := gpu.ParseSettings(t.Variant)
+	if err != nil {
+		return nil, fmt.Errorf("-variant must be %s, %s or a list of settings: %w", defaultVariant, retuneVariant, err)
+	}
+	return settings, nil
+}
+
+// openGPU takes the tuned variant, which if nil is looked for in the cache, or else the first allowed set that works.
+//
+// Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
+// launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
+func (t Target) openGPU(c candidate, spec engine.Spec, tuned *tuning) (running, error) {
+	sets := t.allowedSets(c)
+	if len(sets) == 0 {
+		return running{}, fmt.Errorf("%s has no kernel set %s; use one of %s", c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
+	}
+	if held := privileged.Of(&t.privileges); held.Unchecked && t.Variant == "" {
+		return openUnchecked(c, sets[0].Rotated(c.gpu.Info, spec, held.Turn))
+	}
+	if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, sets, spec).Load(cached) {
+		tuned = cached
+	}
+	var refusals []string
+	if tuned != nil && (tuned.Settings != nil || tuned.Kernels != sets[0].Name) {
+		opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
+		if err == nil {
+			return opened, nil
+		}
+		refusals = append(refusals, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
+	}
+	settings, _ := t.variantSettings() // open has seen any error
+	for i := 0; ; i++ {
+		set := sets[i]
+		opened, err := t.openVariant(c, set.Name, settings, spec)
+		if err == nil {
+			if opened.notices = refusals; tuned == nil && t.tunes(spec) {
+				opened.untuned = &c
+			}
+			return opened, nil
+		}
+		if i == len(sets)-1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
+			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, refusals...), "\n  "))
+		}
+		refusals = append(refusals, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))
+	}
+}
+
+// firstLine is an error's cause, for a run that goes on without the advice.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return strings.Replace(line, "; "+gpu.OtherDevice, "", 1)
+}
+
+func (t Target) openVariant(c candidate, kernels string, settings gpu.Settings, spec engine.Spec) (running, error) {
+	v, err := c.gpu.Variant(kernels, spec, settings)
+	if err != nil {
+		return running{}, err
+	}
+	if privileged.Of(&t.privileges).Unchecked {
+		return openUnchecked(c, v)
+	}
+	if t.automatic && v.Serial() {
+		return running{}, fmt.Errorf("only the %s kernels are left, which would leave most of a GPU idle; -backend %s -gpuid %d uses them all the same",
+			v.Name, c.Backend, c.GPUID)
+	}
+	if err := c.gpu.Fits(v); err != nil {
+		return running{}, err
+	}
+	if err := probe(c, v, t.isolates(c)); err != nil {
+		return running{}, err
+	}
+	opened, err := openUnchecked(c, v)
+	if err == nil {
+		if err = check(opened.Engine.(*gpu.Engine), opened.device, spec, t.Threads); err != nil {
+			_ = opened.Close() // the first failure is the one to report
+		}
+	}
+	if err != nil {
+		return running{}, noteFault(c, v, err)
+	}
+	return opened, nil
+}
+
+func openUnchecked(c candidate, v gpu.Variant) (running, error) {
+	e, err := gpu.New(*c.gpu, v)
+	if err != nil {
+		return running{}, err
+	}
+	c.Kernels, c.Precisions, c.Variant = []string{v.Name}, []string{v.Precision}, v.String()
+	return running{Engine: e, device: c.Device}, nil
+}

@@ -1,0 +1,89 @@
+package backends_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
+)
+
+// favour makes each of some settings save a tenth of a step, and counts the variants that are timed.
+func favour(t *testing.T, settings ...string) *int {
+	timed := new(int)
+	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+		*timed++
+		took := 10 * time.Millisecond
+		for _, setting := range settings {
+			if strings.Contains(v.Name+","+v.String(), setting) {
+				took -= time.Millisecond
+			}
+		}
+		return took, nil
+	})
+	return timed
+}
+
+func TestTheFastestVariantIsTimedOnce(t *testing.T) {
+	plugIn(t, newCard("card"))
+	timed := favour(t, "loop=steps", "backward=32x32", "dweight=128x64")
+	first := open(t, onOpenCL)
+	wantText(t, first.Device().Variant, "loop=steps", "backward=32x32", "dweight=128x64")
+	wantText(t, first.Notices(), "a step takes 7 ms, where the default takes 10")
+
+	*timed = 0
+	if again := open(t, onOpenCL); *timed > 0 || again.Device().Variant != first.Device().Variant || len(again.Notices()) > 0 {
+		t.Errorf("the second run timed %d variants, took %s, and said %q", *timed, again.Device().Variant, again.Notices())
+	}
+	for variant, want := range map[string]string{"default": "loop=rows1", "loop=rows2,overlap=on": "loop=rows2,overlap=on,"} {
+		if wantText(t, open(t, backends.Target{Backend: "opencl", Variant: variant}).Device().Variant, want); *timed > 0 {
+			t.Errorf("-variant %s timed others", variant)
+		}
+	}
+	if open(t, backends.Target{Backend: "opencl", Variant: "tune"}); *timed == 0 {
+		t.Error("-variant tune timed nothing")
+	}
+}
+
+func TestAutoTakesThePrecisionThatIsFastest(t *testing.T) {
+	card := newCard("card")
+	card.Capability, card.LocalBytes = 86, 99<<10
+	backends.UseBackends(t, list(t, card), nil)
+	favour(t, "resident")
+	for precision, want := range map[string]string{"auto": "[fp32]", "tf32": "[tf32]"} {
+		wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
+	}
+}
+
+func TestAFastVariantThatIsWrongIsNotUsed(t *testing.T) {
+	card := newCard("card")
+	card.spoil, card.spoilOnly = spoiling(engine.Grads, shifted), "step_backward"
+	plugIn(t, card)
+	favour(t, "loop=steps")
+	session := open(t, onOpenCL)
+	wantText(t, session.Device().Variant, "loop=rows1")
+	wantText(t, session.Notices(), "that were timed as the fastest: opencl 0 (card) computes wrongly")
+}
+
+func TestTuningGoesOnPastAVariantThatIsRefused(t *testing.T) {
+	plugIn(t, newCard("card"))
+	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+		switch settings := v.String(); {
+		case strings.Contains(settings, "loop=rows2"):
+			return 0, errors.New("CL_OUT_OF_RESOURCES")
+		case strings.Contains(settings, "overlap=on"):
+			return time.Millisecond, nil
+		}
+		return 2 * time.Millisecond, nil
+	})
+	wantText(t, open(t, onOpenCL).Device().Variant, "overlap=on")
+}
+
+func TestAnUnknownVariantListsTheChoices(t *testing.T) {
+	plugIn(t, newCard("card"))
+	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`, "loop, overlap")
+	wantText(t, refusal(t, backends.Target{Backend: "opencl", Kernels: "group256", Variant: "linear=3x3"}), "use 128x64 or 64x64")
+}
