@@ -34,6 +34,10 @@ type Options struct {
 	TrainFrac float64 `json:"train_frac"`
 	ValFrac   float64 `json:"val_frac"` // 0 for no validation
 
+	// ResetEvery starts each row of a text from a zero state once in this many batches, so that the
+	// model learns to begin without context. 0 never does.
+	ResetEvery int `json:"reset_every"`
+
 	Init  string `json:"init"`  // uniform for model.Config.Init, or scaled for InitScaled
 	Optim string `json:"optim"` // rmsprop, adamw or muon
 	// Schedule is step, for the two options on decay below, or linear: a steady rate that falls to
@@ -58,6 +62,7 @@ type Options struct {
 	MaxIters  int     `json:"max_iters"` // the last step; 0 leaves it to MaxEpochs
 
 	EvalValEvery  int    `json:"eval_val_every"` // steps between validations, each of which saves
+	EvalIters     int    `json:"eval_iters"`     // the most batches in a validation; 0 for up to 2.5 million symbols
 	CheckpointDir string `json:"checkpoint_dir"`
 	Savefile      string `json:"savefile"` // a part of each checkpoint's name
 	Keep          int    `json:"keep"`     // checkpoints kept beside the best; 0 keeps all
@@ -130,6 +135,8 @@ func (o Options) Validate() error {
 		{"init", o.Init, o.Init == "uniform" || o.Init == "scaled", "uniform or scaled"},
 		{"optim", o.Optim, slices.Contains([]string{"rmsprop", "adamw", "muon"}, o.Optim), "rmsprop, adamw or muon"},
 		{"schedule", o.Schedule, o.Schedule == "step" || o.Schedule == "linear", "step or linear"},
+		{"reset_every", o.ResetEvery, o.ResetEvery >= 0, "a number of batches, or 0 for never"},
+		{"eval_iters", o.EvalIters, o.EvalIters >= 0, "a number of batches, or 0 for no limit"},
 		{"warmup", o.Warmup, o.Warmup >= 0, "a number of steps, 0 or more"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || o.Optim != "rmsprop", "0 unless -optim is adamw or muon"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || positive(o.WeightDecay), "0 or a positive float32"},

@@ -36,14 +36,14 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	target.Precision, target.Variant = o.Precision, cmp.Or(o.Variant, target.Variant)
 	session, err := backends.Open(target, backends.Spec{
 		Model: config, Rows: o.BatchSize, Steps: o.SeqLength, Dropout: float32(o.Dropout), Seed: uint64(o.Seed), Method: o.Optim,
-		Resets: o.Lines,
+		Resets: o.Lines || o.ResetEvery > 0,
 	})
 	if err != nil {
 		return nil, err
 	}
 	positions := o.BatchSize * o.SeqLength
 	batch := backends.Batch{Inputs: make([]int32, positions), Targets: make([]int32, positions)}
-	if o.Lines {
+	if o.Lines || o.ResetEvery > 0 {
 		batch.Resets = make([]bool, positions)
 	}
 	newline, _ := corpus.Vocab.ID('\n')
@@ -54,6 +54,10 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 func (w *worker) fill(batches data.Batches, i int) int {
 	batches.Fill(i, w.batch.Inputs, w.batch.Targets)
 	targets := len(w.batch.Targets)
+	if !w.options.Lines {
+		clear(w.batch.Resets)
+		return targets
+	}
 	for k := range w.batch.Resets {
 		w.batch.Resets[k] = w.batch.Inputs[k] == w.newline
 		if w.batch.Targets[k] == data.NoTarget {
@@ -74,6 +78,11 @@ func (w *worker) step(step int) {
 // prepare fills w.batch for a step, and returns that step's update.
 func (w *worker) prepare(step int) backends.Optimizer {
 	w.fill(w.splits.Train, step-1)
+	if every := w.options.ResetEvery; every > 0 && !w.options.Lines {
+		for row := step % every; row < w.options.BatchSize; row += every { // the rows take turns
+			w.batch.Resets[row] = true
+		}
+	}
 	return w.options.optimizer(step, w.splits.Train.Len())
 }
 
@@ -86,7 +95,7 @@ func (w *worker) wait() ([]float32, error) {
 
 // valCount is the number of batches that a validation scores.
 func (w *worker) valCount() int {
-	return min(w.splits.Val.Len(), max(maxValSymbols/len(w.batch.Inputs), 1))
+	return min(w.splits.Val.Len(), cmp.Or(w.options.EvalIters, max(maxValSymbols/len(w.batch.Inputs), 1)))
 }
 
 // score returns the mean loss of the symbols in the first count batches, and their number. It starts

@@ -45,6 +45,8 @@ func addTrainingFlags(f *flags, o *train.Options) {
 	f.Float64Var(&o.MaxEpochs, "max_epochs", o.MaxEpochs, "passes over the text; may be a fraction")
 	f.IntVar(&o.MaxIters, "max_iters", o.MaxIters, "stop after this step, if that comes first")
 	f.IntVar(&o.EvalValEvery, "eval_val_every", o.EvalValEvery, "steps between validations, each of which saves")
+	f.IntVar(&o.EvalIters, "eval_iters", o.EvalIters, "the most batches in a validation (default up to 2.5 million symbols)")
+	f.IntVar(&o.ResetEvery, "reset_every", o.ResetEvery, "start each row from a zero hidden state once in `N` batches (default never)")
 	f.StringVar(&o.CheckpointDir, "checkpoint_dir", o.CheckpointDir, "the folder for checkpoints")
 	f.StringVar(&o.Savefile, "savefile", o.Savefile, "a part of each checkpoint's name")
 	f.IntVar(&o.Keep, "keep", o.Keep, "keep only the best and the `N` latest checkpoints of this run (default all)")
