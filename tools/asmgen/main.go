@@ -38,6 +38,9 @@ var kernels = []kernel{
 	{"dropout", "Dropout", "Dropout", dropout},
 	{"scatter", "Scatter", "Scatter", scatter},
 	{"rmsprop", "RMSprop", "RMSprop", rmsprop},
+	{"adamW", "AdamW", "AdamW", adamW},
+	{"momentum", "Momentum", "Momentum", momentum},
+	{"combine", "Combine", "Combine", combine},
 }
 
 // library is one generated pair of files.

@@ -8,7 +8,6 @@ const (
 	mixStride = 0x9e3779b9
 	mixFirst  = 0x85ebca6b
 	mixSecond = 0xc2b2ae35
-	epsilon   = 1e-8
 )
 
 func softmax(e *emitter) {
@@ -64,19 +63,5 @@ func scatter(e *emitter) {
 		e.eachVector(func(at scalar) { e.store(e.add(e.load(indexed(src, at)), indexed(dst, at)), indexed(dst, at)) })
 		e.increase(operand.U8(4), index)
 		e.advance(src, "SrcRow")
-	})
-}
-
-func rmsprop(e *emitter) {
-	params, grads, moments := e.pointer(e.field("Params")), e.pointer(e.field("Grads")), e.pointer(e.field("Moments"))
-	rate, decay, high := e.broadcast(e.field("Rate")), e.broadcast(e.field("Decay")), e.broadcast(e.field("Clip"))
-	low, fresh, floor := e.sub(e.constant(0), high), e.sub(e.constant(1), decay), e.constant(epsilon)
-	scale := e.broadcast(e.field("Scale"))
-	e.eachVector(func(at scalar) {
-		g := e.min(high, e.max(low, e.mul(scale, indexed(grads, at))))
-		m := e.addProduct(e.mul(decay, indexed(moments, at)), e.mul(fresh, g), g)
-		e.store(m, indexed(moments, at))
-		direction := e.div(g, e.add(e.sqrt(m), floor))
-		e.store(e.subProduct(e.load(indexed(params, at)), rate, direction), indexed(params, at))
 	})
 }

@@ -11,18 +11,19 @@ import (
 const muonRows = 4 * kernel.MaxRows
 
 type muonMatrix struct {
-	rule    engine.Rule
-	x       matrix // [rows, Hidden]
-	g, p, q matrix // [Hidden, Hidden]
+	rule engine.Rule
+	x    matrix // [rows, Hidden]
+	// These are [Hidden, Hidden], and symmetric. gp is G P, and nextQ is Q P.
+	g, p, q, gp, nextQ matrix
 	// x and g are left as they are; this is the factor that gives x a norm of 1.
 	normalizer float32
 }
 
 // muon has a job for each line of engine.Muon, over blocks of rows of all hidden matrices.
 type muon struct {
-	matrices                               []*muonMatrix
-	accelerate, gram, evaluate, fold, step job
-	iteration                              int
+	matrices                                          []*muonMatrix
+	accelerate, gram, polynomial, timesP, nextG, step job
+	iteration                                         int
 }
 
 func (p planner) muonMatrices() []*muonMatrix {
@@ -30,24 +31,34 @@ func (p planner) muonMatrices() []*muonMatrix {
 	square := func() matrix { return p.matrix(p.Model.Hidden, p.Model.Hidden) }
 	for _, rule := range engine.Rules(p.Model.Layout()) {
 		if rule.Hidden && p.Method == engine.Muon {
-			all = append(all, &muonMatrix{rule: rule, x: p.matrix(rule.Shape[0], p.Model.Hidden), g: square(), p: square(), q: square()})
+			all = append(all, &muonMatrix{rule: rule, x: p.matrix(rule.Shape[0], p.Model.Hidden), g: square(), p: square(), q: square(), gp: square(), nextQ: square()})
 		}
 	}
 	return all
 }
 
 func (e *Engine) planMuon() {
-	overRows := func(rows int, run func(*worker, *muonMatrix, span)) job {
-		blocks := span{0, rows}.split(muonRows)
+	overBlocks := func(blocks []span, run func(*worker, *muonMatrix, span)) job {
 		return job{len(e.matrices) * len(blocks), func(w *worker, task int) {
 			run(w, e.matrices[task/len(blocks)], blocks[task%len(blocks)])
 		}}
 	}
 	hidden := e.spec.Model.Hidden
-	tall := e.spec.Model.Cell.Gates() * hidden
-	e.accelerate, e.step = overRows(tall, (*worker).muonMomentum), overRows(tall, (*worker).muonStep)
-	e.gram = overRows(hidden, (*worker).muonGram)
-	e.evaluate, e.fold = overRows(hidden, (*worker).muonPolynomial), overRows(hidden, (*worker).muonFold)
+	tall := span{0, e.spec.Model.Cell.Gates() * hidden}.split(muonRows)
+	e.accelerate, e.step = overBlocks(tall, (*worker).muonMomentum), overBlocks(tall, (*worker).muonStep)
+
+	// A square is computed a strip of rows at a time, up to the diagonal. Long and short strips
+	// alternate, so that each thread starts with the same work.
+	var square []span
+	for i := range strips(hidden) {
+		strip := i / 2
+		if i%2 == 0 {
+			strip = strips(hidden) - 1 - strip
+		}
+		square = append(square, span{strip * lanes, min((strip+1)*lanes, hidden)})
+	}
+	e.gram, e.polynomial = overBlocks(square, (*worker).muonGram), overBlocks(square, (*worker).muonPolynomial)
+	e.timesP, e.nextG = overBlocks(square, (*worker).muonTimesP), overBlocks(square, (*worker).muonNextG)
 }
 
 func (e *Engine) runMuon() {
@@ -61,8 +72,18 @@ func (e *Engine) runMuon() {
 		m.normalizer = float32(1 / (math.Sqrt(trace) + engine.MuonEpsilon))
 	}
 	for e.iteration = range engine.MuonSteps {
-		e.pool.run(&e.evaluate)
-		e.pool.run(&e.fold)
+		e.pool.run(&e.polynomial)
+		e.pool.run(&e.timesP)
+		if e.iteration < engine.MuonSteps-1 {
+			e.pool.run(&e.nextG)
+		}
+		for _, m := range e.matrices {
+			if e.iteration == 0 { // Q was the identity
+				m.q, m.p = m.p, m.q
+			} else {
+				m.q, m.nextQ = m.nextQ, m.q
+			}
+		}
 	}
 	e.pool.run(&e.step)
 }
@@ -73,76 +94,105 @@ func (m *muonMatrix) canonical(region int) matrix {
 }
 
 func (w *worker) muonMomentum(m *muonMatrix, rows span) {
-	hidden, scale, limit := w.spec.Model.Hidden, w.normScale, w.optimizer.Clip
+	hidden, k := w.spec.Model.Hidden, &w.momentum
+	*k = kernel.Momentum{Strips: hidden / lanes, Clip: w.optimizer.Clip, Scale: w.normScale}
 	for row := rows.first; row < rows.end; row++ {
-		momenta, x := w.row(m.canonical(w.momenta), row, hidden), w.row(m.x, row, hidden)
-		for i, g := range w.row(m.canonical(w.grads), row, hidden) {
-			g = clip(g*scale, limit)
-			momenta[i] = engine.Momentum*momenta[i] + g
-			x[i] = g + engine.Momentum*momenta[i]
+		k.Grads, k.Momenta, k.Dst = m.canonical(w.grads).index(row, 0), m.canonical(w.momenta).index(row, 0), m.x.index(row, 0)
+		if k.Strips > 0 {
+			w.kernels.Momentum(w.mem, k)
 		}
+		k.Finish(w.mem, hidden)
 	}
 }
 
 func (w *worker) muonGram(m *muonMatrix, rows span) {
-	transposed := kernel.Term{A: m.x.index(0, rows.first), ARow: 1, AStep: m.x.stride, Depth: m.rule.Shape[0]}
-	w.multiplyTerm(m.g.from(rows.first, 0), transposed, m.x, rows.len())
+	// In runs, so that the part of X at hand stays in the first-level cache.
+	g, start := m.g.from(rows.first, 0), w.zeros
+	for first := 0; first < m.rule.Shape[0]; first += gradientDepth {
+		transposed := kernel.Term{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.rule.Shape[0]-first)}
+		w.multiplyTerm(g, start, transposed, m.x.from(first, 0), rows.len(), rows.end)
+		start = g
+	}
+	w.mirror(m.g, rows)
 }
 
 func (w *worker) muonPolynomial(m *muonMatrix, rows span) {
-	w.multiplyRows(m.p.from(rows.first, 0), m.g.from(rows.first, 0), m.g, rows.len())
+	w.multiplyRows(m.p.from(rows.first, 0), m.g.from(rows.first, 0), m.g, rows.len(), rows.end)
 	scale := m.normalizer * m.normalizer
+	w.combineRows(m.p.from(rows.first, 0), engine.MuonC*scale*scale, m.g.from(rows.first, 0), engine.MuonB*scale, rows.len(), rows.end)
 	for row := rows.first; row < rows.end; row++ {
-		p := w.row(m.p, row, w.spec.Model.Hidden)
-		for i, g := range w.row(m.g, row, len(p)) {
-			p[i] = scale * (engine.MuonB*g + engine.MuonC*scale*p[i])
-		}
-		p[row] += engine.MuonA
+		w.mem[m.p.index(row, row)] += engine.MuonA
+	}
+	w.mirror(m.p, rows)
+}
+
+func (w *worker) muonTimesP(m *muonMatrix, rows span) {
+	if w.iteration > 0 {
+		w.multiplySymmetric(m.nextQ, m.q, m.p, rows)
+	}
+	if w.iteration < engine.MuonSteps-1 {
+		w.multiplySymmetric(m.gp, m.g, m.p, rows)
 	}
 }
 
-func (w *worker) muonFold(m *muonMatrix, rows span) {
-	g, q, product := m.g.from(rows.first, 0), m.q.from(rows.first, 0), m.p.from(rows.first, 0)
-	if w.iteration > 0 {
-		product = w.rows[0]
-		w.multiplyRows(product, q, m.p, rows.len())
-	}
-	copy(w.mem[q.at:q.index(rows.len(), 0)], w.mem[product.at:])
-	if w.iteration < engine.MuonSteps-1 {
-		w.multiplyRows(w.rows[0], g, m.p, rows.len())
-		w.multiplyRows(g, w.rows[0], m.p, rows.len())
-	}
-}
+func (w *worker) muonNextG(m *muonMatrix, rows span) { w.multiplySymmetric(m.g, m.gp, m.p, rows) }
 
 func (w *worker) muonStep(m *muonMatrix, rows span) {
-	w.multiplyRows(w.rows[0], m.x.from(rows.first, 0), m.q, rows.len())
-	rate, keep := w.optimizer.Rate*engine.MuonScale(m.rule.Tensor)*m.normalizer, w.keep(&m.rule)
-	for row := range rows.len() {
-		params := w.row(m.canonical(w.params), rows.first+row, w.spec.Model.Hidden)
-		for i, direction := range w.row(w.rows[0], row, len(params)) {
-			params[i] = keep*params[i] - rate*direction
+	hidden, rate := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.rule.Tensor)*m.normalizer
+	w.multiplyRows(w.rows[0], m.x.from(rows.first, 0), m.q, rows.len(), hidden)
+	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.keep(&m.rule), w.rows[0], -rate, rows.len(), hidden)
+}
+
+// combineRows sets the first rows and columns of dst to dstScale dst + srcScale src.
+func (w *worker) combineRows(dst matrix, dstScale float32, src matrix, srcScale float32, rows, columns int) {
+	k := &w.combine
+	*k = kernel.Combine{Strips: columns / lanes, DstScale: dstScale, SrcScale: srcScale}
+	for row := range rows {
+		if k.Dst, k.Src = dst.index(row, 0), src.index(row, 0); k.Strips > 0 {
+			w.kernels.Combine(w.mem, k)
 		}
+		k.Finish(w.mem, columns)
 	}
 }
 
-// multiplyRows sets n rows of out to those of a times the square b.
-func (w *worker) multiplyRows(out, a, b matrix, n int) {
-	w.multiplyTerm(out, kernel.Term{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}, b, n)
+// multiplySymmetric sets a strip of rows of out, and the same columns, to those of a times b, which commute.
+func (w *worker) multiplySymmetric(out, a, b matrix, rows span) {
+	w.multiplyRows(out.from(rows.first, 0), a.from(rows.first, 0), b, rows.len(), rows.end)
+	w.mirror(out, rows)
 }
 
-// multiplyTerm sets n rows of out to the left side of a term times b, in fp32.
-func (w *worker) multiplyTerm(out matrix, a kernel.Term, b matrix, n int) {
+// mirror copies the part of a strip of rows that lies left of the diagonal's block to the same columns above it.
+func (w *worker) mirror(m matrix, rows span) {
+	row := func(i int) []float32 {
+		if i >= rows.end {
+			return w.row(w.zeros, 0, rows.first)
+		}
+		return w.row(m, i, rows.first)
+	}
+	for i := rows.first; i < rows.end; i += 4 {
+		interleave(w.mem[m.index(0, i):], m.stride, row(i), row(i+1), row(i+2), row(i+3))
+	}
+}
+
+// multiplyRows sets the first rows and columns of out to those of a times the square b.
+func (w *worker) multiplyRows(out, a, b matrix, rows, columns int) {
+	w.multiplyTerm(out, w.zeros, kernel.Term{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}, b, rows, columns)
+}
+
+// multiplyTerm sets n rows of out to start plus the left side of a term times b, in fp32. It
+// computes the whole strips that hold the first width columns.
+func (w *worker) multiplyTerm(out, start matrix, a kernel.Term, b matrix, n, width int) {
 	p, t := &w.product, &w.product.Terms[0]
 	*p = kernel.Product{OutRow: out.stride, OutStrip: lanes, Terms: [2]kernel.Term{a}}
 	t.BStrip, t.BStep = lanes, b.stride
-	columns := span{0, strips(w.spec.Model.Hidden)}
+	columns := span{0, strips(width)}
 	panels, tiles := ceilDiv(columns.len(), kernel.MaxStrips), ceilDiv(n, kernel.MaxRows)
 	for i := range panels {
 		panel := columns.part(i, panels)
 		p.Strips, t.B = panel.len(), b.index(0, panel.first*lanes)
 		for j := range tiles {
 			tile := span{0, n}.part(j, tiles)
-			w.aimTile(out, w.zeros, tile, panel.first*lanes)
+			w.aimTile(out, start, tile, panel.first*lanes)
 			t.A = a.A + tile.first*a.ARow
 			w.kernels.Product(w.mem, p)
 		}

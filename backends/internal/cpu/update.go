@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"math"
-
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
@@ -87,17 +85,6 @@ func (e *Engine) adamJob() job {
 	return job{len(tasks), func(w *worker, i int) { w.applyAdamW(&tasks[i].rule, tasks[i].part) }}
 }
 
-// clip is like min and max, which are slower because they order zeros.
-func clip(g, limit float32) float32 {
-	switch {
-	case g > limit:
-		return limit
-	case g < -limit:
-		return -limit
-	}
-	return g
-}
-
 // keep is the share of a tensor that weight decay leaves.
 func (e *Engine) keep(rule *engine.Rule) float32 {
 	if !rule.Hidden {
@@ -107,15 +94,14 @@ func (e *Engine) keep(rule *engine.Rule) float32 {
 }
 
 func (w *worker) applyAdamW(rule *engine.Rule, part span) {
-	of := func(region int) []float32 { return w.mem[region+part.first : region+part.end] }
-	params, squares, momenta := of(w.params), of(w.moments), of(w.momenta)
-	o, scale := w.optimizer, w.normScale
+	at, o := part.first, w.optimizer
 	c1, c2 := o.Corrections()
-	rate, keep := o.Rate*rule.RateScale*c1, w.keep(rule)
-	for i, g := range of(w.grads) {
-		g = clip(g*scale, o.Clip)
-		squares[i] = o.Decay*squares[i] + (1-o.Decay)*g*g
-		momenta[i] = engine.Momentum*momenta[i] + (1-engine.Momentum)*g
-		params[i] = keep*params[i] - rate*momenta[i]/(float32(math.Sqrt(float64(c2*squares[i])))+engine.Epsilon)
+	w.adamW = kernel.AdamW{
+		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, Strips: part.len() / lanes,
+		Rate: o.Rate * rule.RateScale * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
 	}
+	if w.adamW.Strips > 0 {
+		w.kernels.AdamW(w.mem, &w.adamW)
+	}
+	w.adamW.Finish(w.mem, part.len())
 }

@@ -18,13 +18,16 @@ type worker struct {
 	narrowed [2]matrix // [a share's rows, depth/2]
 	paired   [2]matrix // [gradientDepth/2, gradientSide]
 
-	product kernel.Product
-	cell    kernel.Cell
-	softmax kernel.Softmax
-	dropout kernel.Dropout
-	scatter kernel.Scatter
-	rmsprop kernel.RMSprop
-	convert kernel.Convert
+	product  kernel.Product
+	cell     kernel.Cell
+	softmax  kernel.Softmax
+	dropout  kernel.Dropout
+	scatter  kernel.Scatter
+	rmsprop  kernel.RMSprop
+	convert  kernel.Convert
+	adamW    kernel.AdamW
+	momentum kernel.Momentum
+	combine  kernel.Combine
 
 	_ [128]byte // keeps the next worker off this one's cache lines
 }

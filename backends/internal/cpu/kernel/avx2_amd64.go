@@ -20,6 +20,9 @@ var avx2 = func() Set {
 	s.Dropout = dropoutAVX2
 	s.Scatter = scatterAVX2
 	s.RMSprop = rmspropAVX2
+	s.AdamW = adamWAVX2
+	s.Momentum = momentumAVX2
+	s.Combine = combineAVX2
 	return s
 }()
 
@@ -87,3 +90,18 @@ func scatterAVX2(mem []float32, args *Scatter)
 //
 //go:noescape
 func rmspropAVX2(mem []float32, args *RMSprop)
+
+// adamWAVX2 equals adamW.
+//
+//go:noescape
+func adamWAVX2(mem []float32, args *AdamW)
+
+// momentumAVX2 equals momentum.
+//
+//go:noescape
+func momentumAVX2(mem []float32, args *Momentum)
+
+// combineAVX2 equals combine.
+//
+//go:noescape
+func combineAVX2(mem []float32, args *Combine)

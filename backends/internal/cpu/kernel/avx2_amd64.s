@@ -5553,41 +5553,160 @@ TEXT ·rmspropAVX2(SB), NOSPLIT, $0-32
 	MOVQ         RMSprop_Params+0(AX), CX
 	SHLQ         $0x02, CX
 	ADDQ         mem_base+0(FP), CX
-	MOVQ         RMSprop_Grads+0(AX), DX
+	MOVQ         RMSprop_Moments+0(AX), DX
 	SHLQ         $0x02, DX
 	ADDQ         mem_base+0(FP), DX
-	MOVQ         RMSprop_Moments+0(AX), BX
+	MOVQ         RMSprop_Grads+0(AX), BX
 	SHLQ         $0x02, BX
 	ADDQ         mem_base+0(FP), BX
-	VBROADCASTSS RMSprop_Rate+0(AX), Y0
-	VBROADCASTSS RMSprop_Decay+0(AX), Y1
-	VBROADCASTSS RMSprop_Clip+0(AX), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VSUBPS       Y2, Y3, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y1, Y4, Y4
-	VBROADCASTSS constants<>+100(SB), Y5
-	VBROADCASTSS RMSprop_Scale+0(AX), Y6
+	VBROADCASTSS RMSprop_Scale+0(AX), Y0
+	VBROADCASTSS RMSprop_Clip+0(AX), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS RMSprop_Rate+0(AX), Y3
+	VBROADCASTSS RMSprop_Decay+0(AX), Y4
+	VBROADCASTSS constants<>+48(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VBROADCASTSS constants<>+100(SB), Y6
 	XORQ         SI, SI
 	IMUL3Q       $0x02, RMSprop_Strips+0(AX), AX
 
 loop1:
-	VMULPS       (DX)(SI*1), Y6, Y7
-	VMAXPS       Y7, Y3, Y7
-	VMINPS       Y7, Y2, Y7
-	VMULPS       (BX)(SI*1), Y1, Y8
-	VMULPS       Y7, Y4, Y9
+	VMULPS       (BX)(SI*1), Y0, Y7
+	VMAXPS       Y7, Y2, Y7
+	VMINPS       Y7, Y1, Y7
+	VMULPS       (DX)(SI*1), Y4, Y8
+	VMULPS       Y7, Y5, Y9
 	VFMADD231PS  Y7, Y9, Y8
-	VMOVUPS      Y8, (BX)(SI*1)
+	VMOVUPS      Y8, (DX)(SI*1)
 	VSQRTPS      Y8, Y8
-	VADDPS       Y5, Y8, Y8
+	VADDPS       Y6, Y8, Y8
 	VDIVPS       Y8, Y7, Y7
 	VMOVUPS      (CX)(SI*1), Y8
-	VFNMADD231PS Y7, Y0, Y8
+	VFNMADD231PS Y7, Y3, Y8
 	VMOVUPS      Y8, (CX)(SI*1)
 	ADDQ         $0x20, SI
 	DECQ         AX
 	JNZ          loop1
+	VZEROUPPER
+	RET
+
+// func adamWAVX2(mem []float32, args *byte)
+// Requires: AVX, FMA3
+TEXT ·adamWAVX2(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         AdamW_Params+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         AdamW_Squares+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	MOVQ         AdamW_Momenta+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         mem_base+0(FP), BX
+	MOVQ         AdamW_Grads+0(AX), SI
+	SHLQ         $0x02, SI
+	ADDQ         mem_base+0(FP), SI
+	VBROADCASTSS AdamW_Scale+0(AX), Y0
+	VBROADCASTSS AdamW_Clip+0(AX), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS AdamW_Decay+0(AX), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VSUBPS       Y3, Y4, Y4
+	VBROADCASTSS constants<>+100(SB), Y5
+	VBROADCASTSS constants<>+104(SB), Y6
+	VBROADCASTSS constants<>+108(SB), Y7
+	XORQ         DI, DI
+	IMUL3Q       $0x02, AdamW_Strips+0(AX), R8
+
+loop1:
+	VMULPS       (SI)(DI*1), Y0, Y8
+	VMAXPS       Y8, Y2, Y8
+	VMINPS       Y8, Y1, Y8
+	VMULPS       (DX)(DI*1), Y3, Y9
+	VMULPS       Y8, Y4, Y10
+	VFMADD231PS  Y8, Y10, Y9
+	VMOVUPS      Y9, (DX)(DI*1)
+	VMULPS       (BX)(DI*1), Y6, Y10
+	VFMADD231PS  Y8, Y7, Y10
+	VMOVUPS      Y10, (BX)(DI*1)
+	VBROADCASTSS AdamW_SquareCorrection+0(AX), Y8
+	VMULPS       Y9, Y8, Y8
+	VSQRTPS      Y8, Y8
+	VADDPS       Y5, Y8, Y8
+	VDIVPS       Y8, Y10, Y8
+	VBROADCASTSS AdamW_Keep+0(AX), Y9
+	VMULPS       (CX)(DI*1), Y9, Y9
+	VBROADCASTSS AdamW_Rate+0(AX), Y10
+	VFNMADD231PS Y8, Y10, Y9
+	VMOVUPS      Y9, (CX)(DI*1)
+	ADDQ         $0x20, DI
+	DECQ         R8
+	JNZ          loop1
+	VZEROUPPER
+	RET
+
+// func momentumAVX2(mem []float32, args *byte)
+// Requires: AVX
+TEXT ·momentumAVX2(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         Momentum_Momenta+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         Momentum_Dst+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	MOVQ         Momentum_Grads+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         mem_base+0(FP), BX
+	VBROADCASTSS Momentum_Scale+0(AX), Y0
+	VBROADCASTSS Momentum_Clip+0(AX), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	XORQ         SI, SI
+	IMUL3Q       $0x02, Momentum_Strips+0(AX), AX
+
+loop1:
+	VMULPS  (BX)(SI*1), Y0, Y4
+	VMAXPS  Y4, Y2, Y4
+	VMINPS  Y4, Y1, Y4
+	VMULPS  (CX)(SI*1), Y3, Y5
+	VADDPS  Y4, Y5, Y5
+	VMOVUPS Y5, (CX)(SI*1)
+	VMULPS  Y5, Y3, Y5
+	VADDPS  Y4, Y5, Y4
+	VMOVUPS Y4, (DX)(SI*1)
+	ADDQ    $0x20, SI
+	DECQ    AX
+	JNZ     loop1
+	VZEROUPPER
+	RET
+
+// func combineAVX2(mem []float32, args *byte)
+// Requires: AVX
+TEXT ·combineAVX2(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         Combine_Dst+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         Combine_Src+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	VBROADCASTSS Combine_DstScale+0(AX), Y0
+	VBROADCASTSS Combine_SrcScale+0(AX), Y1
+	XORQ         BX, BX
+	IMUL3Q       $0x02, Combine_Strips+0(AX), AX
+
+loop1:
+	VMULPS  (CX)(BX*1), Y0, Y2
+	VMULPS  (DX)(BX*1), Y1, Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (CX)(BX*1)
+	ADDQ    $0x20, BX
+	DECQ    AX
+	JNZ     loop1
 	VZEROUPPER
 	RET
 
@@ -5617,4 +5736,6 @@ DATA constants<>+88(SB)/4, $0xf1bbcdc8
 DATA constants<>+92(SB)/4, $0x85ebca6b
 DATA constants<>+96(SB)/4, $0xc2b2ae35
 DATA constants<>+100(SB)/4, $0x322bcc77
-GLOBL constants<>(SB), RODATA|NOPTR, $104
+DATA constants<>+104(SB)/4, $0x3f666666
+DATA constants<>+108(SB)/4, $0x3dcccccd
+GLOBL constants<>(SB), RODATA|NOPTR, $112

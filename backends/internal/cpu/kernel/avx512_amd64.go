@@ -20,6 +20,9 @@ var avx512 = func() Set {
 	s.Dropout = dropoutAVX512
 	s.Scatter = scatterAVX512
 	s.RMSprop = rmspropAVX512
+	s.AdamW = adamWAVX512
+	s.Momentum = momentumAVX512
+	s.Combine = combineAVX512
 	return s
 }()
 
@@ -87,3 +90,18 @@ func scatterAVX512(mem []float32, args *Scatter)
 //
 //go:noescape
 func rmspropAVX512(mem []float32, args *RMSprop)
+
+// adamWAVX512 equals adamW.
+//
+//go:noescape
+func adamWAVX512(mem []float32, args *AdamW)
+
+// momentumAVX512 equals momentum.
+//
+//go:noescape
+func momentumAVX512(mem []float32, args *Momentum)
+
+// combineAVX512 equals combine.
+//
+//go:noescape
+func combineAVX512(mem []float32, args *Combine)

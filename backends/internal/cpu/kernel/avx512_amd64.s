@@ -3357,41 +3357,160 @@ TEXT ·rmspropAVX512(SB), NOSPLIT, $0-32
 	MOVQ         RMSprop_Params+0(AX), CX
 	SHLQ         $0x02, CX
 	ADDQ         mem_base+0(FP), CX
-	MOVQ         RMSprop_Grads+0(AX), DX
+	MOVQ         RMSprop_Moments+0(AX), DX
 	SHLQ         $0x02, DX
 	ADDQ         mem_base+0(FP), DX
-	MOVQ         RMSprop_Moments+0(AX), BX
+	MOVQ         RMSprop_Grads+0(AX), BX
 	SHLQ         $0x02, BX
 	ADDQ         mem_base+0(FP), BX
-	VBROADCASTSS RMSprop_Rate+0(AX), Z0
-	VBROADCASTSS RMSprop_Decay+0(AX), Z1
-	VBROADCASTSS RMSprop_Clip+0(AX), Z2
-	VBROADCASTSS constants<>+52(SB), Z3
-	VSUBPS       Z2, Z3, Z3
-	VBROADCASTSS constants<>+48(SB), Z4
-	VSUBPS       Z1, Z4, Z4
-	VBROADCASTSS constants<>+132(SB), Z5
-	VBROADCASTSS RMSprop_Scale+0(AX), Z6
+	VBROADCASTSS RMSprop_Scale+0(AX), Z0
+	VBROADCASTSS RMSprop_Clip+0(AX), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VBROADCASTSS RMSprop_Rate+0(AX), Z3
+	VBROADCASTSS RMSprop_Decay+0(AX), Z4
+	VBROADCASTSS constants<>+48(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VBROADCASTSS constants<>+132(SB), Z6
 	XORQ         SI, SI
 	IMUL3Q       $0x01, RMSprop_Strips+0(AX), AX
 
 loop1:
-	VMULPS       (DX)(SI*1), Z6, Z7
-	VMAXPS       Z7, Z3, Z7
-	VMINPS       Z7, Z2, Z7
-	VMULPS       (BX)(SI*1), Z1, Z8
-	VMULPS       Z7, Z4, Z9
+	VMULPS       (BX)(SI*1), Z0, Z7
+	VMAXPS       Z7, Z2, Z7
+	VMINPS       Z7, Z1, Z7
+	VMULPS       (DX)(SI*1), Z4, Z8
+	VMULPS       Z7, Z5, Z9
 	VFMADD231PS  Z7, Z9, Z8
-	VMOVUPS      Z8, (BX)(SI*1)
+	VMOVUPS      Z8, (DX)(SI*1)
 	VSQRTPS      Z8, Z8
-	VADDPS       Z5, Z8, Z8
+	VADDPS       Z6, Z8, Z8
 	VDIVPS       Z8, Z7, Z7
 	VMOVUPS      (CX)(SI*1), Z8
-	VFNMADD231PS Z7, Z0, Z8
+	VFNMADD231PS Z7, Z3, Z8
 	VMOVUPS      Z8, (CX)(SI*1)
 	ADDQ         $0x40, SI
 	DECQ         AX
 	JNZ          loop1
+	VZEROUPPER
+	RET
+
+// func adamWAVX512(mem []float32, args *byte)
+// Requires: AVX, AVX512F
+TEXT ·adamWAVX512(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         AdamW_Params+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         AdamW_Squares+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	MOVQ         AdamW_Momenta+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         mem_base+0(FP), BX
+	MOVQ         AdamW_Grads+0(AX), SI
+	SHLQ         $0x02, SI
+	ADDQ         mem_base+0(FP), SI
+	VBROADCASTSS AdamW_Scale+0(AX), Z0
+	VBROADCASTSS AdamW_Clip+0(AX), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VBROADCASTSS AdamW_Decay+0(AX), Z3
+	VBROADCASTSS constants<>+48(SB), Z4
+	VSUBPS       Z3, Z4, Z4
+	VBROADCASTSS constants<>+132(SB), Z5
+	VBROADCASTSS constants<>+136(SB), Z6
+	VBROADCASTSS constants<>+140(SB), Z7
+	XORQ         DI, DI
+	IMUL3Q       $0x01, AdamW_Strips+0(AX), R8
+
+loop1:
+	VMULPS       (SI)(DI*1), Z0, Z8
+	VMAXPS       Z8, Z2, Z8
+	VMINPS       Z8, Z1, Z8
+	VMULPS       (DX)(DI*1), Z3, Z9
+	VMULPS       Z8, Z4, Z10
+	VFMADD231PS  Z8, Z10, Z9
+	VMOVUPS      Z9, (DX)(DI*1)
+	VMULPS       (BX)(DI*1), Z6, Z10
+	VFMADD231PS  Z8, Z7, Z10
+	VMOVUPS      Z10, (BX)(DI*1)
+	VBROADCASTSS AdamW_SquareCorrection+0(AX), Z8
+	VMULPS       Z9, Z8, Z8
+	VSQRTPS      Z8, Z8
+	VADDPS       Z5, Z8, Z8
+	VDIVPS       Z8, Z10, Z8
+	VBROADCASTSS AdamW_Keep+0(AX), Z9
+	VMULPS       (CX)(DI*1), Z9, Z9
+	VBROADCASTSS AdamW_Rate+0(AX), Z10
+	VFNMADD231PS Z8, Z10, Z9
+	VMOVUPS      Z9, (CX)(DI*1)
+	ADDQ         $0x40, DI
+	DECQ         R8
+	JNZ          loop1
+	VZEROUPPER
+	RET
+
+// func momentumAVX512(mem []float32, args *byte)
+// Requires: AVX, AVX512F
+TEXT ·momentumAVX512(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         Momentum_Momenta+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         Momentum_Dst+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	MOVQ         Momentum_Grads+0(AX), BX
+	SHLQ         $0x02, BX
+	ADDQ         mem_base+0(FP), BX
+	VBROADCASTSS Momentum_Scale+0(AX), Z0
+	VBROADCASTSS Momentum_Clip+0(AX), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	XORQ         SI, SI
+	IMUL3Q       $0x01, Momentum_Strips+0(AX), AX
+
+loop1:
+	VMULPS  (BX)(SI*1), Z0, Z4
+	VMAXPS  Z4, Z2, Z4
+	VMINPS  Z4, Z1, Z4
+	VMULPS  (CX)(SI*1), Z3, Z5
+	VADDPS  Z4, Z5, Z5
+	VMOVUPS Z5, (CX)(SI*1)
+	VMULPS  Z5, Z3, Z5
+	VADDPS  Z4, Z5, Z4
+	VMOVUPS Z4, (DX)(SI*1)
+	ADDQ    $0x40, SI
+	DECQ    AX
+	JNZ     loop1
+	VZEROUPPER
+	RET
+
+// func combineAVX512(mem []float32, args *byte)
+// Requires: AVX, AVX512F
+TEXT ·combineAVX512(SB), NOSPLIT, $0-32
+	MOVQ         args+24(FP), AX
+	MOVQ         Combine_Dst+0(AX), CX
+	SHLQ         $0x02, CX
+	ADDQ         mem_base+0(FP), CX
+	MOVQ         Combine_Src+0(AX), DX
+	SHLQ         $0x02, DX
+	ADDQ         mem_base+0(FP), DX
+	VBROADCASTSS Combine_DstScale+0(AX), Z0
+	VBROADCASTSS Combine_SrcScale+0(AX), Z1
+	XORQ         BX, BX
+	IMUL3Q       $0x01, Combine_Strips+0(AX), AX
+
+loop1:
+	VMULPS  (CX)(BX*1), Z0, Z2
+	VMULPS  (DX)(BX*1), Z1, Z3
+	VADDPS  Z3, Z2, Z2
+	VMOVUPS Z2, (CX)(BX*1)
+	ADDQ    $0x40, BX
+	DECQ    AX
+	JNZ     loop1
 	VZEROUPPER
 	RET
 
@@ -3429,4 +3548,6 @@ DATA constants<>+120(SB)/4, $0xe3779b90
 DATA constants<>+124(SB)/4, $0x85ebca6b
 DATA constants<>+128(SB)/4, $0xc2b2ae35
 DATA constants<>+132(SB)/4, $0x322bcc77
-GLOBL constants<>(SB), RODATA|NOPTR, $136
+DATA constants<>+136(SB)/4, $0x3f666666
+DATA constants<>+140(SB)/4, $0x3dcccccd
+GLOBL constants<>(SB), RODATA|NOPTR, $144

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"math"
 	"slices"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
@@ -17,6 +16,9 @@ var generic = Set{
 	Dropout:   dropout,
 	Scatter:   scatter,
 	RMSprop:   rmsprop,
+	AdamW:     adamW,
+	Momentum:  momentum,
+	Combine:   combine,
 
 	ProductPairs: productPairs,
 	Narrow:       narrow,
@@ -77,14 +79,5 @@ func scatter(mem []float32, s *Scatter) {
 		for j, x := range mem[s.Src+i*s.SrcRow:][:s.Strips*Lanes] {
 			dst[j] += x
 		}
-	}
-}
-
-func rmsprop(mem []float32, r *RMSprop) {
-	for i := range r.Strips * Lanes {
-		g := min(max(r.Scale*mem[r.Grads+i], -r.Clip), r.Clip)
-		m := r.Decay*mem[r.Moments+i] + (1-r.Decay)*g*g
-		mem[r.Moments+i] = m
-		mem[r.Params+i] -= r.Rate * g / (float32(math.Sqrt(float64(m))) + engine.Epsilon)
 	}
 }

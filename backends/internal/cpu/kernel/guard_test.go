@@ -82,6 +82,10 @@ func TestKernelsStopAtTheEndOfMemory(t *testing.T) {
 		staysInside(t, mem, set.Softmax, softmax, s, &s.Src, &s.Dst)
 		staysInside(t, mem, set.Dropout, dropout, d, &d.Src, &d.Dst)
 		staysInside(t, mem, set.RMSprop, rmsprop, r, &r.Params, &r.Grads, &r.Moments)
+		a, m, sum := &AdamW{Strips: 3}, &Momentum{Strips: 3}, &Combine{Strips: 3}
+		staysInside(t, mem, set.AdamW, adamW, a, &a.Params, &a.Grads, &a.Squares, &a.Momenta)
+		staysInside(t, mem, set.Momentum, momentum, m, &m.Grads, &m.Momenta, &m.Dst)
+		staysInside(t, mem, set.Combine, combine, sum, &sum.Dst, &sum.Src)
 		rows := &Scatter{SrcRow: 90, DstRow: 85, Strips: 3, Index: []int32{3, 0}}
 		staysInside(t, mem, set.Scatter, scatter, rows, &rows.Src, &rows.Dst)
 	})

@@ -28,6 +28,9 @@ type Set struct {
 	Dropout           func(mem []float32, d *Dropout)
 	Scatter           func(mem []float32, s *Scatter)
 	RMSprop           func(mem []float32, r *RMSprop)
+	AdamW             func(mem []float32, a *AdamW)
+	Momentum          func(mem []float32, m *Momentum)
+	Combine           func(mem []float32, c *Combine)
 
 	// ProductPairs is Product with two bf16 terms in each float of a and b, the first in the low
 	// half. Narrow and Pair make such floats.
@@ -110,10 +113,4 @@ type Convert struct {
 	Rows, Strips          int
 	Src, SrcRow, Partner  int
 	Dst, DstRow, DstStrip int
-}
-
-// RMSprop applies engine.RMSprop to strips of parameters. Scale is the Optimizer's NormScale.
-type RMSprop struct {
-	Params, Grads, Moments, Strips int
-	Rate, Decay, Clip, Scale       float32
 }

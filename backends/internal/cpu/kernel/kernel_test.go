@@ -146,6 +146,12 @@ func TestPointwiseKernels(t *testing.T) {
 			}
 			mem[501], mem[502], mem[1002] = float32(math.NaN()), 1e-8, 0
 			agree(t, set.RMSprop, rmsprop, mem, RMSprop{Params: 5, Grads: 500, Moments: 1000, Strips: strips, Rate: 0.1, Decay: 0.9, Clip: 1.5, Scale: 0.9})
+			agree(t, set.AdamW, adamW, mem, AdamW{
+				Params: 5, Grads: 500, Squares: 1000, Momenta: 2001, Strips: strips,
+				Rate: 0.1, Keep: 0.8, Decay: 0.7, SquareCorrection: 2, Clip: 1.5, Scale: 0.9,
+			})
+			agree(t, set.Momentum, momentum, mem, Momentum{Grads: 500, Momenta: 2001, Dst: 5, Strips: strips, Clip: 1.5, Scale: 0.9})
+			agree(t, set.Combine, combine, mem, Combine{Dst: 5, Src: 500, Strips: strips, DstScale: 0.3, SrcScale: -2})
 		}
 	})
 }

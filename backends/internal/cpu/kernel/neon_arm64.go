@@ -20,6 +20,9 @@ var neon = func() Set {
 	s.Dropout = dropoutNEON
 	s.Scatter = scatterNEON
 	s.RMSprop = rmspropNEON
+	s.AdamW = adamWNEON
+	s.Momentum = momentumNEON
+	s.Combine = combineNEON
 	return s
 }()
 
@@ -87,3 +90,18 @@ func scatterNEON(mem []float32, args *Scatter)
 //
 //go:noescape
 func rmspropNEON(mem []float32, args *RMSprop)
+
+// adamWNEON equals adamW.
+//
+//go:noescape
+func adamWNEON(mem []float32, args *AdamW)
+
+// momentumNEON equals momentum.
+//
+//go:noescape
+func momentumNEON(mem []float32, args *Momentum)
+
+// combineNEON equals combine.
+//
+//go:noescape
+func combineNEON(mem []float32, args *Combine)

@@ -12151,51 +12151,199 @@ TEXT ·rmspropNEON(SB), NOSPLIT, $0-32
 	MOVD RMSprop_Params+0(R2), R3
 	LSL $2, R3
 	ADD R1, R3
-	MOVD RMSprop_Grads+0(R2), R4
+	MOVD RMSprop_Moments+0(R2), R4
 	LSL $2, R4
 	ADD R1, R4
-	MOVD RMSprop_Moments+0(R2), R5
+	MOVD RMSprop_Grads+0(R2), R5
 	LSL $2, R5
 	ADD R1, R5
-	FMOVS RMSprop_Rate+0(R2), F0
+	FMOVS RMSprop_Scale+0(R2), F0
 	VDUP V0.S[0], V1.S4
-	FMOVS RMSprop_Decay+0(R2), F0
-	VDUP V0.S[0], V2.S4
 	FMOVS RMSprop_Clip+0(R2), F0
-	VDUP V0.S[0], V3.S4
+	VDUP V0.S[0], V2.S4
 	FMOVQ 208(R0), F0
-	FSUB4(3, 0, 4)
+	FSUB4(2, 0, 3)
+	FMOVS RMSprop_Rate+0(R2), F0
+	VDUP V0.S[0], V4.S4
+	FMOVS RMSprop_Decay+0(R2), F0
+	VDUP V0.S[0], V5.S4
 	FMOVQ 192(R0), F0
-	FSUB4(2, 0, 5)
+	FSUB4(5, 0, 6)
 	FMOVQ 304(R0), F0
-	FMOVS RMSprop_Scale+0(R2), F6
-	VDUP V6.S[0], V7.S4
 	MOVD ZR, R0
 	MOVD $4, R1
 	MOVD RMSprop_Strips+0(R2), R6
 	MUL R6, R1
 
 loop1:
-	ADD R0, R4, R2
-	FMOVQ 0(R2), F6
-	FMUL4(6, 7, 8)
-	FMAX4(8, 4, 6)
-	FMIN4(6, 3, 8)
 	ADD R0, R5, R2
-	FMOVQ 0(R2), F6
-	FMUL4(6, 2, 9)
-	FMUL4(8, 5, 6)
-	VFMLA V8.S4, V6.S4, V9.S4
+	FMOVQ 0(R2), F7
+	FMUL4(7, 1, 8)
+	FMAX4(8, 3, 7)
+	FMIN4(7, 2, 8)
+	ADD R0, R4, R2
+	FMOVQ 0(R2), F7
+	FMUL4(7, 5, 9)
+	FMUL4(8, 6, 7)
+	VFMLA V8.S4, V7.S4, V9.S4
 	FMOVQ F9, 0(R2)
-	FSQRT4(9, 6)
-	FADD4(0, 6, 9)
-	FDIV4(9, 8, 6)
+	FSQRT4(9, 7)
+	FADD4(0, 7, 9)
+	FDIV4(9, 8, 7)
 	ADD R0, R3, R2
 	FMOVQ 0(R2), F8
-	VFMLS V6.S4, V1.S4, V8.S4
+	VFMLS V7.S4, V4.S4, V8.S4
 	FMOVQ F8, 0(R2)
 	ADD $16, R0
 	SUBS $1, R1
+	BNE loop1
+	RET
+
+TEXT ·adamWNEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R0
+	MOVD mem_base+0(FP), R1
+	MOVD args+24(FP), R2
+	MOVD AdamW_Params+0(R2), R3
+	LSL $2, R3
+	ADD R1, R3
+	MOVD AdamW_Squares+0(R2), R4
+	LSL $2, R4
+	ADD R1, R4
+	MOVD AdamW_Momenta+0(R2), R5
+	LSL $2, R5
+	ADD R1, R5
+	MOVD AdamW_Grads+0(R2), R6
+	LSL $2, R6
+	ADD R1, R6
+	FMOVS AdamW_Scale+0(R2), F0
+	VDUP V0.S[0], V1.S4
+	FMOVS AdamW_Clip+0(R2), F0
+	VDUP V0.S[0], V2.S4
+	FMOVQ 208(R0), F0
+	FSUB4(2, 0, 3)
+	FMOVS AdamW_Decay+0(R2), F0
+	VDUP V0.S[0], V4.S4
+	FMOVQ 192(R0), F0
+	FSUB4(4, 0, 5)
+	FMOVQ 304(R0), F0
+	FMOVQ 320(R0), F6
+	FMOVQ 336(R0), F7
+	MOVD ZR, R0
+	MOVD $4, R1
+	MOVD AdamW_Strips+0(R2), R7
+	MUL R7, R1
+
+loop1:
+	ADD R0, R6, R7
+	FMOVQ 0(R7), F8
+	FMUL4(8, 1, 9)
+	FMAX4(9, 3, 8)
+	FMIN4(8, 2, 9)
+	ADD R0, R4, R7
+	FMOVQ 0(R7), F8
+	FMUL4(8, 4, 10)
+	FMUL4(9, 5, 8)
+	VFMLA V9.S4, V8.S4, V10.S4
+	FMOVQ F10, 0(R7)
+	ADD R0, R5, R7
+	FMOVQ 0(R7), F8
+	FMUL4(8, 6, 11)
+	VFMLA V9.S4, V7.S4, V11.S4
+	FMOVQ F11, 0(R7)
+	FMOVS AdamW_SquareCorrection+0(R2), F8
+	VDUP V8.S[0], V9.S4
+	FMUL4(10, 9, 8)
+	FSQRT4(8, 9)
+	FADD4(0, 9, 8)
+	FDIV4(8, 11, 9)
+	FMOVS AdamW_Keep+0(R2), F8
+	VDUP V8.S[0], V10.S4
+	ADD R0, R3, R7
+	FMOVQ 0(R7), F8
+	FMUL4(8, 10, 11)
+	FMOVS AdamW_Rate+0(R2), F8
+	VDUP V8.S[0], V10.S4
+	VFMLS V9.S4, V10.S4, V11.S4
+	FMOVQ F11, 0(R7)
+	ADD $16, R0
+	SUBS $1, R1
+	BNE loop1
+	RET
+
+TEXT ·momentumNEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R0
+	MOVD mem_base+0(FP), R1
+	MOVD args+24(FP), R2
+	MOVD Momentum_Momenta+0(R2), R3
+	LSL $2, R3
+	ADD R1, R3
+	MOVD Momentum_Dst+0(R2), R4
+	LSL $2, R4
+	ADD R1, R4
+	MOVD Momentum_Grads+0(R2), R5
+	LSL $2, R5
+	ADD R1, R5
+	FMOVS Momentum_Scale+0(R2), F0
+	VDUP V0.S[0], V1.S4
+	FMOVS Momentum_Clip+0(R2), F0
+	VDUP V0.S[0], V2.S4
+	FMOVQ 208(R0), F0
+	FSUB4(2, 0, 3)
+	FMOVQ 320(R0), F0
+	MOVD ZR, R0
+	MOVD $4, R1
+	MOVD Momentum_Strips+0(R2), R6
+	MUL R6, R1
+
+loop1:
+	ADD R0, R5, R2
+	FMOVQ 0(R2), F4
+	FMUL4(4, 1, 5)
+	FMAX4(5, 3, 4)
+	FMIN4(4, 2, 5)
+	ADD R0, R3, R2
+	FMOVQ 0(R2), F4
+	FMUL4(4, 0, 6)
+	FADD4(5, 6, 4)
+	FMOVQ F4, 0(R2)
+	FMUL4(4, 0, 6)
+	FADD4(5, 6, 4)
+	ADD R0, R4, R2
+	FMOVQ F4, 0(R2)
+	ADD $16, R0
+	SUBS $1, R1
+	BNE loop1
+	RET
+
+TEXT ·combineNEON(SB), NOSPLIT, $0-32
+	MOVD mem_base+0(FP), R0
+	MOVD args+24(FP), R1
+	MOVD Combine_Dst+0(R1), R2
+	LSL $2, R2
+	ADD R0, R2
+	MOVD Combine_Src+0(R1), R3
+	LSL $2, R3
+	ADD R0, R3
+	FMOVS Combine_DstScale+0(R1), F0
+	VDUP V0.S[0], V1.S4
+	FMOVS Combine_SrcScale+0(R1), F0
+	VDUP V0.S[0], V2.S4
+	MOVD ZR, R0
+	MOVD $4, R4
+	MOVD Combine_Strips+0(R1), R5
+	MUL R5, R4
+
+loop1:
+	ADD R0, R2, R1
+	FMOVQ 0(R1), F0
+	FMUL4(0, 1, 3)
+	ADD R0, R3, R5
+	FMOVQ 0(R5), F0
+	FMUL4(0, 2, 4)
+	FADD4(4, 3, 0)
+	FMOVQ F0, 0(R1)
+	ADD $16, R0
+	SUBS $1, R4
 	BNE loop1
 	RET
 
@@ -12279,4 +12427,12 @@ DATA constants<>+304(SB)/4, $0x322bcc77
 DATA constants<>+308(SB)/4, $0x322bcc77
 DATA constants<>+312(SB)/4, $0x322bcc77
 DATA constants<>+316(SB)/4, $0x322bcc77
-GLOBL constants<>(SB), RODATA|NOPTR, $320
+DATA constants<>+320(SB)/4, $0x3f666666
+DATA constants<>+324(SB)/4, $0x3f666666
+DATA constants<>+328(SB)/4, $0x3f666666
+DATA constants<>+332(SB)/4, $0x3f666666
+DATA constants<>+336(SB)/4, $0x3dcccccd
+DATA constants<>+340(SB)/4, $0x3dcccccd
+DATA constants<>+344(SB)/4, $0x3dcccccd
+DATA constants<>+348(SB)/4, $0x3dcccccd
+GLOBL constants<>(SB), RODATA|NOPTR, $352
