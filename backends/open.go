@@ -67,7 +67,7 @@ func (t Target) openOn(c candidate, spec engine.Spec) (running, error) {
 		return running{}, fmt.Errorf("%s has no %s products; use -precision %s", c.Device, precision, strings.Join(c.Precisions, " or "))
 	}
 	if c.gpu != nil {
-		return t.openGPU(c, spec, nil)
+		return t.openGPU(c, spec)
 	}
 	e, err := cpu.New(spec, cmp.Or(t.Kernels, cpu.Default(precision)), t.Threads)
 	if err != nil {

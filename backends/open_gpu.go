@@ -32,11 +32,7 @@ func (t Target) variantSettings() (gpu.Settings, error) {
 	return settings, nil
 }
 
-// openGPU takes the tuned variant, which if nil is looked for in the cache, or else the first allowed set that works.
-//
-// Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
-// launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
-func (t Target) openGPU(c candidate, spec engine.Spec, tuned *tuning) (running, error) {
+func (t Target) openGPU(c candidate, spec engine.Spec) (running, error) {
 	sets := t.allowedSets(c)
 	if len(sets) == 0 {
 		return running{}, fmt.Errorf("%s has no kernel set %s; use one of %s", c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
@@ -44,20 +40,30 @@ func (t Target) openGPU(c candidate, spec engine.Spec, tuned *tuning) (running, 
 	if held := privileged.Of(&t.privileges); held.Unchecked && t.Variant == "" {
 		return openUnchecked(c, sets[0].Rotated(c.gpu.Info, spec, held.Turn))
 	}
-	if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, sets, spec).Load(cached) {
-		tuned = cached
-	}
+	return t.openFirst(c, sets, spec, nil)
+}
+
+// openFirst takes the first of sets that works, or the variant that was timed as the fastest of that
+// set and its rivals. tuned is that variant for the first set; if nil, it is looked for in the cache.
+//
+// Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
+// launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
+func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tuned *tuning) (running, error) {
 	var refusals []string
-	if tuned != nil && (tuned.Settings != nil || tuned.Kernels != sets[0].Name) {
-		opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
-		if err == nil {
-			return opened, nil
-		}
-		refusals = append(refusals, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
-	}
 	settings, _ := t.variantSettings() // open has seen any error
-	for i := 0; ; i++ {
-		set := sets[i]
+	for ; ; sets, tuned = sets[1:], nil {
+		set := sets[0]
+		if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, t.rivals(sets), spec).Load(cached) {
+			tuned = cached
+		}
+		if tuned != nil && (tuned.Settings != nil || tuned.Kernels != set.Name) {
+			opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
+			if err == nil {
+				opened.notices = refusals
+				return opened, nil
+			}
+			refusals = append(refusals, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
+		}
 		opened, err := t.openVariant(c, set.Name, settings, spec)
 		if err == nil {
 			if opened.notices = refusals; tuned == nil && t.tunes(spec) {
@@ -65,7 +71,7 @@ func (t Target) openGPU(c candidate, spec engine.Spec, tuned *tuning) (running, 
 			}
 			return opened, nil
 		}
-		if i == len(sets)-1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
+		if len(sets) == 1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
 			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, refusals...), "\n  "))
 		}
 		refusals = append(refusals, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))

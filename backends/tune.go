@@ -43,7 +43,14 @@ type tuning struct {
 	Modules     []string      // that this variant has run with
 }
 
-// tuningKey does not depend on the program, only on its kernels, so the choice outlives an update.
+// rivals lists the sets that are timed if the first of sets works: that one and, for precision
+// auto, the first of each other precision.
+func (t Target) rivals(sets []*gpu.Kernels) []*gpu.Kernels {
+	return slices.CompactFunc(slices.Clone(sets), func(a, b *gpu.Kernels) bool { return a.Precision == b.Precision || t.Precision != "auto" })
+}
+
+// tuningKey names the fastest variant of some rivals. It does not depend on the program, only on
+// its kernels, so the choice outlives an update.
 func tuningKey(c candidate, sets []*gpu.Kernels, spec engine.Spec) cache.Key {
 	var sources []string
 	for _, set := range sets {
@@ -66,10 +73,9 @@ func (t Target) tune(usual running, spec engine.Spec) (running, error) {
 	if t.Variant == retuneVariant {
 		request.Limit = retuneLimit
 	}
-	// The set that passed the check and, for precision auto, the first of each other precision.
 	sets := t.allowedSets(c)
 	sets = sets[slices.IndexFunc(sets, func(set *gpu.Kernels) bool { return set.Name == usual.device.Kernels[0] }):]
-	for _, set := range slices.CompactFunc(sets, func(a, b *gpu.Kernels) bool { return a.Precision == b.Precision || t.Precision != "auto" }) {
+	for _, set := range t.rivals(sets) {
 		request.Sets = append(request.Sets, set.Name)
 	}
 	if err := usual.Close(); err != nil { // which leaves the device's memory to the others
@@ -85,19 +91,14 @@ func (t Target) tune(usual running, spec engine.Spec) (running, error) {
 		found.Kernels = request.Sets[0]
 	}
 	if !errors.Is(err, gpu.ErrUnavailable) {
-		tuningKey(c, t.allowedSets(c), spec).Store(found)
+		tuningKey(c, t.rivals(sets), spec).Store(found)
 	}
 	if found.Tried > 1 {
 		notices = append(notices, fmt.Sprintf("timed %d variants of the kernels, for this and later runs: a step takes %.3g ms, where the default takes %.3g",
 			found.Tried, found.Best.Seconds()*1000, found.Usual.Seconds()*1000))
 	}
-	opened, err := t.openGPU(c, spec, &found)
-	for _, notice := range opened.notices {
-		if !slices.Contains(notices, notice) {
-			notices = append(notices, notice)
-		}
-	}
-	opened.notices = notices
+	opened, err := t.openFirst(c, sets, spec, &found)
+	opened.notices = append(notices, opened.notices...)
 	return opened, err
 }
 

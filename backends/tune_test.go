@@ -87,3 +87,35 @@ func TestAnUnknownVariantListsTheChoices(t *testing.T) {
 	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`, "loop, overlap")
 	wantText(t, refusal(t, backends.Target{Backend: "opencl", Kernels: "group256", Variant: "linear=3x3"}), "use 128x64 or 64x64")
 }
+
+func TestAutoAndANamedPrecisionDoNotShareAChoice(t *testing.T) {
+	for _, order := range [][]string{{"auto", "bf16"}, {"bf16", "auto"}} {
+		card := newCard("card")
+		card.Capability, card.LocalBytes = 86, 99<<10
+		backends.UseBackends(t, list(t, card), nil)
+		favour(t, "resident")
+		for _, precision := range order {
+			want := map[string]string{"auto": "[fp32]", "bf16": "[bf16]"}[precision]
+			wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
+		}
+	}
+}
+
+func TestTuningALaterSetDoesNotHideTheFirst(t *testing.T) {
+	card := newCard("card")
+	card.kernelMaxGroup = 64
+	plugIn(t, card)
+	timed := favour(t, "overlap=on")
+	for range 2 {
+		*timed = 0
+		session := open(t, onOpenCL)
+		wantText(t, session.Device().Kernels, "group64")
+		wantText(t, session.Device().Variant, "overlap=on")
+		wantText(t, session.Notices(), "not using the group256 kernels")
+	}
+	if *timed > 0 {
+		t.Errorf("the second run timed %d variants", *timed)
+	}
+	card.kernelMaxGroup = 0
+	wantText(t, open(t, onOpenCL).Device().Kernels, "group256")
+}
