@@ -135,7 +135,7 @@ func (k *Kernels) variant(info Info, spec engine.Spec, decide func(Choice) strin
 	chooseTile := func(name string, modules []tiled, suits func(tile) bool) tiled {
 		var values []string
 		for _, m := range modules {
-			values = append(values, m.tile.String())
+			values = append(values, m.String())
 		}
 		usual := slices.IndexFunc(modules, func(m tiled) bool { return suits(m.tile) })
 		return modules[choose(name, values, (usual+len(modules))%len(modules))] // the smallest, if none suits
