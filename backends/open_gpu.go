@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,7 +41,23 @@ func (t Target) openGPU(c candidate, spec engine.Spec) (running, error) {
 	if held := privileged.Of(&t.privileges); held.Unchecked && t.Variant == "" {
 		return openUnchecked(c, sets[0].Rotated(c.gpu.Info, spec, held.Turn))
 	}
+	if err := t.checkVariant(c, sets, spec); err != nil {
+		return running{}, err
+	}
 	return t.openFirst(c, sets, spec, nil)
+}
+
+// checkVariant fails if no set has t's settings. It then lists the values of the first, which is the one to use.
+func (t Target) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec) (first error) {
+	settings, _ := t.variantSettings() // open has seen any error
+	for _, set := range sets {
+		_, err := c.gpu.Variant(set.Name, spec, settings)
+		if err == nil {
+			return nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
 }
 
 // openFirst takes the first of sets that works, or the variant that was timed as the fastest of that

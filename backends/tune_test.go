@@ -2,6 +2,7 @@ package backends_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -85,7 +86,10 @@ func TestTuningGoesOnPastAVariantThatIsRefused(t *testing.T) {
 func TestAnUnknownVariantListsTheChoices(t *testing.T) {
 	plugIn(t, newCard("card"))
 	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`, "loop, overlap")
-	wantText(t, refusal(t, backends.Target{Backend: "opencl", Kernels: "group256", Variant: "linear=3x3"}), "use 128x64 or 64x64")
+	err := refusal(t, backends.Target{Backend: "opencl", Variant: "linear=3x3"})
+	if wantText(t, err, "use 128x64 or 64x64"); strings.Contains(fmt.Sprint(err), "group1") {
+		t.Errorf("it advises the slowest set's tiles: %v", err)
+	}
 }
 
 func TestAutoAndANamedPrecisionDoNotShareAChoice(t *testing.T) {
