@@ -8,6 +8,7 @@ package cpu
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
@@ -26,6 +27,7 @@ type Engine struct {
 	pool *pool
 
 	throughTime, gradients, repack job
+	schedule                       gradientSchedule
 	updates
 
 	// The current call.
@@ -81,6 +83,7 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	e.positionLoss = make([]float32, spec.Steps*spec.Rows)
 	e.normalizers = make([]normalizer, spec.Steps*spec.Rows)
 	e.losses = make([]float32, 0, engine.MaxQueued)
+	e.schedule.passed = make([]atomic.Int32, len(e.layers)+1)
 	e.throughTime, e.repack = e.timeJob(), e.repackJob()
 	if spec.Training {
 		e.gradients = e.gradientJob(threads)
@@ -101,7 +104,9 @@ func (e *Engine) Backward(b engine.Batch, step uint64) {
 	e.training, e.carry = true, e.trainCarry
 	e.mask, e.stepKey = engine.NewMask(e.spec.Dropout), engine.StepKey(e.spec.Seed, step)
 	e.run(b)
-	e.pool.run(&e.gradients)
+	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
+		e.pool.run(&e.gradients)
+	}
 }
 
 // Eval implements engine.Engine.

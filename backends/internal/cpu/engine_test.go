@@ -156,3 +156,27 @@ func BenchmarkStep(b *testing.B) {
 		}
 	}
 }
+
+func TestRowsFollowTheThreadsSpeeds(t *testing.T) {
+	for _, c := range []struct {
+		speeds []float64
+		want   []int
+	}{{[]float64{3, 2}, []int{30, 20}}, {[]float64{1e-9, 1, 1}, []int{1, 24, 25}}, {[]float64{1e-9, 1e-9, 1}, []int{1, 15, 34}}} {
+		e, err := New(testSpec(model.LSTM, 1, 8, 50, 2), "", len(c.speeds))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, speed := range c.speeds {
+			e.shares[i].speed = speed
+		}
+		e.rebalance()
+		next := 0
+		for i, s := range e.shares {
+			if s.rows != (span{next, next + c.want[i]}) || s.tiles[0].first != next || s.tiles[len(s.tiles)-1].end != s.rows.end {
+				t.Errorf("at speeds %v, share %d has rows %v in tiles %v; want %d rows", c.speeds, i, s.rows, s.tiles, c.want[i])
+			}
+			next = s.rows.end
+		}
+		_ = e.Close()
+	}
+}

@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/charrnn/charrnn/backends/internal/cpu/kernel"
+import (
+	"slices"
+
+	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
+)
 
 // A task sums the same block of each of a dense's weights over all positions, a run of
 // gradientDepth at a time, so that a panel of the operand stays in the first-level cache.
@@ -11,30 +15,33 @@ func gradientSide(terms int) int { return 128 * terms }
 
 type gradientTask struct {
 	block
+	layer  int    // the decoder counts as the one after the last
 	tiles  []span // of the block's units, counted from its first
 	strips span   // of the weights' columns
 	panels []span // of those strips, counted from the first
 }
 
 func (e *Engine) gradientJob(threads int) job {
-	var tasks []gradientTask
+	g := &e.schedule
 	// Smaller blocks cost more memory traffic, so they are only for keeping many threads busy.
-	for rows := gradientSide(e.terms); rows >= lanes && len(tasks) < 4*threads; rows /= 2 {
-		tasks = e.gradientTasks(rows)
+	for rows := gradientSide(e.terms); rows >= lanes && len(g.tasks) < 4*threads; rows /= 2 {
+		g.tasks = e.gradientTasks(rows, threads)
 	}
-	return job{len(tasks), func(w *worker, task int) { w.gradient(&tasks[task]) }}
+	return job{threads, func(w *worker, _ int) { w.takeGradients() }}
 }
 
-func (e *Engine) gradientTasks(rows int) []gradientTask {
+// gradientTasks is in the order of the backward pass.
+func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 	var tasks []gradientTask
-	for _, d := range e.denses() {
-		if d == &e.decoder { // small tasks at the end let the threads finish together
-			rows = min(rows, ceilDiv(strips(d.units), 2)*lanes)
+	for layer, d := range slices.Backward(e.denses()) {
+		blocks := d.blocks(rows)
+		if last := len(blocks) - 1; layer == 0 && threads > 1 { // small tasks at the end let the threads finish together
+			blocks = append(blocks[:last], blocks[last].split(max(rows/4, lanes))...)
 		}
-		for _, b := range d.blocks(rows) {
+		for _, b := range blocks {
 			tiles := span{0, b.units.len()}.split(kernel.MaxRows)
 			for _, part := range (span{0, strips(e.spec.Model.Hidden)}).split(gradientSide(e.terms) / lanes) {
-				tasks = append(tasks, gradientTask{b, tiles, part, span{0, part.len()}.split(kernel.MaxStrips)})
+				tasks = append(tasks, gradientTask{b, layer, tiles, part, span{0, part.len()}.split(kernel.MaxStrips)})
 			}
 		}
 	}

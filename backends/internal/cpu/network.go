@@ -176,13 +176,20 @@ type block struct {
 func (b block) column() int { return b.gate*b.padded + b.units.first }
 func (b block) row() int    { return b.gate*b.dense.units + b.units.first }
 
-// blocks cuts d into blocks of as many whole strips as size units hold.
+// split cuts b into blocks of as many whole strips as size units hold.
+func (b block) split(size int) []block {
+	var parts []block
+	for _, s := range (span{b.units.first / lanes, strips(b.units.end)}).split(size / lanes) {
+		parts = append(parts, block{b.dense, b.gate, span{s.first * lanes, min(s.end*lanes, b.units.end)}})
+	}
+	return parts
+}
+
+// blocks is split for all of d's gates.
 func (d *dense) blocks(size int) []block {
 	var all []block
 	for gate := range d.gates {
-		for _, s := range (span{0, strips(d.units)}).split(size / lanes) {
-			all = append(all, block{d, gate, span{s.first * lanes, min(s.end*lanes, d.units)}})
-		}
+		all = append(all, block{d, gate, span{0, d.units}}.split(size)...)
 	}
 	return all
 }

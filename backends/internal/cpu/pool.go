@@ -143,14 +143,16 @@ func (p *pool) work(thread int) {
 }
 
 // spinUntil polls for up to spinTime, and reports whether ready came true.
-func spinUntil(ready func() bool) bool {
+func spinUntil(ready func() bool) bool { return spinFor(spinTime, ready) }
+
+func spinFor(limit time.Duration, ready func() bool) bool {
 	const pollsPerLook = 4096 // reading the clock takes as long as a hundred polls
 	var start time.Time
 	for polls := 1; !ready(); polls++ {
 		switch {
 		case polls == pollsPerLook:
 			start = time.Now()
-		case polls%pollsPerLook == 0 && time.Since(start) > spinTime:
+		case polls%pollsPerLook == 0 && time.Since(start) > limit:
 			return false
 		}
 	}

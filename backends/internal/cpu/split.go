@@ -27,6 +27,16 @@ type share struct {
 	// The panels of its products: as many strips as one tile holds.
 	hiddenPanels, singleStrips, vocabPanels []span
 	sum, pending                            matrix // indexed by the batch's rows; see kernel.Cell
+
+	speed float64 // in positions a second; 0 until it is known
+}
+
+// setRows moves a share that has no team. It allocates nothing.
+func (s *share) setRows(rows span) {
+	s.rows, s.scored, s.tiles = rows, rows, s.tiles[:ceilDiv(rows.len(), kernel.MaxRows)]
+	for i := range s.tiles {
+		s.tiles[i] = rows.part(i, len(s.tiles))
+	}
 }
 
 // layerWeights is the weights that the largest layer multiplies in a time step.
@@ -55,19 +65,23 @@ func (p planner) teams(threads int) (teams, size int) {
 func (p planner) split(threads int) split {
 	teams, size := p.teams(threads)
 	all := split{teamSize: size, maxRows: ceilDiv(p.Rows, teams)}
+	if size == 1 { // with room to be rebalanced
+		all.maxRows = min(2*all.maxRows, p.Rows)
+	}
+	var sum, pending matrix
+	if p.Training {
+		sum, pending = p.matrix(p.Rows, p.Model.Hidden), p.matrix(p.Rows, p.Model.Hidden)
+	}
 	for team := range teams {
 		rows := span{0, p.Rows}.part(team, teams)
 		for member := range size {
 			s := share{
-				rows: rows, tiles: rows.split(kernel.MaxRows), scored: rows.part(member, size),
+				rows: rows, scored: rows.part(member, size), sum: sum, pending: pending,
+				tiles:       append(make([]span, 0, ceilDiv(all.maxRows, kernel.MaxRows)), rows.split(kernel.MaxRows)...),
 				strips:      span{0, strips(p.Model.Hidden)}.part(member, size),
 				vocabPanels: span{0, strips(p.Model.Vocab)}.part(member, size).split(kernel.MaxStrips),
 			}
 			s.hiddenPanels, s.singleStrips = s.strips.split(kernel.MaxStrips), s.strips.split(1)
-			if p.Training {
-				s.sum = p.matrix(rows.len(), p.Model.Hidden).from(-rows.first, 0)
-				s.pending = p.matrix(rows.len(), p.Model.Hidden).from(-rows.first, 0)
-			}
 			all.shares = append(all.shares, s)
 		}
 	}

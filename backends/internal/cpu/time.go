@@ -5,6 +5,7 @@ package cpu
 type move struct {
 	do              func(*worker, *share, move)
 	layer, t, stage int
+	completes       bool // whether the layer's dgates are final after it
 }
 
 // moves visits a batch's moves in order. One layer runs at a time, so that its weights stay in cache.
@@ -14,21 +15,21 @@ func (e *Engine) moves(visit func(move)) {
 		visit(move{do: (*worker).loadState, layer: layer})
 		for t := range steps {
 			for stage := range e.stages {
-				visit(move{(*worker).forwardStage, layer, t, stage})
+				visit(move{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
 			}
 			if layer == top {
 				visit(move{do: (*worker).decode, t: t})
 				visit(move{do: (*worker).score, t: t})
 			}
 			if layer == top && e.training {
-				visit(move{do: (*worker).propagate, layer: top + 1, t: t})
+				visit(move{do: (*worker).propagate, layer: top + 1, t: t, completes: t == steps-1})
 			}
 		}
 	}
 	for layer := top; layer >= 0 && e.training; layer-- {
 		for t := steps - 1; t >= 0; t-- {
 			for stage := len(e.stages) - 1; stage >= 0; stage-- {
-				visit(move{(*worker).backwardStage, layer, t, stage})
+				visit(move{(*worker).backwardStage, layer, t, stage, t == 0 && stage == 0})
 			}
 			if layer > 0 {
 				visit(move{do: (*worker).propagate, layer: layer, t: t})
@@ -42,7 +43,10 @@ func (e *Engine) timeJob() job {
 		return job{len(e.shares), func(w *worker, task int) { e.move.do(w, &e.shares[task], e.move) }}
 	}
 	return job{len(e.shares), func(w *worker, task int) {
-		e.moves(func(m move) { m.do(w, &e.shares[task], m) })
+		e.schedule.started.Add(1)
+		if w.timeShare(&e.shares[task]); e.training {
+			w.takeGradients()
+		}
 	}}
 }
 
@@ -51,12 +55,17 @@ func (e *Engine) runThroughTime() {
 		e.pool.asFirstWorker((*worker).runLone)
 		return
 	}
+	e.schedule.reset()
 	if e.teamSize == 1 {
+		e.rebalance()
 		e.pool.run(&e.throughTime)
 		return
 	}
 	e.moves(func(m move) {
 		e.move = m
 		e.pool.run(&e.throughTime)
+		if m.completes {
+			e.schedule.passed[m.layer].Store(int32(len(e.shares)))
+		}
 	})
 }
