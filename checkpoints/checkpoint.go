@@ -39,6 +39,7 @@ type Run struct {
 
 	Corpus       string // a data.Corpus's Source
 	CorpusSHA256 string
+	ValSHA256    string // of that Corpus's Val, if it has one
 
 	Backend string
 	GPUID   int

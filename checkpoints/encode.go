@@ -73,7 +73,7 @@ func metadataOf(c *Checkpoint) (map[string]string, error) {
 	if run := c.Run; run != nil {
 		record := runRecord{
 			ID: run.ID, Started: run.Started.UTC(), Step: run.Step, Epoch: run.Epoch, Options: run.Options, ImportedFrom: run.ImportedFrom,
-			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256,
+			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, ValSHA256: run.ValSHA256,
 			Backend: run.Backend, GPUID: run.GPUID, Device: run.Device,
 		}
 		if loss, ok := c.ValLoss(); ok {

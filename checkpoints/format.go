@@ -56,6 +56,7 @@ type runRecord struct {
 	ImportedFrom string          `json:"imported_from,omitempty"`
 	Corpus       string          `json:"corpus"`
 	CorpusSHA256 string          `json:"corpus_sha256"`
+	ValSHA256    string          `json:"val_sha256,omitempty"`
 	Backend      string          `json:"backend"`
 	GPUID        int             `json:"gpuid"`
 	Device       string          `json:"device"`

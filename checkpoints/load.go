@@ -131,7 +131,7 @@ func readParams(file tensorReader, config model.Config) ([]float32, error) {
 func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	run := &Run{
 		ID: r.ID, Started: r.Started, Step: r.Step, Epoch: r.Epoch, Options: r.Options, ImportedFrom: r.ImportedFrom,
-		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256,
+		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256, ValSHA256: r.ValSHA256,
 		Backend: r.Backend, GPUID: r.GPUID, Device: r.Device,
 	}
 	var steps []int64

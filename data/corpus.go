@@ -18,6 +18,7 @@ type Corpus struct {
 	SHA256   string // of the bytes read, in hexadecimal
 	Encoding string // as resolved: "bytes", or a name such as "utf-8" or "gbk"
 	Vocab    Vocab
+	Val      *Corpus // the text of LoadOptions.Val, with the same Vocab; or nil
 	ids      packedIDs
 	list     *list // nil unless it was loaded with Lines
 }
@@ -32,7 +33,10 @@ type LoadOptions struct {
 	Expected string
 	// Lines makes the corpus a list, with an item on each line. Blank lines and repeats are left
 	// out, and unless it is read as bytes, so is space at either end of a line.
-	Lines  bool
+	Lines bool
+	// Val, if set, is a second source to validate on. It is read in the same way, and its symbols
+	// join the vocabulary.
+	Val    string
 	Stdin  io.Reader    // what the source "-" reads; nil is os.Stdin
 	Notify func(string) // receives one-line notices for the user; may be nil
 }
@@ -55,6 +59,9 @@ func Load(ctx context.Context, source string, o LoadOptions) (*Corpus, error) {
 	if err != nil {
 		return nil, err
 	}
+	if source == stdinSource && o.Val == stdinSource {
+		return nil, errStdinTwice
+	}
 	if o.Stdin == nil {
 		o.Stdin = os.Stdin
 	}
@@ -67,7 +74,14 @@ func Load(ctx context.Context, source string, o LoadOptions) (*Corpus, error) {
 	if err != nil {
 		return nil, err
 	}
-	return corpusReader{asked: encoding, expected: o.Expected, lines: o.Lines, limit: limit, notify: o.Notify}.read(ctx, found)
+	c, err := corpusReader{asked: encoding, expected: o.Expected, lines: o.Lines, limit: limit, notify: o.Notify}.read(ctx, found)
+	if err != nil || o.Val == "" {
+		return c, err
+	}
+	if err := c.loadVal(ctx, o); err != nil {
+		return nil, fmt.Errorf("the validation text: %w", err)
+	}
+	return c, nil
 }
 
 func digest(text []byte) string {
@@ -102,10 +116,19 @@ func (c *Corpus) Remap(v Vocab) error {
 		return err
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("%s has symbols that the model does not know: %s", describe(c.Source), quoteSymbols(missing, v.bytes))
+		name := describe(c.Source)
+		if c.Val != nil {
+			name += " or " + describe(c.Val.Source)
+		}
+		return fmt.Errorf("%s has symbols that the model does not know: %s", name, quoteSymbols(missing, v.bytes))
 	}
 	if v.Size() > maxVocab {
 		return fmt.Errorf("the vocabulary would have %d symbols, and the limit is %d", v.Size(), maxVocab)
+	}
+	if c.Val != nil {
+		if err := c.Val.renumber(v); err != nil {
+			return err
+		}
 	}
 	return c.renumber(v)
 }

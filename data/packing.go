@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// NoTarget is the target of a position that no item fills.
+// NoTarget is the target of a position that no item or passage fills.
 const NoTarget = -1
 
 // splitList is Split for a list, whose fractions are shares of its items.
@@ -17,12 +17,14 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 		return Splits{}, fmt.Errorf("%s is too small: it has %d distinct items, and these shares need %.0f; use a longer list, or raise -train_frac",
 			describe(c.Source), len(items), least)
 	}
-	part := func(items []item) Batches {
-		p := pack(items, rows)
-		return Batches{corpus: c, rows: rows, steps: steps, count: (p.rowLength + steps - 1) / steps, packing: p}
-	}
+	part := func(items []item) Batches { return c.listBatches(items, rows, steps) }
 	train, val := shares(len(items), trainFrac, valFrac)
 	return Splits{Train: part(items[:train]), Val: part(items[train : train+val]), Test: part(items[train+val:])}, nil
+}
+
+func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
+	p := pack(items, rows)
+	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
 
 // packing lays whole items end to end in rows. Which lengths a row holds is settled once, so that
@@ -97,19 +99,19 @@ func shuffle[T any](random *rand.Rand, values []T) {
 }
 
 // fillItems is Fill for a list.
-func (b Batches) fillItems(i int, inputs, targets []int32) {
+func (b Batches) fillItems(i int, inputs, targets []int32, resets []bool) {
 	b.packing.arrange(b.seed, uint64(i/b.count))
 	ids, newline, first := b.corpus.ids, b.corpus.Vocab.ids['\n'], i%b.count*b.steps
 	for r, row := range b.packing.rows {
 		// The first item that does not end before this batch.
 		next, _ := slices.BinarySearchFunc(row, first, func(it placed, at int) int { return cmp.Compare(it.at+it.length, at) })
 		for t := range b.steps {
-			input, target := newline, int32(NoTarget)
+			input, target, reset := newline, int32(NoTarget), true
 			if next < len(row) {
 				it := row[next]
 				read := first + t - it.at
 				if read > 0 {
-					input = ids.at(it.start + read - 1)
+					input, reset = ids.at(it.start+read-1), false
 				}
 				if read < it.length {
 					target = ids.at(it.start + read)
@@ -119,6 +121,9 @@ func (b Batches) fillItems(i int, inputs, targets []int32) {
 				}
 			}
 			inputs[t*b.rows+r], targets[t*b.rows+r] = input, target
+			if resets != nil {
+				resets[t*b.rows+r] = reset
+			}
 		}
 	}
 }

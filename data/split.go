@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 )
@@ -12,13 +13,25 @@ type Splits struct {
 
 // Batches is a series of batches in which each row continues the same row of the one before.
 type Batches struct {
-	corpus       *Corpus
-	rows, steps  int
-	rowLength    int // symbols in one row, over all splits
-	first, count int // in batches
+	corpus      *Corpus
+	rows, steps int
+	count       int
+
+	text    passages // of a text
+	heldOut bool     // whether text is laid out for scoring
 
 	packing *packing // of a list; else nil
 	seed    uint64   // of a list's order
+}
+
+// Holdout says which part of a corpus is kept from training.
+type Holdout struct {
+	TrainFrac, ValFrac float64 // as for Split
+	// Tail cuts a text by symbols, as nanoGPT does: the first floor(TrainFrac*Len) train.
+	Tail bool
+	// Without Tail, a text's splits hold what Split gives them for batches of this shape. 0 stands
+	// for the batches' own.
+	Rows, Steps int
 }
 
 // fractionSlack absorbs rounding, such as that of a train_frac computed as 1 - val_frac.
@@ -31,29 +44,67 @@ const fractionSlack = 1e-9
 //
 // For a list, n counts whole items instead. Each split's items lie end to end in its rows, and
 // one that a batch cuts off goes on in the next.
+//
+// A corpus with a Val trains whole, whatever the fractions.
 func (c *Corpus) Split(rows, steps int, trainFrac, valFrac float64) (Splits, error) {
+	return c.SplitBy(rows, steps, Holdout{TrainFrac: trainFrac, ValFrac: valFrac})
+}
+
+// SplitBy is like Split, but the held-out text need not depend on the batches' shape. No symbol of it
+// is a target in training, and each is a target once in its own split.
+func (c *Corpus) SplitBy(rows, steps int, h Holdout) (Splits, error) {
 	if rows < 1 || steps < 1 {
 		return Splits{}, fmt.Errorf("batch_size and seq_length must be at least 1, not %d and %d", rows, steps)
 	}
-	if possible := trainFrac > 0 && valFrac >= 0 && trainFrac+valFrac <= 1+fractionSlack; !possible {
-		return Splits{}, fmt.Errorf("train_frac must be above 0, val_frac at least 0, and their sum at most 1, not %g and %g", trainFrac, valFrac)
+	if h.Rows < 0 || h.Steps < 0 {
+		return Splits{}, fmt.Errorf("holdout_batch cannot be %dx%d", h.Rows, h.Steps)
 	}
-	if c.list != nil {
-		return c.splitList(rows, steps, trainFrac, valFrac)
+	if possible := h.TrainFrac > 0 && h.ValFrac >= 0 && h.TrainFrac+h.ValFrac <= 1+fractionSlack; !possible {
+		return Splits{}, fmt.Errorf("train_frac must be above 0, val_frac at least 0, and their sum at most 1, not %g and %g", h.TrainFrac, h.ValFrac)
 	}
-	n := c.Len() / rows / steps
-	if least := fewestParts(trainFrac, valFrac); float64(n) < least {
-		return Splits{}, fmt.Errorf("%s is too small: read %d symbols, and batches of %d x %d need %.0f; use more text, or lower -batch_size and -seq_length",
-			describe(c.Source), c.Len(), rows, steps, least*float64(rows)*float64(steps))
+	switch {
+	case c.Val != nil:
+		return c.splitWithVal(rows, steps)
+	case c.list != nil:
+		return c.splitList(rows, steps, h.TrainFrac, h.ValFrac)
 	}
-	train, val := shares(n, trainFrac, valFrac)
-	part := func(first, count int) Batches {
-		return Batches{corpus: c, rows: rows, steps: steps, rowLength: n * steps, first: first, count: count}
+	h.Rows, h.Steps = cmp.Or(h.Rows, rows), cmp.Or(h.Steps, steps)
+	cut := c.cutStrips
+	if h.Tail {
+		cut = c.cutTail
 	}
-	return Splits{Train: part(0, train), Val: part(train, val), Test: part(train+val, n-train-val)}, nil
+	train, val, test, err := cut(h)
+	if err != nil {
+		return Splits{}, err
+	}
+	return Splits{Train: c.trainingText(train, rows, steps), Val: c.heldOutText(val, rows, steps), Test: c.heldOutText(test, rows, steps)}, nil
 }
 
-// shares divides n batches or items.
+// cutStrips gives each split the same columns of every row.
+func (c *Corpus) cutStrips(h Holdout) (train, val, test passages, err error) {
+	n := c.Len() / h.Rows / h.Steps
+	if least := fewestParts(h.TrainFrac, h.ValFrac); float64(n) < least {
+		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, and batches of %d x %d need %.0f; use more text, or lower -batch_size and -seq_length",
+			describe(c.Source), c.Len(), h.Rows, h.Steps, least*float64(h.Rows)*float64(h.Steps))
+	}
+	strips := func(first, count int) passages {
+		return passages{first: first * h.Steps, stride: n * h.Steps, length: count * h.Steps, total: h.Rows * count * h.Steps, wrap: h.Rows * n * h.Steps}
+	}
+	trained, validated := shares(n, h.TrainFrac, h.ValFrac)
+	return strips(0, trained), strips(trained, validated), strips(trained+validated, n-trained-validated), nil
+}
+
+// cutTail gives each split one run of symbols.
+func (c *Corpus) cutTail(h Holdout) (train, val, test passages, err error) {
+	n := c.Len()
+	trained, validated := shares(n, h.TrainFrac, h.ValFrac)
+	if trained < 2 {
+		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, which leaves none to train on; use more text, or raise -train_frac", describe(c.Source), n)
+	}
+	return contiguous(0, trained), contiguous(trained, trained+validated), contiguous(trained+validated, n), nil
+}
+
+// shares divides n batches, symbols or items.
 func shares(n int, trainFrac, valFrac float64) (train, val int) {
 	train = min(int(trainFrac*float64(n)), n)
 	if valFrac > 0 {
@@ -94,20 +145,19 @@ func (b Batches) WithSeed(seed uint64) Batches {
 // A list is shuffled for each epoch. An item's first input and last target are a newline, so the
 // state must be reset wherever the input is one. After a row's last item, targets are NoTarget.
 // A list's Fill must not be called concurrently.
-func (b Batches) Fill(i int, inputs, targets []int32) {
-	if b.packing != nil {
-		b.fillItems(i, inputs, targets)
-		return
-	}
-	ids, end := b.corpus.ids, b.rows*b.rowLength
-	for row := range b.rows {
-		position := row*b.rowLength + (b.first+i%b.count)*b.steps
-		for t := range b.steps {
-			inputs[t*b.rows+row] = ids.at(position)
-			if position++; position == end {
-				position = 0
-			}
-			targets[t*b.rows+row] = ids.at(position)
-		}
+func (b Batches) Fill(i int, inputs, targets []int32) { b.FillWithResets(i, inputs, targets, nil) }
+
+// FillWithResets is like Fill, but also marks in resets, unless that is nil, the positions before
+// which a row's state must be zeroed. Those are the starts of a list's items, and of held-out
+// passages that follow another in their row. Held-out text may have NoTarget too.
+func (b Batches) FillWithResets(i int, inputs, targets []int32, resets []bool) {
+	clear(resets)
+	switch {
+	case b.packing != nil:
+		b.fillItems(i, inputs, targets, resets)
+	case b.heldOut:
+		b.fillHeldOutText(i%b.count, inputs, targets, resets)
+	default:
+		b.fillTrainingText(i%b.count, inputs, targets)
 	}
 }

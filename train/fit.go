@@ -28,25 +28,47 @@ func (j *Job) fitCorpus(corpus *data.Corpus) error {
 	if err := j.fit(corpus.Len()); err != nil {
 		return err
 	}
-	if rows := max(int(o.TrainFrac*float64(items)), 1); o.Lines && o.BatchSize > rows {
+	trainFrac, _ := o.shares()
+	if rows := max(int(trainFrac*float64(items)), 1); o.Lines && o.BatchSize > rows {
 		j.notify(fmt.Sprintf("%d items are too few for %d rows, so batches shrink to -batch_size %d", items, o.BatchSize, rows))
 		o.BatchSize = rows
 	}
 	return nil
 }
 
-// fit shrinks the batch if a corpus of the given length is too small for it.
-// Options that it has fitted once are left alone the next time.
+// fit shrinks the batch, and the one that cuts strips, if a corpus of the given length is too small
+// for it. Options that it has fitted once are left alone the next time.
 func (j *Job) fit(symbols int) error {
 	o := &j.Options
-	batches := func() float64 { return float64(symbols / o.BatchSize / o.SeqLength) }
+	if o.HoldoutBatch != "" && o.holdsOutStrips() {
+		rows, steps := o.stripShape()
+		rows, steps, err := o.fitShape(symbols, rows, steps)
+		if err != nil {
+			return err
+		}
+		o.HoldoutBatch = formatShape(rows, steps)
+	}
+	rows, steps, err := o.fitShape(symbols, o.BatchSize, o.SeqLength)
+	if err != nil || rows == o.BatchSize && steps == o.SeqLength {
+		return err
+	}
+	j.notify(fmt.Sprintf("%d symbols are too few for batches of %d x %d, so they shrink to -batch_size %d -seq_length %d",
+		symbols, o.BatchSize, o.SeqLength, rows, steps))
+	o.BatchSize, o.SeqLength = rows, steps
+	return nil
+}
 
-	needed := math.Ceil(1 / o.TrainFrac)
-	if o.ValFrac > 0 {
-		needed = max(needed, min(fewestValidated, math.Ceil(1/o.ValFrac)))
+// fitShape returns the shape that a batch of rows x steps takes for a corpus of the given length.
+func (o Options) fitShape(symbols, rows, steps int) (fittedRows, fittedSteps int, err error) {
+	batches := func() float64 { return float64(symbols / rows / steps) }
+
+	trainFrac, valFrac := o.shares()
+	needed := math.Ceil(1 / trainFrac)
+	if valFrac > 0 {
+		needed = max(needed, min(fewestValidated, math.Ceil(1/valFrac)))
 	}
 	if batches() >= needed {
-		return nil
+		return rows, steps, nil
 	}
 	wanted := max(needed, shrunkBatches)
 	if float64(symbols) < wanted*shrunkSymbols {
@@ -54,18 +76,15 @@ func (j *Job) fit(symbols int) error {
 		if needed > shrunkBatches {
 			advice += ", or raise -train_frac"
 		}
-		return fmt.Errorf("the corpus has %d symbols, and training needs at least %.0f; %s", symbols, wanted*shrunkSymbols, advice)
+		return 0, 0, fmt.Errorf("the corpus has %d symbols, and training needs at least %.0f; %s", symbols, wanted*shrunkSymbols, advice)
 	}
-	rows, steps := o.BatchSize, o.SeqLength
 	for batches() < wanted {
 		// Rows go first, since the length of a sequence limits what can be learnt.
-		if o.BatchSize > o.SeqLength/2 {
-			o.BatchSize /= 2
+		if rows > steps/2 {
+			rows /= 2
 		} else {
-			o.SeqLength /= 2
+			steps /= 2
 		}
 	}
-	j.notify(fmt.Sprintf("%d symbols are too few for batches of %d x %d, so they shrink to -batch_size %d -seq_length %d",
-		symbols, rows, steps, o.BatchSize, o.SeqLength))
-	return nil
+	return rows, steps, nil
 }

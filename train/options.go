@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,14 @@ type Options struct {
 	SeqLength int     `json:"seq_length"`
 	TrainFrac float64 `json:"train_frac"`
 	ValFrac   float64 `json:"val_frac"` // 0 for no validation
+	// Holdout is where a text's held-out part lies: strips, at the end of each row of the batches as
+	// in char-rnn, or tail, at the end of the text.
+	Holdout string `json:"holdout"`
+	// HoldoutBatch, such as "50x50", is the BatchSize and SeqLength by which strips are cut. It shrinks
+	// as they would. Empty stands for the run's own. Only strips of a text depend on it.
+	HoldoutBatch string `json:"holdout_batch"`
+	// ValData is a source to validate on. With it all of Data trains, whatever the four options above.
+	ValData string `json:"val_data"`
 
 	// ResetEvery starts each row of a text from a zero state once in this many batches, so that the
 	// model learns to begin without context. 0 never does.
@@ -76,7 +85,7 @@ func Defaults() Options {
 	return Options{
 		Encoding: "auto",
 		Model:    model.LSTM, RNNSize: 128, NumLayers: 2,
-		BatchSize: 50, SeqLength: 50, TrainFrac: 0.95, ValFrac: 0.05,
+		BatchSize: 50, SeqLength: 50, TrainFrac: 0.95, ValFrac: 0.05, Holdout: "strips",
 		Init: "uniform", Optim: "rmsprop", Schedule: "step",
 		LearningRate: 2e-3, LearningRateDecay: 0.97, LearningRateDecayAfter: 10,
 		DecayRate: 0.95, GradClip: 5, Seed: 123, Precision: "fp32",
@@ -122,6 +131,7 @@ func (o Options) Validate() error {
 	// Devices compute in float32, where a number may become zero or infinite. NaN fails every rule.
 	positive := func(x float64) bool { return x <= math.MaxFloat32 && float32(x) > 0 }
 	belowOne := func(x float64) bool { return x >= 0 && float32(x) < 1 }
+	_, _, isShape := parseShape(o.HoldoutBatch)
 	for _, rule := range []struct {
 		name  string
 		value any
@@ -132,6 +142,8 @@ func (o Options) Validate() error {
 		{"seq_length", o.SeqLength, o.SeqLength > 0, "at least 1"},
 		{"val_frac", o.ValFrac, belowOne(o.ValFrac), "at least 0 and less than 1"},
 		{"train_frac", o.TrainFrac, o.TrainFrac > 0 && o.TrainFrac <= 1, "more than 0 and at most 1"},
+		{"holdout", o.Holdout, slices.Contains([]string{"strips", "tail", ""}, o.Holdout), "strips or tail"},
+		{"holdout_batch", o.HoldoutBatch, isShape || o.HoldoutBatch == "", "a batch size and a sequence length, as in 50x50"},
 		{"init", o.Init, o.Init == "uniform" || o.Init == "scaled", "uniform or scaled"},
 		{"optim", o.Optim, slices.Contains([]string{"rmsprop", "adamw", "muon"}, o.Optim), "rmsprop, adamw or muon"},
 		{"schedule", o.Schedule, o.Schedule == "step" || o.Schedule == "linear", "step or linear"},
@@ -184,6 +196,8 @@ func (o Options) checkResumes(c *checkpoints.Checkpoint) error {
 		{"seq_length", o.SeqLength, was.SeqLength},
 		{"val_frac", o.ValFrac, was.ValFrac},
 		{"train_frac", o.TrainFrac, was.TrainFrac},
+		{"holdout", cmp.Or(o.Holdout, "strips"), cmp.Or(was.Holdout, "strips")},
+		{"holdout_batch", formatShape(o.stripShape()), formatShape(was.stripShape())},
 		{"encoding", o.Encoding, was.Encoding},
 	} {
 		if fixed.now != fixed.was {

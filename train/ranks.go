@@ -40,12 +40,15 @@ func (t *trainer) followSave() error {
 	return err
 }
 
-var errStdinShared = &OptionError{"data", "cannot be standard input with several ranks, since only one can read it; name a file"}
+func stdinShared(option string) error {
+	return &OptionError{option, "cannot be standard input with several ranks, since only one can read it; name a file"}
+}
 
 // task is what ranks must have in common. Paths may differ, so files count by their contents.
 type task struct {
 	Flags   map[string]string
 	Corpus  string
+	Val     string // the validation text, if it is apart
 	Weights string // that the run starts from, if any
 }
 
@@ -79,7 +82,7 @@ func (j Job) task(corpus *data.Corpus, from *checkpoints.Checkpoint) task {
 	text, _ := json.Marshal(j.Options) // valid options hold no NaN
 	var options map[string]json.RawMessage
 	_ = json.Unmarshal(text, &options)
-	for _, path := range []string{"data", "init_from", "checkpoint_dir"} {
+	for _, path := range []string{"data", "val_data", "init_from", "checkpoint_dir"} {
 		delete(options, path)
 	}
 	for name, value := range options {
@@ -87,6 +90,9 @@ func (j Job) task(corpus *data.Corpus, from *checkpoints.Checkpoint) task {
 		if slices.Contains(j.Budget.Given, name) {
 			t.Flags[name] += " (given)"
 		}
+	}
+	if corpus.Val != nil {
+		t.Val = corpus.Val.SHA256
 	}
 	if from != nil {
 		sum := crc32.NewIEEE()
@@ -106,6 +112,9 @@ func (t task) differs(first task, rank int) error {
 	}
 	if t.Corpus != first.Corpus {
 		return fmt.Errorf("rank %d has a different corpus from rank 0; put the same text on every machine, or set CHARRNN_MPI=off for separate runs", rank)
+	}
+	if t.Val != first.Val {
+		return fmt.Errorf("rank %d has a different -val_data from rank 0; put the same text on every machine", rank)
 	}
 	if t.Weights != first.Weights {
 		return fmt.Errorf("rank %d starts from a different checkpoint than rank 0; every machine must see the same file", rank)

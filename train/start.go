@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -121,6 +122,9 @@ func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*wor
 	}
 	device := w.session.Device()
 	j.Options.Data, j.Options.Precision = corpus.Source, device.Precisions[0]
+	if corpus.Val != nil {
+		j.Options.ValData, run.ValSHA256 = corpus.Val.Source, corpus.Val.SHA256
+	}
 	if j.Target.Group.Size() == 1 { // ranks have each their own, and never time them
 		j.Options.Variant = device.Variant
 	}
@@ -137,17 +141,33 @@ func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*wor
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
 	t := &trainer{job: j, corpus: corpus, worker: w, state: run, saveEvery: saveEvery}
 	if j.Options.Lines {
-		t.list = checkpoints.NewList(corpus.Items())
+		t.list = checkpoints.NewList(allItems(corpus))
 	}
 	return t, nil
+}
+
+// allItems yields the items of a list, and of the one that it is validated on.
+func allItems(corpus *data.Corpus) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for list := corpus; list != nil; list = list.Val {
+			for item := range list.Items() {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
 func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
 	if j.Options.Data == "-" && j.Target.Group.Size() > 1 {
-		return nil, errStdinShared
+		return nil, stdinShared("data")
 	}
-	options := data.LoadOptions{Encoding: j.Options.Encoding, Lines: j.Options.Lines, Stdin: j.Stdin, Notify: j.notify}
+	if j.Options.ValData == "-" && j.Target.Group.Size() > 1 {
+		return nil, stdinShared("val_data")
+	}
+	options := data.LoadOptions{Encoding: j.Options.Encoding, Lines: j.Options.Lines, Val: j.Options.ValData, Stdin: j.Stdin, Notify: j.notify}
 	if c != nil {
 		options.Expected = c.Encoding
 	}
@@ -162,6 +182,15 @@ func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data
 		ifMissing = "pipe in the text that this run was trained on, or name its file with -data"
 		ifChanged = ifMissing
 	}
+	switch had := c.Run.ValSHA256 != ""; {
+	case had != (j.Options.ValData != ""):
+		return nil, &OptionError{"val_data", "cannot be added or dropped in a resumed run; leave it out, or start a new run"}
+	case had:
+		ifMissing += "; the validation text's flag is -val_data"
+	}
+	if j.Options.ValData == "-" {
+		j.notify("reading the run's validation text from standard input")
+	}
 	corpus, err := j.loadCorpus(ctx, c)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, ifMissing)
@@ -173,6 +202,10 @@ func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data
 		}
 		return nil, fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on\n"+
 			"%s, or start a new run from these weights with -init_from", name, ifChanged)
+	}
+	if corpus.Val != nil && corpus.Val.SHA256 != c.Run.ValSHA256 {
+		return nil, errors.New("the validation text has changed, so its losses would not compare with the run's earlier ones\n" +
+			"give the original with -val_data, or start a new run from these weights with -init_from")
 	}
 	return corpus, nil
 }

@@ -21,13 +21,12 @@ type worker struct {
 	session *backends.Session
 	group   *backends.Group
 	batch   backends.Batch
-	newline int32 // the input that begins an item of a list
 	losses  []float32
 }
 
 // openWorker opens a Session whose parameters are yet to be written.
 func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker, error) {
-	splits, err := corpus.Split(o.BatchSize, o.SeqLength, o.TrainFrac, o.ValFrac)
+	splits, err := o.Split(corpus)
 	if err != nil {
 		return nil, err
 	}
@@ -36,31 +35,25 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	target.Precision, target.Variant = o.Precision, cmp.Or(o.Variant, target.Variant)
 	session, err := backends.Open(target, backends.Spec{
 		Model: config, Rows: o.BatchSize, Steps: o.SeqLength, Dropout: float32(o.Dropout), Seed: uint64(o.Seed), Method: o.Optim,
-		Resets: o.Lines || o.ResetEvery > 0,
+		Resets: o.needsResets(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	positions := o.BatchSize * o.SeqLength
 	batch := backends.Batch{Inputs: make([]int32, positions), Targets: make([]int32, positions)}
-	if o.Lines || o.ResetEvery > 0 {
+	if o.needsResets() {
 		batch.Resets = make([]bool, positions)
 	}
-	newline, _ := corpus.Vocab.ID('\n')
-	return &worker{options: o, config: config, splits: splits, session: session, group: target.Group, batch: batch, newline: newline}, nil
+	return &worker{options: o, config: config, splits: splits, session: session, group: target.Group, batch: batch}, nil
 }
 
 // fill makes w.batch the batch with the given index, and returns the number of its targets.
 func (w *worker) fill(batches data.Batches, i int) int {
-	batches.Fill(i, w.batch.Inputs, w.batch.Targets)
+	batches.FillWithResets(i, w.batch.Inputs, w.batch.Targets, w.batch.Resets)
 	targets := len(w.batch.Targets)
-	if !w.options.Lines {
-		clear(w.batch.Resets)
-		return targets
-	}
-	for k := range w.batch.Resets {
-		w.batch.Resets[k] = w.batch.Inputs[k] == w.newline
-		if w.batch.Targets[k] == data.NoTarget {
+	for k, target := range w.batch.Targets {
+		if target == data.NoTarget {
 			w.batch.Targets[k] = backends.NoTarget
 			targets--
 		}

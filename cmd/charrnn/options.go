@@ -19,6 +19,9 @@ func addCorpusFlags(f *flags, o *train.Options, without string) {
 	f.IntVar(&o.SeqLength, "seq_length", o.SeqLength, "symbols in a sequence")
 	f.Float64Var(&o.TrainFrac, "train_frac", o.TrainFrac, "the share of the text to train on")
 	f.Float64Var(&o.ValFrac, "val_frac", o.ValFrac, "the share to validate on; what is left is the test split")
+	f.StringVar(&o.Holdout, "holdout", o.Holdout, "which text is held out: strips, the end of each batch row as in char-rnn, or tail, the end of the text")
+	f.StringVar(&o.HoldoutBatch, "holdout_batch", o.HoldoutBatch, "hold out the strips of a batch of this `SHAPE`, such as 50x50 (default the run's own batch)")
+	f.StringVar(&o.ValData, "val_data", o.ValData, "validate on this `PATH`, read as the corpus is, and train on all of the corpus")
 }
 
 // addModelFlags declares the flags that decide the work in a step.
@@ -40,7 +43,7 @@ func settle(f *flags, o *train.Options) error {
 		return usagef(`-data must be a file, a folder, - for stdin or the name of a corpus, not ""`)
 	}
 	o.Model = model.Cell(strings.ToLower(string(o.Model)))
-	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init} {
+	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init, &o.Holdout, &o.HoldoutBatch} {
 		*name = strings.ToLower(*name)
 	}
 	// Rounding gives the fraction that the user would have typed: 1 - 0.07 is not 0.93.

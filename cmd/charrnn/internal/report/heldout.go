@@ -20,28 +20,35 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 	if c.Run == nil || c.Run.CorpusSHA256 == "" {
 		return nil, errors.New("the checkpoint does not identify its corpus")
 	}
-	switch size, ok := data.LocalSize(ctx, c.Run.Corpus); {
+	o, err := train.Recorded(c)
+	if err != nil {
+		return nil, err
+	}
+	source, sum := c.Run.Corpus, c.Run.CorpusSHA256
+	if o.ValData != "" {
+		source, sum = o.ValData, c.Run.ValSHA256
+	}
+	switch size, ok := data.LocalSize(ctx, source); {
 	case !ok:
 		return nil, errors.New("the corpus is not at hand")
 	case size > largestCorpus:
 		return nil, errors.New("the corpus would take long to read")
 	}
-	o, err := train.Recorded(c)
-	if err != nil {
-		return nil, err
+	corpus, err := data.Load(ctx, source, data.LoadOptions{Encoding: o.Encoding, Expected: c.Encoding, Lines: c.List != nil})
+	if err != nil || corpus.SHA256 != sum || corpus.Remap(c.Vocab) != nil {
+		return nil, fmt.Errorf("%q is no longer the text that the run used", source)
 	}
-	corpus, err := data.Load(ctx, c.Run.Corpus, data.LoadOptions{Encoding: o.Encoding, Expected: c.Encoding, Lines: c.List != nil})
-	if err != nil || corpus.SHA256 != c.Run.CorpusSHA256 || corpus.Remap(c.Vocab) != nil {
-		return nil, fmt.Errorf("%q is no longer the text that the run was trained on", c.Run.Corpus)
+	if o.ValData != "" {
+		corpus.Val = corpus // only the validation split is read, so the training text need not be at hand
 	}
 	if c.List != nil { // its splits are the same in batches of any shape
 		o.BatchSize, o.SeqLength = 1, limit
 	}
-	splits, err := corpus.Split(o.BatchSize, o.SeqLength, o.TrainFrac, o.ValFrac)
+	splits, err := o.Split(corpus)
 	if err != nil || splits.Val.Len() == 0 {
 		return nil, errors.New("the run held no text out")
 	}
-	rows := readRows(splits.Val, o.BatchSize, o.SeqLength, limit)
+	rows := readRows(splits.Val, o.BatchSize, o.SeqLength, limit, c.List != nil)
 	newline, hasLines := c.Vocab.ID('\n')
 	var ids []int32
 	for _, row := range rows {
@@ -57,19 +64,22 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 	return ids[:len(ids)-1], nil
 }
 
-// readRows returns the targets of each row, from the batches that hold the first limit of them.
-func readRows(batches data.Batches, rowCount, steps, limit int) [][]int32 {
+// readRows returns the targets of each row that has any, from the batches that hold the first limit
+// of them. A row of a text ends where its first passage does.
+func readRows(batches data.Batches, rowCount, steps, limit int, isList bool) [][]int32 {
 	rows := make([][]int32, rowCount)
-	inputs, targets := make([]int32, rowCount*steps), make([]int32, rowCount*steps)
+	inputs, targets, resets := make([]int32, rowCount*steps), make([]int32, rowCount*steps), make([]bool, rowCount*steps)
 	for i := 0; i < batches.Len() && i*steps < limit; i++ {
-		batches.Fill(i, inputs, targets)
+		if batches.FillWithResets(i, inputs, targets, resets); resets[0] && !isList {
+			break
+		}
 		for k, id := range targets {
 			if id != data.NoTarget {
 				rows[k%rowCount] = append(rows[k%rowCount], id)
 			}
 		}
 	}
-	return rows
+	return slices.DeleteFunc(rows, func(row []int32) bool { return len(row) == 0 })
 }
 
 // wholeLines drops the broken lines at the ends of a passage, where they are a small part of it.
