@@ -93,8 +93,8 @@ func TestSplitKeepsThreadsBusy(t *testing.T) {
 			if busy := float64(len(owners)) / float64(threads*largest); busy < least {
 				t.Errorf("hidden %d: %d threads are %.0f%% busy", hidden, threads, 100*busy)
 			}
-			if tasks := e.gradientJob(threads).tasks; tasks < min(4*threads, 64) {
-				t.Errorf("hidden %d: %d threads have %d blocks of the gradient", hidden, threads, tasks)
+			if e.gradientJob(threads); len(e.schedule.tasks) < min(4*threads, 64) {
+				t.Errorf("hidden %d: %d threads have %d blocks of the gradient", hidden, threads, len(e.schedule.tasks))
 			}
 		}
 	}
