@@ -19,6 +19,9 @@ type Entry struct {
 	Started time.Time
 	Step    int
 	ValLoss *float64 // at Step; nil if there is none
+
+	epoch float64
+	vocab string // of a .t7 file, which has no RunID to tell its run by
 }
 
 // Entries reads the headers of the checkpoints in dir, and returns them by run, oldest first, and
@@ -29,6 +32,14 @@ func Entries(dir string) ([]Entry, error) {
 	return entries, cmp.Or(err, fault)
 }
 
+func readEntry(path string) (Entry, error) {
+	h, err := readFile(path, readHeader)
+	if err != nil || h.run == nil {
+		return Entry{Path: path}, err
+	}
+	return Entry{Path: path, RunID: h.run.ID, Started: h.run.Started, Step: h.run.Step, ValLoss: h.run.ValLoss, epoch: h.run.Epoch}, nil
+}
+
 // scan is Entries, but tells a fault in a file from a failure to read the folder.
 func scan(dir string) (entries []Entry, fault, err error) {
 	paths, err := checkpointPaths(dir, extension)
@@ -36,14 +47,12 @@ func scan(dir string) (entries []Entry, fault, err error) {
 		return nil, nil, fmt.Errorf("cannot list checkpoints: %w", err)
 	}
 	for _, path := range paths {
-		switch h, err := readFile(path, readHeader); {
+		switch entry, err := readEntry(path); {
 		case errors.Is(err, errOtherProgram), errors.Is(err, fs.ErrNotExist): // or pruned meanwhile
 		case err != nil:
 			fault = cmp.Or(fault, err)
-		case h.run == nil:
-			entries = append(entries, Entry{Path: path})
 		default:
-			entries = append(entries, Entry{Path: path, RunID: h.run.ID, Started: h.run.Started, Step: h.run.Step, ValLoss: h.run.ValLoss})
+			entries = append(entries, entry)
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int {
@@ -85,7 +94,7 @@ func checkpointPaths(dir string, extensions ...string) ([]string, error) {
 
 // Best returns path itself if that is a file. For a folder, it returns the checkpoint of the
 // newest run that has the lowest validation loss, or its latest if none has such a loss. The .t7
-// files of a folder count as one run, older than any of ours.
+// files of a folder count as one run, older than any of ours. It is an error if their vocabularies differ.
 func Best(path string) (string, error) { return choose(path, best) }
 
 // Latest is like Best, but returns the newest run's checkpoint with the highest step.
@@ -113,6 +122,10 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 	case len(entries) == 0:
 		return "", fmt.Errorf("the folder %s holds no checkpoint%s", path, suggestFolder(path))
 	}
+	if runs := byVocab(entries); len(runs) > 1 {
+		return "", fmt.Errorf("the folder %s holds %d runs with different vocabularies, whose losses do not compare; name one file, such as %s or %s",
+			path, len(runs), pick(runs[0]).Path, pick(runs[1]).Path)
+	}
 	id := entries[len(entries)-1].RunID
 	run := ofRun(entries, id)
 	if id == "" && len(run) > 1 && !inTorch {
@@ -121,10 +134,24 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 	return pick(run).Path, nil
 }
 
+// byVocab groups .t7 files by vocabulary, each group in order of step. Our own files make one group.
+func byVocab(entries []Entry) (groups [][]Entry) {
+	for _, e := range slices.SortedStableFunc(slices.Values(entries), byStep) {
+		i := slices.IndexFunc(groups, func(group []Entry) bool { return group[0].vocab == e.vocab })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], e)
+	}
+	return groups
+}
+
+func byStep(a, b Entry) int { return cmp.Compare(a.Step, b.Step) }
+
 // ofRun filters entries, in place, to one run's, in order of step.
 func ofRun(entries []Entry, id string) []Entry {
 	run := slices.DeleteFunc(entries, func(e Entry) bool { return e.RunID != id })
-	slices.SortStableFunc(run, func(a, b Entry) int { return cmp.Compare(a.Step, b.Step) })
+	slices.SortStableFunc(run, byStep)
 	return run
 }
 
@@ -138,33 +165,4 @@ func best(run []Entry) Entry {
 		}
 	}
 	return chosen
-}
-
-// Prune removes the checkpoints that saved, a run's newest file, has made old: those of its run in
-// its folder, but for the best and the keep latest, of which saved is one. Those of later steps,
-// which a run resumed from before its end has not yet replaced, stay. If keep is below 1, it
-// removes none. It never touches a file that it cannot prove to be of that run.
-func Prune(saved string, keep int) error {
-	if keep < 1 {
-		return nil
-	}
-	saved = filepath.Clean(saved)
-	entries, _, err := scan(filepath.Dir(saved))
-	i := slices.IndexFunc(entries, func(e Entry) bool { return e.Path == saved })
-	if i < 0 || entries[i].RunID == "" {
-		return err
-	}
-	newest := entries[i]
-	run := slices.DeleteFunc(ofRun(entries, newest.RunID), func(e Entry) bool { return e.Step > newest.Step || e.Path == saved })
-	run = append(run, newest)
-	spared := best(run).Path
-	for _, e := range run[:max(len(run)-keep, 0)] {
-		if e.Path == spared {
-			continue
-		}
-		if err := os.Remove(e.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot prune old checkpoints: %w", err)
-		}
-	}
-	return nil
 }

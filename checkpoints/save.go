@@ -30,12 +30,28 @@ func Prepare(dir string) error {
 // Save writes c to path, replacing any file there. Even after a crash, path holds the old file
 // or the whole new one. Weights that are NaN or infinite are refused.
 func Save(path string, c *Checkpoint) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("cannot save a checkpoint as %s: that is a folder, a pipe or a device", path)
+	if err := Replace(path, c.writeTo); err != nil {
+		return fmt.Errorf("cannot save the checkpoint %w", err)
 	}
-	err := publish(filepath.Dir(path), c.writeTo, func(temp string) error { return os.Rename(temp, path) })
+	return nil
+}
+
+// Replace writes any file as Save does: whatever fails, path holds the old file or the whole new
+// one, with the old one's permissions. An error begins with the path.
+func Replace(path string, write func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	exists := err == nil
+	if exists && !old.Mode().IsRegular() {
+		return fmt.Errorf("%s: that is a folder, a pipe or a device", path)
+	}
+	err = publish(filepath.Dir(path), write, func(temp string) error {
+		if exists {
+			_ = os.Chmod(temp, old.Mode().Perm()) // some file systems have no permissions
+		}
+		return os.Rename(temp, path)
+	})
 	if err != nil {
-		return fmt.Errorf("cannot save the checkpoint %s: %w", path, withoutPath(err))
+		return fmt.Errorf("%s: %w", path, withoutPath(err))
 	}
 	return nil
 }
@@ -58,12 +74,20 @@ func SaveIn(dir, savefile string, c *Checkpoint) (path string, err error) {
 const namePrefix = "lm_"
 
 func stemOf(savefile string, c *Checkpoint) string {
-	stem := namePrefix + safeInName(savefile)
-	if c.Run != nil {
-		stem += fmt.Sprintf("_epoch%.2f", c.Run.Epoch)
+	if c.Run == nil {
+		return namePrefix + safeInName(savefile)
 	}
 	if loss, ok := c.ValLoss(); ok {
-		stem += fmt.Sprintf("_%.4f", loss)
+		return stemAt(savefile, c.Run.Epoch, &loss)
+	}
+	return stemAt(savefile, c.Run.Epoch, nil)
+}
+
+// stemAt is stemOf for a run's checkpoint, whose validation loss may be nil.
+func stemAt(savefile string, epoch float64, loss *float64) string {
+	stem := fmt.Sprintf("%s%s_epoch%.2f", namePrefix, safeInName(savefile), epoch)
+	if loss != nil {
+		stem += fmt.Sprintf("_%.4f", *loss)
 	}
 	return stem
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/charrnn/charrnn/checkpoints/internal/t7"
 	"github.com/charrnn/charrnn/data"
@@ -64,7 +65,7 @@ func readTorchEntry(file *io.SectionReader) (Entry, error) {
 		return Entry{}, torchFault(err, file.Size())
 	}
 	h := opened.History()
-	entry := Entry{Step: h.Step}
+	entry := Entry{Step: h.Step, vocab: strings.Join(opened.Tokens(), "")}
 	if loss, ok := h.ValLosses[h.Step]; ok {
 		entry.ValLoss = &loss
 	}

@@ -48,14 +48,17 @@ func TestAFolderOfTorchFiles(t *testing.T) {
 	write := func(name string, content []byte) { must(t, os.WriteFile(filepath.Join(dir, name), content, 0o666)) }
 	write("a.t7", torchFile(t, "early_lstm.t7"))
 	write("b.t7", torchFile(t, "cuda_lstm.t7"))
-	write("c.t7", torchFile(t, "torchrnn_lstm.t7"))
 	write("vocab.t7", []byte{3, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0})
 	if got, err := Best(dir); got != filepath.Join(dir, "b.t7") {
 		t.Errorf("chose %q (%v)", got, err)
 	}
 
-	write("d.t7", torchFile(t, "cuda_lstm.t7")[:100])
+	write("c.t7", torchFile(t, "torchrnn_lstm.t7"))
 	_, err := Best(dir)
+	wantError(t, err, "2 runs with different vocabularies", "b.t7", "c.t7")
+
+	write("d.t7", torchFile(t, "cuda_lstm.t7")[:100])
+	_, err = Best(dir)
 	wantError(t, err, "d.t7 is truncated", "move that file away")
 
 	saveRun(t, dir, "ours", 100, 9)

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
+	"github.com/charrnn/charrnn/train"
 )
 
 var reportCommand = command{
@@ -43,7 +45,8 @@ func runReport(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	if sameFile(*out, path) || sameFile(*out, *text) || checkpoint.Run != nil && sameFile(*out, checkpoint.Run.Corpus) {
+	recorded, _ := train.Recorded(checkpoint) // options that cannot be read name no file
+	if sameFile(*out, path) || sameFile(*out, *text) || sameFile(*out, recorded.ValData) || checkpoint.Run != nil && sameFile(*out, checkpoint.Run.Corpus) {
 		return usagef("-o %s would replace a file that the report is made from; choose another name", *out)
 	}
 	r.Checkpoint, r.Name = checkpoint, filepath.Base(path)
@@ -58,12 +61,12 @@ func runReport(c *console, f *flags) error {
 		r.Text = file
 	}
 
-	var page bytes.Buffer // so that a failure to make the page leaves an older one whole
+	var page bytes.Buffer
 	source, err := r.Write(context.Background(), &page)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(*out, page.Bytes(), 0o666); err != nil {
+	if err := writePage(*out, &page); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	if f.json {
@@ -72,4 +75,15 @@ func runReport(c *console, f *flags) error {
 		c.stdout.printf("wrote %s with %s text, from %s\n", *out, source, path)
 	}
 	return nil
+}
+
+// writePage replaces the file at path, or the one that it links to, and never leaves part of a page.
+func writePage(path string, page *bytes.Buffer) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return checkpoints.Replace(path, func(w io.Writer) error {
+		_, err := page.WriteTo(w)
+		return err
+	})
 }

@@ -203,12 +203,13 @@ func TestTorchFilesTrainAsTheOriginalsDo(t *testing.T) {
 	}
 }
 
-// inWorkFolder moves to a new folder that has the small .t7 files of package checkpoints in cv.
+// inWorkFolder moves to a new folder that has the small .t7 files of package checkpoints, char-rnn's in cv.
 func inWorkFolder(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
 	check(t, os.CopyFS(filepath.Join(dir, "cv"), os.DirFS("../../checkpoints/testdata/torch")))
 	t.Chdir(dir)
+	check(t, os.Rename("cv/torchrnn_lstm.t7", "torchrnn_lstm.t7")) // its vocabulary is another
 	for _, name := range []string{"tinyshakespeare", "some_folder"} {
 		check(t, os.MkdirAll(filepath.Join("data", name), 0o750))
 		check(t, os.WriteFile(filepath.Join("data", name, "input.txt"), append(words(300), "the meaning of life is "...), 0o600))
@@ -218,7 +219,7 @@ func inWorkFolder(t *testing.T) {
 func TestCommandsTakeTorchFiles(t *testing.T) {
 	inWorkFolder(t)
 	wantParts(t, succeed(t, "", "inspect", "cv"), "cuda_lstm.t7\n", "trained by: char-rnn\nstep: 3, epoch 0.50\n", "read as bytes")
-	wantParts(t, succeed(t, "", "inspect", "cv/torchrnn_lstm.t7"), "trained by: torch-rnn\nstep: 3\n", "read as utf-8")
+	wantParts(t, succeed(t, "", "inspect", "torchrnn_lstm.t7"), "trained by: torch-rnn\nstep: 3\n", "read as utf-8")
 	wantParts(t, refusal(t, "train", "-resume", "cv/cuda_lstm.t7"), "-init_from")
 	wantParts(t, refusal(t, "train", "-resume", "cv"), "-init_from")
 	wantParts(t, refusal(t, "sample", "cuda_lstm.t7"), "cuda_lstm.t7", "did you mean "+filepath.Join("cv", "cuda_lstm.t7"))

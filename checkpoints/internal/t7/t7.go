@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/charrnn/charrnn/model"
 )
@@ -45,6 +46,17 @@ func Open(file *io.SectionReader) (*File, error) {
 		return nil, ErrNoModel
 	}
 	return f, nil
+}
+
+// Tokens returns the vocabulary as the file spells it, sorted, without reading the weights.
+// Model reports any fault in it.
+func (f *File) Tokens() []string {
+	tokens := f.torchRNNTokens()
+	if f.charRNNGraph() != nil {
+		tokens, _ = charRNNTokens(f.root.table("vocab"))
+	}
+	slices.Sort(tokens)
+	return tokens
 }
 
 // Model is a checkpoint's network in our own terms.

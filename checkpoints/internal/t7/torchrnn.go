@@ -16,6 +16,10 @@ func (f *File) torchRNNModules() *table {
 	return f.root.table("model").table("net").table("modules")
 }
 
+func (f *File) torchRNNTokens() []string {
+	return sequence[string](f.root.table("model").table("idx_to_token"))
+}
+
 // stage is a module with weights, and the batch norm that its input passes first, if any.
 type stage struct{ norm, module *table }
 
@@ -50,7 +54,7 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 			return nil, unknownModule(s.module)
 		}
 	}
-	tokens := sequence[string](f.root.table("model").table("idx_to_token"))
+	tokens := f.torchRNNTokens()
 	m.Bytes = unescapeBytes(tokens)
 	var err error
 	if m.Symbols, err = symbolsOf(tokens, m.Bytes); err != nil {
