@@ -23,10 +23,11 @@ func (it item) positions() int { return it.length + 1 }
 type list struct {
 	items     []item
 	positions int
+	median    int // of the items' lengths
 }
 
 // bytesPerLine is the memory that a line takes beside its text, while it is hashed and packed.
-const bytesPerLine = 96
+const bytesPerLine = 128
 
 // ItemCount is the number of distinct items in a corpus loaded with Lines, and otherwise 0.
 func (c *Corpus) ItemCount() int {
@@ -62,11 +63,11 @@ func (c *Corpus) spaceAt(i int) bool {
 	return unicode.IsSpace(symbol) && (!c.Vocab.bytes || symbol < utf8.RuneSelf)
 }
 
-// lines yields each line of the first n symbols, without its newline.
-func (c *Corpus) lines(n int) iter.Seq[item] {
+// lines yields each line of symbols first to end-1, without its newline.
+func (c *Corpus) lines(first, end int) iter.Seq[item] {
 	return func(yield func(item) bool) {
-		start := 0
-		for i := range n {
+		start := first
+		for i := first; i < end; i++ {
 			if c.symbolAt(i) == '\n' {
 				if !yield(item{start, i - start}) {
 					return
@@ -74,8 +75,8 @@ func (c *Corpus) lines(n int) iter.Seq[item] {
 				start = i + 1
 			}
 		}
-		if start < n {
-			yield(item{start, n - start})
+		if start < end {
+			yield(item{start, end - start})
 		}
 	}
 }
@@ -99,7 +100,7 @@ func (c *Corpus) findItems(ctx context.Context, limit int64) (repeats int, err e
 	}
 	var found []hashed
 	var text []byte
-	for line := range c.lines(c.ids.len()) {
+	for line := range c.lines(0, c.ids.len()) {
 		it := c.trimmed(line)
 		if it.length == 0 {
 			continue
@@ -127,6 +128,7 @@ func (c *Corpus) findItems(ctx context.Context, limit int64) (repeats int, err e
 		c.list.items[i] = it.item
 		c.list.positions += it.positions()
 	}
+	c.list.median = medianLength(c.list.items)
 	return len(found) - len(distinct), c.dropUnusedSymbols()
 }
 
@@ -151,7 +153,7 @@ func (c *Corpus) LooksLikeList() bool {
 		return false
 	}
 	symbols, lines, spaces, irregular := min(c.ids.len(), judged), 0, 0, 0
-	for line := range c.lines(symbols) {
+	for line := range c.lines(0, symbols) {
 		lines++
 		if line.length == 0 || c.spaceAt(line.start) {
 			irregular++

@@ -23,34 +23,35 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 }
 
 func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
-	p := pack(items, rows)
-	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
+	p := c.list.packLevel(items, rows)
+	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), items: items, packing: p}
 }
 
-// packing lays whole items end to end in rows. Which lengths a row holds is settled once, so that
-// rows are level and every epoch is as long as the first. Each epoch draws anew which item of a
-// length goes to which row, and the order within each row.
+// packing lays items, or pieces of them, end to end in rows. Which lengths a row holds is settled once,
+// so that rows are level and every epoch is as long as the first. Each epoch draws anew which item
+// of a length goes to which row, and the order within each row.
 type packing struct {
-	items     []item  // longest first
+	items     []piece // longest first
 	slots     [][]int // for each row, indexes into items
 	rowLength int     // of the longest row, in positions
 
 	// The arrangement that was last asked for.
 	arranged   bool
 	seed, pass uint64
-	drawn      []item     // items, shuffled among those of the same length
+	drawn      []piece    // items, shuffled among those of the same length
 	rows       [][]placed // shaped like slots
 }
 
-// placed is an item whose first input is at some position of its row.
+// placed is a piece whose first input is at some position of its row.
 type placed struct {
-	item
+	piece
 	at int
 }
 
-func pack(items []item, rows int) *packing {
-	p := &packing{items: slices.Clone(items), slots: make([][]int, rows), drawn: make([]item, len(items)), rows: make([][]placed, rows)}
-	slices.SortStableFunc(p.items, func(a, b item) int { return cmp.Compare(b.length, a.length) })
+// pack takes ownership of items.
+func pack(items []piece, rows int) *packing {
+	p := &packing{items: items, slots: make([][]int, rows), drawn: make([]piece, len(items)), rows: make([][]placed, rows)}
+	slices.SortStableFunc(p.items, func(a, b piece) int { return cmp.Compare(b.length, a.length) })
 	lengths, total, row := make([]int, rows), 0, 0
 	for i, it := range p.items {
 		for lengths[row] > total/rows { // some row is always at or below the mean
@@ -83,7 +84,7 @@ func (p *packing) arrange(seed, pass uint64) {
 	}
 	for r, row := range p.rows {
 		for i, slot := range p.slots[r] {
-			row[i].item = p.drawn[slot]
+			row[i].piece = p.drawn[slot]
 		}
 		shuffle(random, row)
 		at := 0
@@ -110,13 +111,14 @@ func (b Batches) fillItems(i int, inputs, targets []int32, resets []bool) {
 			if next < len(row) {
 				it := row[next]
 				read := first + t - it.at
-				if read > 0 {
-					input, reset = ids.at(it.start+read-1), false
+				if read > 0 || it.cutBefore {
+					input = ids.at(it.start + read - 1)
 				}
-				if read < it.length {
+				target, reset = newline, read == 0
+				if read < it.length || it.cutAfter {
 					target = ids.at(it.start + read)
-				} else {
-					target = newline
+				}
+				if read == it.length {
 					next++
 				}
 			}

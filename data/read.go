@@ -75,6 +75,9 @@ func (r corpusReader) read(ctx context.Context, text rawText) (*Corpus, error) {
 		if repeats > 0 {
 			r.notify(fmt.Sprintf("%s has lines that repeat another (%d); each item counts once", name, repeats))
 		}
+		if outlier := c.describeOutlier(); outlier != "" {
+			r.notify(name + " " + outlier)
+		}
 	}
 	return c, nil
 }

@@ -20,7 +20,8 @@ type Batches struct {
 	text    passages // of a text
 	heldOut bool     // whether text is laid out for scoring
 
-	packing *packing // of a list; else nil
+	items   []item   // of a list
+	packing *packing // of those items; nil for a text
 	seed    uint64   // of a list's order
 }
 
@@ -142,14 +143,15 @@ func (b Batches) WithSeed(seed uint64) Batches {
 // time*rows + row. A target is the symbol after its input; after the last symbol of the last row
 // comes the first of the text. Batch Len begins the second epoch. Fill allocates no buffers.
 //
-// A list is shuffled for each epoch. An item's first input and last target are a newline, so the
+// A list is shuffled for each epoch. An item's first input and last target are a newline, and the
 // state must be reset wherever the input is one. After a row's last item, targets are NoTarget.
 // A list's Fill must not be called concurrently.
 func (b Batches) Fill(i int, inputs, targets []int32) { b.FillWithResets(i, inputs, targets, nil) }
 
 // FillWithResets is like Fill, but also marks in resets, unless that is nil, the positions before
-// which a row's state must be zeroed. Those are the starts of a list's items, and of held-out
-// passages that follow another in their row. Held-out text may have NoTarget too.
+// which a row's state must be zeroed. Those are the starts of a list's items, of the pieces of an
+// item that is too long for one row, and of held-out passages that follow another in their row.
+// Held-out text may have NoTarget too.
 func (b Batches) FillWithResets(i int, inputs, targets []int32, resets []bool) {
 	clear(resets)
 	switch {

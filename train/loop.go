@@ -28,6 +28,7 @@ type trainer struct {
 	corpus *data.Corpus
 	list   *checkpoints.List // nil for a text
 	worker *worker
+	pruner *checkpoints.Pruner // nil unless Options.Keep is set
 
 	// state is all that resuming needs, but for the parameters, moments and carried state, which
 	// stay on the device until a save. Its Step counts the steps whose losses have been collected.

@@ -43,9 +43,9 @@ func (t *trainer) save() error {
 	if t.saves++; t.saves == 1 {
 		t.noteOtherRuns() // one that began at the same time had saved nothing then
 	}
-	if options.Keep > 0 {
+	if t.pruner != nil {
 		// An old file that will not go is no reason to end a run.
-		if err := checkpoints.Prune(path, options.Keep); err != nil {
+		if err := t.pruner.Add(path, options.Keep); err != nil {
 			t.job.notify(fmt.Sprintf("old checkpoints were not removed: %v", err))
 		}
 	}

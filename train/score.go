@@ -29,6 +29,9 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if err != nil {
 		return 0, 0, err
 	}
+	if was, _ := Recorded(c); corpus.Val != nil && c.Run != nil && j.Options.ValData == was.ValData && corpus.SHA256 != c.Run.CorpusSHA256 {
+		corpus.Val, j.Options.ValData = nil, "" // the run's validation text is no split of another corpus
+	}
 	if err := corpus.Remap(c.Vocab); err != nil {
 		return 0, 0, err
 	}
@@ -48,10 +51,17 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if split == "test" {
 		batches = w.splits.Test
 	}
+	if batches.Len() == 0 && corpus.Val != nil {
+		return 0, 0, errors.New("with -val_data there is no test split; to score a test text, give it with -val_data and -split val")
+	}
 	if batches.Len() == 0 {
 		return 0, 0, fmt.Errorf("the %s split is empty with -train_frac %v and -val_frac %v; give fractions that leave it a share",
 			split, j.Options.TrainFrac, j.Options.ValFrac)
 	}
+	if c.Run != nil && corpus.SHA256 == c.Run.CorpusSHA256 {
+		j.noteRepeats(batches, w.splits.Train)
+	}
+	j.noteTrainedOn(ctx, c, corpus, batches)
 	if err := w.session.Write(backends.Params, c.Params); err != nil {
 		return 0, 0, err
 	}

@@ -47,6 +47,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err := j.fitCorpus(corpus); err != nil {
 		return nil, err
 	}
+	j.noteOverlap(ctx, corpus, source) // before a budget is planned, which must allow for its time
 	var pace *pacer
 	if j.Budget.Time > 0 {
 		if pace, err = j.planBudget(ctx, corpus, began); err != nil {
@@ -140,6 +141,9 @@ func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*wor
 	run.Corpus, run.CorpusSHA256 = corpus.Source, corpus.SHA256
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
 	t := &trainer{job: j, corpus: corpus, worker: w, state: run, saveEvery: saveEvery}
+	if j.leads() && j.Options.Keep > 0 {
+		t.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
+	}
 	if j.Options.Lines {
 		t.list = checkpoints.NewList(allItems(corpus))
 	}

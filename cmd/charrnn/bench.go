@@ -63,7 +63,7 @@ func runBench(c *console, f *flags) error {
 	if f.given("iters") && options.Steps < 1 {
 		return usagef("-iters must be at least 1, not %d", options.Steps)
 	}
-	if err := settle(f, &job.Options); err != nil {
+	if err := settle(f, &job.Options, train.Defaults()); err != nil {
 		return err
 	}
 	target, err := device.target()

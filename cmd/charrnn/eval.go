@@ -41,7 +41,7 @@ func runEval(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	ofSplit := f.given("data", "data_dir", "split")
+	ofSplit := f.given("data", "data_dir", "val_data", "split")
 	score, known := map[string]func(scoring) (sample.Unseen, error){"": scoring.whole, "line": scoring.byLine, "char": scoring.byChar}[*by]
 	if *next {
 		score = scoring.next
@@ -55,8 +55,8 @@ func runEval(c *console, f *flags) error {
 		return usagef("-by and -next take a FILE or stdin, not a split of a corpus; leave out -data and -split")
 	case ofSplit && len(operands) == 2:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
-	case !ofSplit && f.given("encoding", "lines", "batch_size", "seq_length", "train_frac", "val_frac"):
-		return usagef("-encoding, -lines, -batch_size, -seq_length, -train_frac and -val_frac describe a split; give -split too")
+	case !ofSplit && f.given("encoding", "lines", "batch_size", "seq_length", "train_frac", "val_frac", "holdout", "holdout_batch"):
+		return usagef("-encoding, -lines, -batch_size, -seq_length, -train_frac, -val_frac, -holdout and -holdout_batch describe a split; give -split too")
 	}
 	if job.Target, err = device.target(); err != nil {
 		return err
@@ -85,9 +85,6 @@ func runEval(c *console, f *flags) error {
 
 func scoreSplit(f *flags, job *train.Job, c *checkpoints.Checkpoint, split string) (score sample.Score, err error) {
 	if err := overlay(f, &job.Options, c); err != nil {
-		return score, err
-	}
-	if err := settle(f, &job.Options); err != nil {
 		return score, err
 	}
 	if job.Options.Data == "" {

@@ -36,8 +36,9 @@ func addModelFlags(f *flags, o *train.Options) {
 	f.Int64Var(&o.Seed, "seed", o.Seed, "of the first weights, the dropout and the order of a list")
 }
 
-// settle completes the options that follow from the flags given, and checks them all.
-func settle(f *flags, o *train.Options) error {
+// settle completes the options that follow from the flags given, and checks them all. The flags
+// were laid over base: the defaults, or a checkpoint's options.
+func settle(f *flags, o *train.Options, base train.Options) error {
 	if f.given("data", "data_dir") && o.Data == "" {
 		// An unset variable in a script must not train on the default corpus.
 		return usagef(`-data must be a file, a folder, - for stdin or the name of a corpus, not ""`)
@@ -46,9 +47,13 @@ func settle(f *flags, o *train.Options) error {
 	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init, &o.Holdout, &o.HoldoutBatch} {
 		*name = strings.ToLower(*name)
 	}
+	if o.ValData != "" && f.given("train_frac", "val_frac") {
+		return usagef("with -val_data all of the corpus trains, so -train_frac and -val_frac have nothing to divide; leave them out")
+	}
 	// Rounding gives the fraction that the user would have typed: 1 - 0.07 is not 0.93.
 	rest := func(share float64) float64 { return math.Round((1-share)*1e12) / 1e12 }
 	switch hasTrain, hasVal := f.given("train_frac"), f.given("val_frac"); {
+	case o.TrainFrac == base.TrainFrac && o.ValFrac == base.ValFrac: // repeating a share changes neither
 	case hasVal && !hasTrain:
 		o.TrainFrac = rest(o.ValFrac)
 	case hasTrain && !hasVal && o.TrainFrac <= 1:
@@ -60,18 +65,23 @@ func settle(f *flags, o *train.Options) error {
 	return o.Validate()
 }
 
-// overlay replaces o, to which f's flags are bound, with c's options and then the flags given.
-func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) (err error) {
-	if *o, err = train.Recorded(c); err != nil {
+// overlay replaces o, to which f's flags are bound, with c's options and then the flags given, and settles it.
+func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
+	recorded, err := train.Recorded(c)
+	if err != nil {
 		return err
 	}
+	*o = recorded
 	if _, err = f.parse(0, len(f.args)); err != nil {
 		return err
 	}
 	if o.Data == "-" && !f.given("data", "data_dir") && isTerminal(f.console.stdin) {
 		return usagef("this run read its corpus from standard input; pipe the same text into this command, or name its file with -data")
 	}
-	return nil
+	if o.ValData == "-" && !f.given("val_data") && isTerminal(f.console.stdin) {
+		return usagef("this run read its validation text from standard input; pipe the same text into this command, or name its file with -val_data")
+	}
+	return settle(f, o, recorded)
 }
 
 // load reads a CHECKPOINT operand. From a folder it takes the file that pick chooses.

@@ -99,6 +99,17 @@ func TestRanksShareAList(t *testing.T) {
 	w.wantAsAlone("cv")
 }
 
+func TestRanksHoldOutTheSameText(t *testing.T) {
+	run := strings.Replace(cpuRun, "-val_frac 0.1 ", "", 1)
+	w := newMPIWorkshop(t)
+	w.shell("tr a o <input.txt >other.txt", 0)
+	for _, flags := range []string{"-holdout tail", "-holdout_batch 12x4", "-val_data other.txt"} {
+		w.shell("rm -rf alone cv; "+run+flags+" -checkpoint_dir alone && "+mpich+"-n 2 "+run+flags, 0)
+		w.wantAsAlone("cv")
+	}
+	w.shell(mpich+"-n 1 "+run+"-val_data input.txt : -n 1 "+run+"-val_data other.txt", 1, "rank 1 has a different -val_data")
+}
+
 func TestRanksTakeTheirOwnDevices(t *testing.T) {
 	needMPI(t)
 	w := newOpenCLWorkshop(t)

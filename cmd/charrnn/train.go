@@ -82,10 +82,10 @@ func runTrain(c *console, f *flags) error {
 	case job.Options.InitFrom != "":
 		err = adoptSource(f, &job.Options)
 	}
-	if err != nil {
-		return err
+	if err == nil && resumed == nil {
+		err = settle(f, &job.Options, train.Defaults())
 	}
-	if err := settle(f, &job.Options); err != nil {
+	if err != nil {
 		return err
 	}
 
@@ -96,7 +96,7 @@ func runTrain(c *console, f *flags) error {
 	}
 	if stop, ok := errors.AsType[stopped](err); ok {
 		if stop != stopped(syscall.SIGPIPE) {
-			printResumeCommand(c, result, job.Options.Data == "-")
+			printResumeCommand(c, result, job.Options.Data == "-" || job.Options.ValData == "-")
 		}
 		return exitCode(exitSignal + int(stop))
 	}

@@ -1,0 +1,75 @@
+package data
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+const (
+	// Rows are level if the longest exceeds their mean by at most 1/levelSlack of it.
+	levelSlack = 8
+	// An item is never cut unless it is longer than longItem or, if that is less, than both
+	// shortItem and unusualFactor times the median.
+	longItem, shortItem, unusualFactor = 1024, 128, 8
+	// An outlier is longer than shortItem and outlierFactor times the median, and has at least
+	// outlierShare of a list's symbols.
+	outlierFactor, outlierShare = 20, 0.01
+)
+
+// piece is an item, or a part of one. Where the item was cut, the input or the target at that end is
+// the neighbouring symbol instead of a newline.
+type piece struct {
+	item
+	cutBefore, cutAfter bool
+}
+
+// packLevel packs whole items if that gives level rows. Otherwise it cuts the long ones, so that
+// several rows share each, and no step of an epoch is left with only a few rows.
+func (l *list) packLevel(items []item, rows int) *packing {
+	whole, total := pack(cut(items, math.MaxInt), rows), 0
+	for _, it := range items {
+		total += it.positions()
+	}
+	mean := total / rows
+	limit := max(mean/levelSlack, min(max(unusualFactor*l.median, shortItem), longItem))
+	if whole.rowLength <= mean+mean/levelSlack || whole.items[0].length <= limit {
+		return whole
+	}
+	return pack(cut(items, limit), rows)
+}
+
+// cut divides each item that is longer than limit into even pieces that are not.
+func cut(items []item, limit int) []piece {
+	pieces := make([]piece, 0, len(items))
+	for _, it := range items {
+		count := (it.length-1)/limit + 1
+		for k := range count {
+			from, to := k*it.positions()/count, (k+1)*it.positions()/count
+			pieces = append(pieces, piece{item{it.start + from, to - from - 1}, k > 0, k < count-1})
+		}
+	}
+	return pieces
+}
+
+func medianLength(items []item) int {
+	lengths := make([]int, len(items))
+	for i, it := range items {
+		lengths[i] = it.length
+	}
+	slices.Sort(lengths)
+	return lengths[len(lengths)/2]
+}
+
+// describeOutlier points out a list's longest item, if that is unlike the rest and big enough to
+// affect the model. Otherwise it returns "".
+func (c *Corpus) describeOutlier() string {
+	const shown = 20
+	longest := slices.MaxFunc(c.list.items, func(a, b item) int { return a.length - b.length })
+	share := float64(longest.positions()) / float64(c.list.positions)
+	if longest.length <= max(outlierFactor*c.list.median, shortItem) || share < outlierShare {
+		return ""
+	}
+	return fmt.Sprintf("has an item of %d symbols, %.0f%% of the list, where the median is %d; it begins %q. Remove it if it does not belong",
+		longest.length, 100*share, c.list.median, c.appendItem(nil, item{longest.start, shown}))
+}
