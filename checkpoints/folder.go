@@ -19,9 +19,6 @@ type Entry struct {
 	Started time.Time
 	Step    int
 	ValLoss *float64 // at Step; nil if there is none
-
-	epoch float64
-	vocab string // of a .t7 file, which has no RunID to tell its run by
 }
 
 // Entries reads the headers of the checkpoints in dir, and returns them by run, oldest first, and
@@ -37,7 +34,7 @@ func readEntry(path string) (Entry, error) {
 	if err != nil || h.run == nil {
 		return Entry{Path: path}, err
 	}
-	return Entry{Path: path, RunID: h.run.ID, Started: h.run.Started, Step: h.run.Step, ValLoss: h.run.ValLoss, epoch: h.run.Epoch}, nil
+	return Entry{Path: path, RunID: h.run.ID, Started: h.run.Started, Step: h.run.Step, ValLoss: h.run.ValLoss}, nil
 }
 
 // scan is Entries, but tells a fault in a file from a failure to read the folder.
@@ -64,7 +61,8 @@ func scan(dir string) (entries []Entry, fault, err error) {
 	return entries, fault, nil
 }
 
-// scanTorch is scan for .t7 files, in order of name.
+// scanTorch is scan for .t7 files, in order of name. They have no RunID, so that holds the
+// vocabulary, which is all that tells their runs apart.
 func scanTorch(dir string) (entries []Entry, fault, err error) {
 	paths, err := checkpointPaths(dir, torchExtension)
 	for _, path := range paths {
@@ -122,36 +120,38 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 	case len(entries) == 0:
 		return "", fmt.Errorf("the folder %s holds no checkpoint%s", path, suggestFolder(path))
 	}
-	if runs := byVocab(entries); len(runs) > 1 {
-		return "", fmt.Errorf("the folder %s holds %d runs with different vocabularies, whose losses do not compare; name one file, such as %s or %s",
-			path, len(runs), pick(runs[0]).Path, pick(runs[1]).Path)
+	if inTorch {
+		return chooseTorch(path, entries, pick)
 	}
 	id := entries[len(entries)-1].RunID
 	run := ofRun(entries, id)
-	if id == "" && len(run) > 1 && !inTorch {
+	if id == "" && len(run) > 1 {
 		return "", fmt.Errorf("the folder %s holds %d models with no training record; name one, such as %s", path, len(run), run[0].Path)
 	}
 	return pick(run).Path, nil
 }
 
-// byVocab groups .t7 files by vocabulary, each group in order of step. Our own files make one group.
-func byVocab(entries []Entry) (groups [][]Entry) {
-	for _, e := range slices.SortedStableFunc(slices.Values(entries), byStep) {
-		i := slices.IndexFunc(groups, func(group []Entry) bool { return group[0].vocab == e.vocab })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+// chooseTorch refuses to choose among runs, since .t7 files do not say which is the newest.
+func chooseTorch(dir string, entries []Entry, pick func(run []Entry) Entry) (string, error) {
+	var choices []string
+	seen := map[string]bool{}
+	for _, e := range entries {
+		if !seen[e.RunID] {
+			seen[e.RunID] = true
+			choices = append(choices, pick(ofRun(slices.Clone(entries), e.RunID)).Path)
 		}
-		groups[i] = append(groups[i], e)
 	}
-	return groups
+	if len(choices) > 1 {
+		return "", fmt.Errorf("the folder %s holds %d runs with different vocabularies, whose losses do not compare; name one file, such as %s or %s",
+			dir, len(choices), choices[0], choices[1])
+	}
+	return choices[0], nil
 }
-
-func byStep(a, b Entry) int { return cmp.Compare(a.Step, b.Step) }
 
 // ofRun filters entries, in place, to one run's, in order of step.
 func ofRun(entries []Entry, id string) []Entry {
 	run := slices.DeleteFunc(entries, func(e Entry) bool { return e.RunID != id })
-	slices.SortStableFunc(run, byStep)
+	slices.SortStableFunc(run, func(a, b Entry) int { return cmp.Compare(a.Step, b.Step) })
 	return run
 }
 

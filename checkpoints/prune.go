@@ -29,11 +29,17 @@ func NewPruner(dir, savefile string, run *Run) *Pruner {
 			continue
 		}
 		inHistory := e.ValLoss == nil || slices.Contains(run.Validations, Validation{e.Step, *e.ValLoss})
-		if inHistory && filepath.Base(e.Path) == stemAt(savefile, e.epoch, e.ValLoss)+extension {
+		if inHistory && hasGivenName(e.Path, savefile) {
 			p.files = append(p.files, e)
 		}
 	}
 	return &p
+}
+
+// hasGivenName reports whether a run's checkpoint has the name that SaveIn first tries for it.
+func hasGivenName(path, savefile string) bool {
+	h, err := readFile(path, readHeader)
+	return err == nil && h.run != nil && filepath.Base(path) == stemAt(savefile, h.run.Epoch, h.run.ValLoss)+extension
 }
 
 // Add lists saved, the run's newest file, and removes the listed ones but for the best and the keep

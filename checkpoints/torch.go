@@ -55,7 +55,7 @@ func torchRun(h t7.History, dropout float64) (run *Run, err error) {
 	return run, err
 }
 
-// readTorchEntry tells a Torch checkpoint's step and loss without reading its weights.
+// readTorchEntry tells a Torch checkpoint's vocabulary, step and loss without reading its weights.
 func readTorchEntry(file *io.SectionReader) (Entry, error) {
 	if !t7.Is(file) {
 		return Entry{}, damaged(errors.New("it does not begin as a Torch file does"))
@@ -65,7 +65,7 @@ func readTorchEntry(file *io.SectionReader) (Entry, error) {
 		return Entry{}, torchFault(err, file.Size())
 	}
 	h := opened.History()
-	entry := Entry{Step: h.Step, vocab: strings.Join(opened.Tokens(), "")}
+	entry := Entry{RunID: strings.Join(opened.Tokens(), ""), Step: h.Step}
 	if loss, ok := h.ValLosses[h.Step]; ok {
 		entry.ValLoss = &loss
 	}

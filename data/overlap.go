@@ -85,7 +85,7 @@ func (b Batches) lineOverlap(other Batches) float64 {
 // lines yields the items of a list, or the lines of a text's passages without the space at their ends.
 func (b Batches) lines() iter.Seq[item] {
 	if b.packing != nil {
-		return slices.Values(b.items)
+		return slices.Values(b.packing.items)
 	}
 	return func(yield func(item) bool) {
 		for k := range b.text.count() {

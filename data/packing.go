@@ -24,21 +24,22 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 
 func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
 	p := c.list.packLevel(items, rows)
-	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), items: items, packing: p}
+	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
 
 // packing lays items, or pieces of them, end to end in rows. Which lengths a row holds is settled once,
 // so that rows are level and every epoch is as long as the first. Each epoch draws anew which item
 // of a length goes to which row, and the order within each row.
 type packing struct {
-	items     []piece // longest first
-	slots     [][]int // for each row, indexes into items
+	items     []item  // whole
+	pieces    []piece // longest first
+	slots     [][]int // for each row, indexes into pieces
 	rowLength int     // of the longest row, in positions
 
 	// The arrangement that was last asked for.
 	arranged   bool
 	seed, pass uint64
-	drawn      []piece    // items, shuffled among those of the same length
+	drawn      []piece    // pieces, shuffled among those of the same length
 	rows       [][]placed // shaped like slots
 }
 
@@ -48,12 +49,13 @@ type placed struct {
 	at int
 }
 
-// pack takes ownership of items.
-func pack(items []piece, rows int) *packing {
-	p := &packing{items: items, slots: make([][]int, rows), drawn: make([]piece, len(items)), rows: make([][]placed, rows)}
-	slices.SortStableFunc(p.items, func(a, b piece) int { return cmp.Compare(b.length, a.length) })
+// pack cuts the items that are longer than limit.
+func pack(items []item, limit, rows int) *packing {
+	pieces := cut(items, limit)
+	p := &packing{items: items, pieces: pieces, slots: make([][]int, rows), drawn: make([]piece, len(pieces)), rows: make([][]placed, rows)}
+	slices.SortStableFunc(p.pieces, func(a, b piece) int { return cmp.Compare(b.length, a.length) })
 	lengths, total, row := make([]int, rows), 0, 0
-	for i, it := range p.items {
+	for i, it := range p.pieces {
 		for lengths[row] > total/rows { // some row is always at or below the mean
 			row = (row + 1) % rows
 		}
@@ -75,7 +77,7 @@ func (p *packing) arrange(seed, pass uint64) {
 	}
 	p.arranged, p.seed, p.pass = true, seed, pass
 	random := rand.New(rand.NewPCG(seed, pass))
-	copy(p.drawn, p.items)
+	copy(p.drawn, p.pieces)
 	for first, i := 0, 1; i <= len(p.drawn); i++ {
 		if i == len(p.drawn) || p.drawn[i].length != p.drawn[first].length {
 			shuffle(random, p.drawn[first:i])

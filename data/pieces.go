@@ -27,16 +27,16 @@ type piece struct {
 // packLevel packs whole items if that gives level rows. Otherwise it cuts the long ones, so that
 // several rows share each, and no step of an epoch is left with only a few rows.
 func (l *list) packLevel(items []item, rows int) *packing {
-	whole, total := pack(cut(items, math.MaxInt), rows), 0
+	whole, total := pack(items, math.MaxInt, rows), 0
 	for _, it := range items {
 		total += it.positions()
 	}
 	mean := total / rows
 	limit := max(mean/levelSlack, min(max(unusualFactor*l.median, shortItem), longItem))
-	if whole.rowLength <= mean+mean/levelSlack || whole.items[0].length <= limit {
+	if whole.rowLength <= mean+mean/levelSlack || whole.pieces[0].length <= limit {
 		return whole
 	}
-	return pack(cut(items, limit), rows)
+	return pack(items, limit, rows)
 }
 
 // cut divides each item that is longer than limit into even pieces that are not.

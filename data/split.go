@@ -20,8 +20,7 @@ type Batches struct {
 	text    passages // of a text
 	heldOut bool     // whether text is laid out for scoring
 
-	items   []item   // of a list
-	packing *packing // of those items; nil for a text
+	packing *packing // of a list; else nil
 	seed    uint64   // of a list's order
 }
 
