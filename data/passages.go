@@ -48,10 +48,13 @@ func (c *Corpus) trainingText(p passages, rows, steps int) Batches {
 	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(ceilDiv(p.total, rows), steps), text: p}
 }
 
-func (b Batches) fillTrainingText(i int, inputs, targets []int32) {
+func (b Batches) fillTrainingText(i int, inputs, targets []int32, resets []bool) {
 	ids, p := b.corpus.ids, b.text
 	for row := range b.rows {
-		onRing := (row*p.total/b.rows + i*b.steps) % p.total
+		onRing, jumped := b.rowStart(i, row)
+		if resets != nil {
+			resets[row] = jumped
+		}
 		k, offset := onRing/p.length, onRing%p.length
 		start, length := p.at(k)
 		for t := range b.steps {

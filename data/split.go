@@ -17,8 +17,9 @@ type Batches struct {
 	rows, steps int
 	count       int
 
-	text    passages // of a text
-	heldOut bool     // whether text is laid out for scoring
+	text    passages    // of a text
+	heldOut bool        // whether text is laid out for scoring
+	chunks  *chunkOrder // nil unless text is shuffled
 
 	packing *packing // of a list; else nil
 	seed    uint64   // of a list's order
@@ -132,7 +133,7 @@ func fewestParts(trainFrac, valFrac float64) float64 {
 // Len is the number of batches.
 func (b Batches) Len() int { return b.count }
 
-// WithSeed returns b with another order for a list's items. A text has only one order.
+// WithSeed returns b with another order for a list's items, or for a Shuffled text's chunks.
 func (b Batches) WithSeed(seed uint64) Batches {
 	b.seed = seed
 	return b
@@ -159,6 +160,6 @@ func (b Batches) FillWithResets(i int, inputs, targets []int32, resets []bool) {
 	case b.heldOut:
 		b.fillHeldOutText(i%b.count, inputs, targets, resets)
 	default:
-		b.fillTrainingText(i%b.count, inputs, targets)
+		b.fillTrainingText(i, inputs, targets, resets)
 	}
 }

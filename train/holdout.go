@@ -27,7 +27,7 @@ func (o Options) stripShape() (rows, steps int) {
 // needsResets reports whether any batch starts a row from a zero state.
 func (o Options) needsResets() bool {
 	strips, _ := o.stripShape()
-	return o.ResetEvery > 0 || !o.holdsOutStrips() || strips > o.BatchSize
+	return o.Shuffle > 0 || !o.holdsOutStrips() || strips > o.BatchSize
 }
 
 // shares is TrainFrac and ValFrac, as they apply to the corpus.

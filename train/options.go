@@ -43,15 +43,18 @@ type Options struct {
 	// ValData is a source to validate on. With it all of Data trains, whatever the four options above.
 	ValData string `json:"val_data"`
 
-	// ResetEvery starts each row of a text from a zero state once in this many batches, so that the
-	// model learns to begin without context. 0 never does.
-	ResetEvery int `json:"reset_every"`
+	// Shuffle cuts a text into chunks of this many sequences, which each epoch reads in a new order,
+	// each from a zero state. With 0, a row reads on through the text, as in char-rnn.
+	Shuffle int `json:"shuffle"`
 
 	Init  string `json:"init"`  // uniform for model.Config.Init, or scaled for InitScaled
 	Optim string `json:"optim"` // rmsprop, adamw or muon
 	// Schedule is step, for the two options on decay below, or linear: a steady rate that falls to
 	// zero over the last 70% of MaxEpochs.
-	Schedule    string  `json:"schedule"`
+	Schedule string `json:"schedule"`
+	// Replanned lists the ends that a linear schedule had before MaxEpochs, as in "900:3000,2100:2900":
+	// up to step 900, the rate fell towards zero at step 3000. A Budget sets it when the speed changes.
+	Replanned   string  `json:"replanned"`
 	Warmup      int     `json:"warmup"`       // steps over which the rate first rises
 	WeightDecay float64 `json:"weight_decay"` // for adamw and muon
 	GradNorm    float64 `json:"grad_norm"`    // the limit on the length of the mean loss's gradient; 0 for none
@@ -147,7 +150,8 @@ func (o Options) Validate() error {
 		{"init", o.Init, o.Init == "uniform" || o.Init == "scaled", "uniform or scaled"},
 		{"optim", o.Optim, slices.Contains([]string{"rmsprop", "adamw", "muon"}, o.Optim), "rmsprop, adamw or muon"},
 		{"schedule", o.Schedule, o.Schedule == "step" || o.Schedule == "linear", "step or linear"},
-		{"reset_every", o.ResetEvery, o.ResetEvery >= 0, "a number of batches, or 0 for never"},
+		{"shuffle", o.Shuffle, o.Shuffle >= 0 && o.Shuffle <= math.MaxInt32, "a number of sequences, or 0 for none"},
+		{"replanned", o.Replanned, validReplanned(o.Replanned), "a list of STEP:END, with rising steps that do not pass their ends"},
 		{"eval_iters", o.EvalIters, o.EvalIters >= 0, "a number of batches, or 0 for no limit"},
 		{"warmup", o.Warmup, o.Warmup >= 0, "a number of steps, 0 or more"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || o.Optim != "rmsprop", "0 unless -optim is adamw or muon"},

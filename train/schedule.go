@@ -1,7 +1,10 @@
 package train
 
 import (
+	"fmt"
 	"math"
+	"strconv"
+	"strings"
 
 	"github.com/charrnn/charrnn/backends"
 )
@@ -25,12 +28,60 @@ func (o Options) lastStep(perEpoch int) int {
 
 // steadyUntil reports whether MaxEpochs has had no bearing on the rate up to a step.
 func (o Options) steadyUntil(step, perEpoch int) bool {
-	return o.Schedule != "linear" || o.linearShare(step, perEpoch) == 1
+	return o.Schedule != "linear" || o.Replanned == "" && o.linearShare(step, perEpoch) == 1
 }
 
+// earlierPlan is an entry of Options.Replanned: up to the step until, the run was to end at the step end.
+type earlierPlan struct{ until, end int }
+
+// nextPlan reads the first entry of Options.Replanned. It allocates nothing, since every step calls it.
+func nextPlan(list string) (plan earlierPlan, rest string, ok bool) {
+	entry, rest, _ := strings.Cut(list, ",")
+	untilText, endText, _ := strings.Cut(entry, ":")
+	until, untilErr := strconv.Atoi(untilText)
+	end, endErr := strconv.Atoi(endText)
+	return earlierPlan{until, end}, rest, untilErr == nil && endErr == nil
+}
+
+func validReplanned(list string) bool {
+	for last := 0; list != ""; {
+		plan, rest, ok := nextPlan(list)
+		if !ok || plan.until <= last || plan.end < plan.until {
+			return false
+		}
+		last, list = plan.until, rest
+	}
+	return true
+}
+
+// replanned returns o with another end, and the same rates up to a step.
+func (o Options) replanned(step, perEpoch int, maxEpochs float64) Options {
+	revised := o
+	revised.MaxEpochs = maxEpochs
+	if !o.steadyUntil(step, perEpoch) || !revised.steadyUntil(step, perEpoch) {
+		revised.Replanned = strings.TrimPrefix(fmt.Sprintf("%s,%d:%d", o.Replanned, step, o.epochSteps(perEpoch)), ",")
+	}
+	return revised
+}
+
+// linearShare is the linear schedule. After each change of plan, the rate falls straight from
+// where it was to zero at the new end.
 func (o Options) linearShare(step, perEpoch int) float64 {
-	total := o.epochSteps(perEpoch)
-	return min(max(float64(total-step+1), 0)/(fallingShare*float64(total)), 1)
+	share, from := 1.0, 0
+	for list := o.Replanned; ; {
+		plan := earlierPlan{step, o.epochSteps(perEpoch)}
+		if list != "" {
+			plan, list, _ = nextPlan(list) // Validate has checked it
+		}
+		falling := fallingShare * float64(plan.end)
+		if from > 0 {
+			falling = max(float64(plan.end-from+1), 1)
+		}
+		share *= min(max(float64(plan.end-min(step, plan.until)+1), 0)/falling, 1)
+		if from = plan.until; step <= from {
+			return share
+		}
+	}
 }
 
 // rateShare is the part of LearningRate that a step takes.

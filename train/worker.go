@@ -30,7 +30,7 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	if err != nil {
 		return nil, err
 	}
-	splits.Train = splits.Train.WithSeed(uint64(o.Seed))
+	splits.Train = splits.Train.WithSeed(uint64(o.Seed)).Shuffled(o.Shuffle)
 	config := o.config(corpus.Vocab.Size())
 	target.Precision, target.Variant = o.Precision, cmp.Or(o.Variant, target.Variant)
 	session, err := backends.Open(target, backends.Spec{
@@ -71,11 +71,6 @@ func (w *worker) step(step int) {
 // prepare fills w.batch for a step, and returns that step's update.
 func (w *worker) prepare(step int) backends.Optimizer {
 	w.fill(w.splits.Train, step-1)
-	if every := w.options.ResetEvery; every > 0 && !w.options.Lines {
-		for row := step % every; row < w.options.BatchSize; row += every { // the rows take turns
-			w.batch.Resets[row] = true
-		}
-	}
 	return w.options.optimizer(step, w.splits.Train.Len())
 }
 
