@@ -74,6 +74,8 @@ type Optimizer struct {
 	// These two are for adamw and muon.
 	WeightDecay float32 // of the recurrent layers' weights, other than the first layer's input weights
 	Step        uint64  // counted from 1
+	// EmbeddingRate is the multiple of Rate that adamw and muon give the first layer's input weights; 0 for 5.
+	EmbeddingRate float32
 }
 
 // Region is a part of a Session's memory. All start as zeros.

@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -32,7 +33,7 @@ func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []flo
 		}
 		m, rate, hidden := moments[len(params)+t.Offset:][:t.Len()], rate, index > 0 && strings.Contains(t.Name, ".weight_")
 		if index == 0 {
-			rate *= engine.EmbeddingRate
+			rate *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
 		}
 		if hidden {
 			floats.Scale(1-rate*float64(o.WeightDecay), x)

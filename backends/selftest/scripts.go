@@ -91,7 +91,7 @@ func clipping(t *trial) {
 func randomGradients(t *trial) {
 	for step, norm := range []float32{2, 1000} {
 		t.write(backends.Grads, t.uniform(t.size(backends.Grads), 1))
-		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3, Step: uint64(step + 1)})
+		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3, Step: uint64(step + 1), EmbeddingRate: float32(2 * step)})
 	}
 	oneBatch(t)
 }

@@ -98,7 +98,7 @@ func (w *worker) applyAdamW(rule *engine.Rule, part span) {
 	c1, c2 := o.Corrections()
 	w.adamW = kernel.AdamW{
 		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, Strips: part.len() / lanes,
-		Rate: o.Rate * rule.RateScale * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
+		Rate: o.Rate * o.RateScale(rule.Embedding) * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
 	}
 	if w.adamW.Strips > 0 {
 		w.kernels.AdamW(w.mem, &w.adamW)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/charrnn/charrnn/model"
@@ -30,7 +31,7 @@ const (
 const (
 	Epsilon       = 1e-8
 	Momentum      = 0.9
-	EmbeddingRate = 5 // each column of the embedding learns only from its own symbol
+	EmbeddingRate = 5 // the usual multiple of the rate: each column of the embedding learns only from its own symbol
 
 	// Keller Jordan's Newton-Schulz iteration, which takes every singular value near to 1.
 	MuonSteps   = 5
@@ -47,7 +48,16 @@ type Optimizer struct {
 	Rate, Decay, Clip float32
 	Norm              float32 // the longest that the whole gradient may be; 0 for no limit
 	WeightDecay       float32
-	Step              uint64 // counted from 1
+	Step              uint64  // counted from 1
+	EmbeddingRate     float32 // the embedding's multiple of Rate; 0 for the constant
+}
+
+// RateScale is the multiple of Rate with which AdamW moves a tensor.
+func (o Optimizer) RateScale(embedding bool) float32 {
+	if !embedding {
+		return 1
+	}
+	return cmp.Or(o.EmbeddingRate, EmbeddingRate)
 }
 
 // NormScale is the factor that shortens a gradient to Norm.
@@ -67,11 +77,11 @@ func (o Optimizer) Corrections() (c1, c2 float32) {
 	return float32(1 / (1 - math.Pow(Momentum, step))), float32(1 / (1 - math.Pow(float64(o.Decay), step)))
 }
 
-// Rule is how AdamW and Muon treat one tensor: rate = RateScale Rate, and
+// Rule is how AdamW and Muon treat one tensor: rate = Optimizer.RateScale Rate, and
 // keep = Optimizer.Keep for a hidden matrix, else 1.
 type Rule struct {
 	model.Tensor
-	RateScale float32
+	Embedding bool // whether it is the first layer's input weight
 	Hidden    bool // whether it is a recurrent layer's weight, other than the embedding
 }
 
@@ -79,9 +89,9 @@ type Rule struct {
 func Rules(layout model.Layout) []Rule {
 	var rules []Rule
 	for _, t := range layout.Tensors() {
-		rules = append(rules, Rule{t, 1, len(t.Shape) == 2 && t.Offset < layout.DecoderWeight.Offset})
+		rules = append(rules, Rule{t, false, len(t.Shape) == 2 && t.Offset < layout.DecoderWeight.Offset})
 	}
-	rules[0].RateScale, rules[0].Hidden = EmbeddingRate, false
+	rules[0].Embedding, rules[0].Hidden = true, false
 	return rules
 }
 

@@ -19,6 +19,7 @@ const (
 	batchKeep      // the share of a hidden matrix that weight decay leaves
 	batchMomentumCorrection
 	batchSquareCorrection
+	batchEmbeddingRate
 	batchHeader = 16
 )
 
@@ -65,7 +66,7 @@ func (words hostBatch) setOptimizer(o engine.Optimizer) {
 	c1, c2 := o.Corrections()
 	settings := [...]float32{
 		batchRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, batchNorm: o.Norm, batchNormScale: 1,
-		batchKeep: o.Keep(), batchMomentumCorrection: c1, batchSquareCorrection: c2,
+		batchKeep: o.Keep(), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingRate: o.RateScale(true),
 	}
 	for word := batchRate; word < len(settings); word++ {
 		words[word] = math.Float32bits(settings[word])

@@ -57,7 +57,7 @@ var shared = []define{
 	{"BATCH_NORM", batchNorm}, {"BATCH_NORM_SCALE", batchNormScale}, {"BATCH_KEEP", batchKeep}, {"SQUARE_GROUPS", squareGroups},
 	{"BATCH_MOMENTUM_CORRECTION", batchMomentumCorrection}, {"BATCH_SQUARE_CORRECTION", batchSquareCorrection},
 	{"BATCH_KEY", batchKey}, {"BATCH_LOSSES", batchLosses}, {"BATCH_RATE", batchRate},
-	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader},
+	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader}, {"BATCH_EMBEDDING_RATE", batchEmbeddingRate},
 	{"MAX_HIDDEN", maxPersistentHidden}, {"MAX_CHUNKS", maxChunks}, {"CHUNK_DEPTH", chunkDepth}, {"CHUNK_STRIDE", chunkStride},
 }
 

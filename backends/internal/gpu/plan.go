@@ -55,9 +55,7 @@ func (p *plan) launch(module *Module, kernel string, groups [3]int, args ...any)
 		case float32:
 			l.Args[i].Word = math.Float32bits(arg)
 		case bool:
-			if arg {
-				l.Args[i].Word = 1
-			}
+			l.Args[i].Word = boolWord(arg)
 		default:
 			l.Args[i].Word = uint32(arg.(int))
 		}

@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"math"
-
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -136,11 +134,14 @@ func (s shape) adamRules() []engine.Rule {
 func (s shape) adamTable() []uint32 {
 	var words []uint32
 	for _, rule := range s.adamRules() {
-		decays := uint32(0)
-		if rule.Hidden {
-			decays = 1
-		}
-		words = append(words, uint32(rule.Offset), uint32(rule.Len()), decays, math.Float32bits(rule.RateScale))
+		words = append(words, uint32(rule.Offset), uint32(rule.Len()), boolWord(rule.Hidden), boolWord(rule.Embedding))
 	}
 	return words
+}
+
+func boolWord(b bool) uint32 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -49,15 +49,15 @@ KERNEL rmsprop(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mo
 
 // count parameters from first on. Go's adamTable writes these.
 typedef struct {
-    int first, count, decays;
-    float rate_scale;
+    int first, count, decays, is_embedding;
 } AdamTensor;
 
 // GROUP_Y chooses the tensor, which the launch's threads stride over. The momenta follow size mean squares in moments.
 KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
              GLOBAL const AdamTensor *tensors, int threads) {
     AdamTensor tensor = tensors[GROUP_Y];
-    float rate = setting(batch, BATCH_RATE) * tensor.rate_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
+    float rate_scale = tensor.is_embedding ? setting(batch, BATCH_EMBEDDING_RATE) : 1.0f;
+    float rate = setting(batch, BATCH_RATE) * rate_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
     float keep = tensor.decays ? setting(batch, BATCH_KEEP) : 1.0f;
     for (int i = tensor.first + GLOBAL_THREAD; i < tensor.first + tensor.count; i += threads) {
         float g = clipped(batch, grads[i]);
