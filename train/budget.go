@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 )
 
 // Budget asks a new run for the best model that it can train in some time. The run measures the
-// device, and chooses the size, the method and the length. It leaves the batches and the splits
-// as they are, so that its losses compare with those of any other run.
+// device, and chooses the size, the batch, the method and the length. It holds out the same text
+// as a run without a Budget, so that their losses compare.
 //
 // A run with the Options of its Result, and no Budget, gives the same weights on the same device.
 type Budget struct {
@@ -26,78 +25,147 @@ type Budget struct {
 
 const (
 	// A measurement takes this share of the budget, up to longestTrial.
-	trialShare   = 0.005
+	trialShare   = 0.003
 	longestTrial = 500 * time.Millisecond
-	// Speed for each weight differs between sizes, on a GPU greatly, so a chosen size that is far
-	// from the measured one is measured in its turn. The smallest goes first, for slow devices.
-	mostTrials, farSize = 4, 1.3
+	// Speed for each weight differs between sizes, on a GPU greatly, so a chosen size whose weights are farSize
+	// times more or fewer than the measured one's is measured in its turn. The smallest goes first, for slow devices.
+	maxTrials, farSize = 4, 1.7
 
 	// A validation cannot be cut short, so it is allowed this many times what was measured.
 	valMargin = 1.3
-	// A plan leaves this share of the time left unused, since speed varies.
-	spareShare = 0.05
+	// One validation takes at most maxValShare of the time. There are as many as fit in allValShare,
+	// but enough for a curve.
+	maxValShare, allValShare       = 0.04, 0.02
+	minValidations, maxValidations = 4, 20
+
 	// A shorter budget would lose more by timing a GPU's variants than it could gain.
 	minTunedBudget = time.Minute
-	// closingTime is for the last save, and for what a caller does with it.
-	closingTime = 250 * time.Millisecond
 )
 
-// pacer keeps a run to its budget.
-type pacer struct {
-	deadline time.Time
-	given    given
-	load     workload
-	valSteps float64   // the time that a validation takes, in training steps
-	began    time.Time // the first step
-	settled  bool      // whether MaxEpochs is final
-	cut      bool      // whether the clock has set MaxIters
+// check refuses a Budget that would ignore something that it was given.
+func (b Budget) check(o Options) error {
+	text, _ := json.Marshal(Defaults()) // which holds no NaN
+	var options map[string]json.RawMessage
+	_ = json.Unmarshal(text, &options)
+	for _, name := range b.Given {
+		if options[name] == nil {
+			return fmt.Errorf("Budget.Given has %q, which is not the JSON name of an option", name)
+		}
+		if strings.HasPrefix(name, "learning_rate_decay") && o.Schedule == "linear" {
+			return &OptionError{name, "is for -schedule step, and means nothing with -schedule linear; leave out one of them"}
+		}
+	}
+	if o.Replanned != "" {
+		return &OptionError{"replanned", "is set by -budget itself; leave out one of them"}
+	}
+	return nil
+}
+
+// planner chooses a Job's options by timing steps.
+type planner struct {
+	*pacer
+	job    *Job
+	corpus *data.Corpus
+
+	symbolsPerSecond float64 // in the last trial
+	steps            float64 // that the time left would allow
+	evalSteps        float64 // the time of a validation batch, in training steps
+	valBatches       int
 }
 
 // planBudget chooses the rest of j's options, after chooseMethod, for a budget whose time started at began.
 func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Time) (*pacer, error) {
 	o := &j.Options
-	p := &pacer{deadline: began.Add(j.Budget.Time), given: j.Budget.Given}
+	p := planner{pacer: &pacer{deadline: began.Add(j.Budget.Time), given: j.Budget.Given}, job: j, corpus: corpus}
 	if o.InitFrom != "" {
-		p.given = append(slices.Clip(p.given), "rnn_size")
+		p.given = append(slices.Clip(p.given), "rnn_size", "num_layers")
 	}
+	p.load = newWorkload(corpus, *o)
+	if o.holdsOutStrips() && o.HoldoutBatch == "" {
+		o.HoldoutBatch = formatShape(o.BatchSize, o.SeqLength)
+	}
+	p.given.chooseFirstBatch(o, p.load, j.Target.Group.Size())
 	choose(p.given, "rnn_size", &o.RNNSize, smallestSize)
-	// Devices rank differently on a tiny model, so the CPU alone gives the first estimate of the size.
-	// The choice of device is made once, at that size.
-	if !slices.Contains(p.given, "rnn_size") {
-		first := *j
-		if j.Target.Auto() {
-			first.Target.Backend, first.Options.Precision = "cpu", "auto"
-		}
-		if err := first.measure(ctx, corpus, p); err != nil {
-			return nil, err
-		}
-		p.given.chooseSize(o, p.load)
+	if err := p.chooseSize(ctx); err != nil {
+		return nil, err
 	}
-	for range mostTrials {
-		measured := float64(o.RNNSize)
-		if err := j.measure(ctx, corpus, p); err != nil {
-			return nil, err
-		}
-		p.given.chooseSize(o, p.load)
-		if change := float64(o.RNNSize) / measured; max(change, 1/change) < farSize {
-			break
-		}
+	if err := p.chooseRows(ctx); err != nil {
+		return nil, err
+	}
+	if o.HoldoutBatch == formatShape(o.BatchSize, o.SeqLength) && !slices.Contains(p.given, "holdout_batch") {
+		o.HoldoutBatch = ""
 	}
 	p.given.choosePace(o, p.load)
+	p.spaceValidations()
 	if o.Variant == "" && j.Target.Variant == "" && j.Budget.Time < minTunedBudget {
 		o.Variant = untuned
 	}
-	return p, o.Validate()
+	return p.pacer, o.Validate()
 }
 
-// measure times some steps with j's options, sets p.load, and spaces the validations.
-func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error {
-	o := &j.Options
-	tried := *o
-	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
-		tried.Variant = untuned
+func (p *planner) chooseSize(ctx context.Context) error {
+	o := &p.job.Options
+	// Devices rank differently on a tiny model, so the CPU alone gives the first estimate of the size.
+	// The choice of device is made once, at that size.
+	if !slices.Contains(p.given, "rnn_size") {
+		first := *p.job
+		if first.Target.Auto() {
+			first.Target.Backend, first.Options.Precision = "cpu", "auto"
+		}
+		if err := p.measure(ctx, &first); err != nil {
+			return err
+		}
+		p.given.chooseSize(o, p.load)
 	}
-	w, err := j.open(tried, corpus)
+	for range maxTrials {
+		measured := p.load.weights(*o)
+		if err := p.measure(ctx, p.job); err != nil {
+			return err
+		}
+		p.given.chooseSize(o, p.load)
+		if change := p.load.weights(*o) / measured; max(change, 1/change) < farSize {
+			break
+		}
+	}
+	return nil
+}
+
+// chooseRows doubles the batch for as long as the device gains more in speed than the model loses
+// by having fewer steps.
+func (p *planner) chooseRows(ctx context.Context) error {
+	o := &p.job.Options
+	for !slices.Contains(p.given, "batch_size") {
+		symbols, seen := float64(o.BatchSize*o.SeqLength), p.load.seen(*o)
+		needed := batchMargin * batchWorth(symbols, seen) / batchWorth(2*symbols, seen)
+		if needed > maxBatchGain || !p.load.holdsBatch(2*o.BatchSize, o.SeqLength) || p.load.endsEarly(*o) {
+			return nil
+		}
+		if err := p.measure(ctx, p.job); err != nil { // the size may have changed since
+			return err
+		}
+		doubled, larger := *p, *p.job
+		doubled.pacer = new(*p.pacer)
+		larger.Options.BatchSize *= 2
+		err := doubled.measure(ctx, &larger)
+		if isStop(ctx, err) || err != nil && p.job.Target.Group.Size() > 1 {
+			return err
+		}
+		if err != nil || doubled.symbolsPerSecond < needed*p.symbolsPerSecond { // it may not even fit
+			return nil //nolint:nilerr // the batch that was measured will do
+		}
+		*p, o.BatchSize = doubled, larger.Options.BatchSize
+		p.given.chooseSize(o, p.load)
+	}
+	return nil
+}
+
+// measure times some steps with j's options, and notes what the time left allows.
+func (p *planner) measure(ctx context.Context, j *Job) error {
+	o := j.Options
+	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
+		o.Variant = untuned
+	}
+	w, err := j.open(o, p.corpus)
 	if err != nil {
 		return err
 	}
@@ -105,19 +173,31 @@ func (j *Job) measure(ctx context.Context, corpus *data.Corpus, p *pacer) error 
 	if err := cmp.Or(err, w.session.Close()); err != nil {
 		return err
 	}
-	p.valSteps = valMargin * float64(evalTime) / float64(stepTime) * float64(w.valCount())
-	steps := max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime)-p.valSteps, 1)
-	// Validations other than the last take a fiftieth of the time at most.
-	choose(p.given, "eval_val_every", &o.EvalValEvery, 1000*int(1+50*p.valSteps/1000))
-
 	symbols := len(w.batch.Inputs)
-	p.load = workload{vocab: w.config.Vocab, symbols: w.splits.Train.Len() * symbols}
-	p.load.shortItems = corpus.Len() <= shortItem*corpus.ItemCount()
+	p.symbolsPerSecond = float64(symbols) / stepTime.Seconds()
+	p.evalSteps, p.valBatches = float64(evalTime)/float64(stepTime), w.valCount()
+	p.steps = max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime), 1)
+
+	p.load.symbols = w.splits.Train.Len() * symbols
 	if o.MaxIters > 0 {
 		p.load.epochLimit = (float64(o.MaxIters) + 0.5) / float64(w.splits.Train.Len())
 	}
-	p.load.weightSymbols = p.load.weights(*o) * steps * float64(symbols)
+	validating := min(minValidations*p.evalSteps*float64(p.valBatches), minValidations*maxValShare*p.steps)
+	p.load.weightSymbols = p.load.weights(o) * (p.steps - validating) * float64(symbols)
 	return nil
+}
+
+// spaceValidations keeps validating to a small share of the time.
+func (p *planner) spaceValidations() {
+	o := &p.job.Options
+	if affordable := max(int(maxValShare*p.steps/p.evalSteps), 1); affordable < p.valBatches && !slices.Contains(p.given, "eval_iters") {
+		o.EvalIters, p.valBatches = affordable, affordable
+	}
+	each := p.evalSteps * float64(p.valBatches)
+	p.valSteps = valMargin * each
+	count := min(max(allValShare*p.steps/max(each, 1), minValidations), maxValidations)
+	steps := o.MaxEpochs * float64(p.load.symbols) / float64(o.BatchSize*o.SeqLength)
+	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }
 
 // trial trains for about the given time, and returns the times of the quickest step and validation
@@ -147,51 +227,4 @@ func (w *worker) quickest(ctx context.Context, limit time.Duration, queue func(r
 		times, began = append(times, now.Sub(began)), now
 	}
 	return max(slices.Min(times), 1), nil
-}
-
-// keepPace fits the end of the run to the speed so far. It changes only options that, had they
-// been given at the start, would have led to the same steps.
-func (t *trainer) keepPace(now time.Time) (err error) {
-	p, o := t.pacer, t.job.Options
-	step, perEpoch := t.state.Step, t.worker.splits.Train.Len()
-	stepTime := float64(now.Sub(p.began)) / float64(step)
-	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - p.valSteps
-
-	if !p.settled && !slices.Contains(p.given, "max_epochs") && o.steadyUntil(step, perEpoch) {
-		// The shortest run is the one whose rate begins to fall now.
-		steps, shortest := float64(step)+left*(1-spareShare), math.Ceil(1.01*float64(step)/(1-fallingShare))
-		if o.Schedule == "linear" && steps <= shortest {
-			steps, p.settled = shortest, true
-		}
-		revised := o
-		revised.MaxEpochs = rounded(min(steps/float64(perEpoch), p.load.usefulEpochs(o)), epochDigits)
-		if revised.steadyUntil(step, perEpoch) && revised.epochSteps(perEpoch) > step {
-			o = revised
-		}
-	}
-	// The next look at the clock could be too late.
-	if last := step + max(int(left), 1); left < 2*float64(collectEvery)/stepTime+1 && last < o.lastStep(perEpoch) {
-		o.MaxIters, p.cut = last, true
-	}
-	if o != t.job.Options {
-		t.job.Options, t.worker.options = o, o
-		t.state.Options, err = json.Marshal(o)
-	}
-	return err
-}
-
-// explainEnd says why a finished run did not take the time that it was given.
-func (t *trainer) explainEnd() {
-	p, o := t.pacer, t.job.Options
-	spare := time.Until(p.deadline)
-	planned := o.epochSteps(t.worker.splits.Train.Len())
-	switch margin := t.job.Budget.Time / 10; {
-	case -spare > margin:
-		t.job.notify(fmt.Sprintf("the budget was too short to start, validate and save; the run took %s more", -spare.Round(10*time.Millisecond)))
-	case p.cut && t.state.Step < planned*9/10:
-		t.job.notify(fmt.Sprintf("the budget ran out after %d of %d steps, before the rate had fallen; "+
-			"-resume with -max_epochs %g takes the rest", t.state.Step, planned, o.MaxEpochs))
-	case spare > margin && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
-		t.job.notify(fmt.Sprintf("finished %s early: with this much text, more training would only overfit", spare.Round(time.Second)))
-	}
 }

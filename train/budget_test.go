@@ -1,7 +1,10 @@
 package train
 
 import (
+	"cmp"
 	"encoding/json"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +18,7 @@ func TestABudgetsOptionsRepeatItsRun(t *testing.T) {
 	result, err := job.Run(t.Context())
 	must(t, err)
 	o, want := result.Options, load(t, result.Latest)
-	if o.Optim != "muon" || o.LearningRate != job.Options.LearningRate || o.BatchSize != job.Options.BatchSize || o.ValFrac != job.Options.ValFrac {
+	if o.Optim != "muon" || o.LearningRate != job.Options.LearningRate || o.Shuffle == 0 || o.ValFrac != job.Options.ValFrac {
 		t.Errorf("the budget chose %+v", o)
 	}
 	if recorded, _ := Recorded(want); recorded != o {
@@ -40,7 +43,7 @@ func TestPacingKeepsThePast(t *testing.T) {
 		run, now := *started, time.Now()
 		run.state.Step = step
 		run.pacer = &pacer{
-			began: now.Add(-time.Duration(step) * stepTime), deadline: now.Add(time.Duration(stepsLeft) * stepTime),
+			lookedAt: now.Add(-time.Duration(step) * stepTime), deadline: now.Add(time.Duration(stepsLeft) * stepTime),
 			load: workload{vocab: 10, symbols: 1e9},
 		}
 		must(t, run.keepPace(now))
@@ -66,24 +69,126 @@ func TestPacingKeepsThePast(t *testing.T) {
 	}
 }
 
-func TestASteadyRunEndsItsScheduleOnTime(t *testing.T) {
-	const affordable, stepTime = 3000, time.Second
-	for _, firstGuess := range []float64{1, 10, 40} { // epochs, of 300 steps
-		job := smallJob(t)
-		job.Options.Data = writeText(t, someWords, 400*5*7)
-		job.Options.Schedule, job.Options.MaxEpochs, job.Options.MaxIters = "linear", firstGuess, 0
-		run, err := job.start(t.Context())
-		must(t, err)
-		began := time.Now()
-		run.pacer = &pacer{began: began, deadline: began.Add(affordable * stepTime), load: workload{vocab: 10, symbols: 1e9}}
-		for step := 1; step < run.lastStep(); step++ {
-			run.state.Step = step
-			must(t, run.keepPace(began.Add(time.Duration(step)*stepTime)))
+// paced takes a run through a budget of an hour, on a clock that gives each step its time. It
+// returns the run, the time that it took and its notices, and checks that no past rate was changed.
+func paced(t *testing.T, firstGuess float64, stepTime func(step int) time.Duration) (*trainer, time.Duration, string) {
+	t.Helper()
+	job, notices := smallJob(t), ""
+	job.Options.Data = writeText(t, someWords, 400*5*7)
+	job.Options.Schedule, job.Options.MaxEpochs, job.Options.MaxIters = "linear", firstGuess, 0
+	run, err := job.start(t.Context())
+	must(t, err)
+	defer func() { must(t, run.worker.session.Close()) }()
+	run.job.Budget.Time, run.job.Report = time.Hour, func(e Event) { notices += e.Message }
+
+	began, perEpoch := time.Now(), run.worker.splits.Train.Len()
+	run.pacer = &pacer{lookedAt: began, deadline: began.Add(time.Hour), load: workload{vocab: 10, symbols: 1e9}}
+	var took time.Duration
+	var shares []float64
+	for step := 1; step <= run.lastStep(); step++ {
+		shares = append(shares, run.job.Options.rateShare(step, perEpoch))
+		if run.state.Step, took = step, took+stepTime(step); step < run.lastStep() {
+			must(t, run.keepPace(began.Add(took)))
 		}
-		if last := run.lastStep(); run.pacer.cut || last > affordable || last < affordable*9/10 {
-			t.Errorf("from a guess of %g epochs, the run ends at step %d with %+v", firstGuess, last, run.job.Options)
+	}
+	must(t, run.job.Options.Validate())
+	for i, share := range shares {
+		if again := run.job.Options.rateShare(i+1, perEpoch); again != share || i > 0 && share > shares[i-1] {
+			t.Fatalf("step %d had %g of the rate, and %+v gives it %g", i+1, share, run.job.Options, again)
 		}
-		must(t, run.worker.session.Close())
+	}
+	run.pacer.deadline = time.Now().Add(time.Hour - took)
+	run.explainEnd()
+	return run, took, notices
+}
+
+func TestARunUsesItsTimeAndEndsItsSchedule(t *testing.T) {
+	at := func(first, last int, then time.Duration) func(int) time.Duration {
+		return func(step int) time.Duration {
+			if step >= first && step <= last {
+				return then
+			}
+			return time.Second
+		}
+	}
+	for name, stepTime := range map[string]func(int) time.Duration{
+		"steady": at(0, 0, 0), "paused early": at(180, 180, 15*time.Minute), "paused late": at(2000, 2000, 15*time.Minute),
+		"slower later": at(1500, 1e6, 2*time.Second), "far slower later": at(1500, 1e6, 10*time.Second), "faster later": at(1500, 1e6, time.Second/2),
+	} {
+		for _, firstGuess := range []float64{1, 10, 40} { // epochs, of about 400 steps
+			run, took, notices := paced(t, firstGuess, stepTime)
+			o := run.job.Options
+			lastShare := o.rateShare(run.lastStep(), run.worker.splits.Train.Len())
+			if took > time.Hour || took < 57*time.Minute || lastShare > 0.1 || notices != "" || strings.Count(o.Replanned, ":") > 30 {
+				t.Errorf("%s, from a guess of %g epochs: it took %s, ended at %.2f of the rate with %q, and said %q", name, firstGuess, took, lastShare, o.Replanned, notices)
+			}
+		}
+	}
+}
+
+func TestARunThatIsPausedPastItsEndSaysHowToResume(t *testing.T) {
+	run, _, notices := paced(t, 10, func(step int) time.Duration {
+		if step == 500 {
+			return 2 * time.Hour
+		}
+		return time.Second
+	})
+	if !strings.Contains(notices, "paused for 1h59m59s") || !strings.Contains(notices, "-resume with -max_epochs") || run.state.Step != 501 {
+		t.Errorf("it stopped at step %d, and said %q", run.state.Step, notices)
+	}
+}
+
+func TestValidationTakesASmallShareOfAnyBudget(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		job, steps := Job{Options: Defaults()}, rapid.Float64Range(100, 1e6).Draw(t, "steps")
+		batches := rapid.IntRange(1, 1000).Draw(t, "validation batches")
+		p := planner{pacer: &pacer{load: workload{symbols: 2500}}, job: &job, steps: steps, evalSteps: 0.35, valBatches: batches}
+		job.Options.MaxEpochs = steps
+		p.spaceValidations()
+		count := math.Ceil(steps / float64(job.Options.EvalValEvery))
+		if cost := count * 0.35 * float64(cmp.Or(job.Options.EvalIters, batches)); count < 4 || cost > 0.2*steps {
+			t.Fatalf("%g validations take %g steps' time", count, cost)
+		}
+	})
+}
+
+func TestABudgetHoldsOutTheUsualText(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Data, job.Options.BatchSize, job.Options.SeqLength = writeText(t, someWords, 60_000), 50, 50
+	plain := job
+	job.Budget = Budget{Time: time.Minute, Given: []string{"rnn_size"}}
+	c := finish(t, job)
+	chosen, err := Recorded(c)
+	must(t, err)
+	got, _ := c.ValLoss()
+	want, _, err := plain.ScoreSplit(t.Context(), c, "val")
+	if must(t, err); chosen.BatchSize == 50 && chosen.SeqLength == 50 || math.Abs(got-want) > 1e-4 {
+		t.Errorf("with batches of %d x %d the loss is %g, and on a plain run's split %g", chosen.BatchSize, chosen.SeqLength, got, want)
+	}
+}
+
+func TestABudgetIgnoresNothingThatItIsGiven(t *testing.T) {
+	job := smallJob(t)
+	job.Budget = Budget{Time: time.Minute, Given: []string{"rnn_size", "learning_rate_decay"}}
+	if o, _ := Recorded(finish(t, job)); o.Schedule != "step" {
+		t.Errorf("a given decay has the schedule %s", o.Schedule)
+	}
+	job.Options.Schedule = "linear"
+	for want, given := range map[string][]string{`"rnnsize"`: {"rnnsize"}, "-schedule linear": {"schedule", "learning_rate_decay"}} {
+		job.Budget.Given = given
+		if _, err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("given %v: got %v, want %s in it", given, err, want)
+		}
+	}
+}
+
+func TestFineTuningGoesOnForManyEpochs(t *testing.T) {
+	o, g := Defaults(), given{"rnn_size", "num_layers"}
+	o.InitFrom, o.RNNSize = "cv", 192
+	g.chooseMethod(&o)
+	g.choosePace(&o, workload{vocab: 40, symbols: 15_000, items: 285, weightSymbols: 1e12})
+	if o.MaxEpochs != 50 || o.Dropout > 0.15 {
+		t.Errorf("300 items get %g epochs with dropout %g", o.MaxEpochs, o.Dropout)
 	}
 }
 

@@ -56,7 +56,7 @@ func (t *trainer) run(ctx context.Context) (Result, error) {
 	now := t.job.now()
 	t.savedStep, t.savedAt, t.collectedAt = t.state.Step, now, now
 	if t.pacer != nil {
-		t.pacer.began = now
+		t.pacer.lookedAt = now
 	}
 
 	err := t.loop(ctx)

@@ -57,7 +57,9 @@ type Options struct {
 	Replanned   string  `json:"replanned"`
 	Warmup      int     `json:"warmup"`       // steps over which the rate first rises
 	WeightDecay float64 `json:"weight_decay"` // for adamw and muon
-	GradNorm    float64 `json:"grad_norm"`    // the limit on the length of the mean loss's gradient; 0 for none
+	// EmbeddingRate is the multiple of the learning rate that adamw and muon give the first layer's input weights; 0 for 5.
+	EmbeddingRate float64 `json:"embedding_rate"`
+	GradNorm      float64 `json:"grad_norm"` // the limit on the length of the mean loss's gradient; 0 for none
 
 	LearningRate           float64 `json:"learning_rate"`
 	LearningRateDecay      float64 `json:"learning_rate_decay"`       // multiplies the rate at an epoch's end
@@ -89,7 +91,7 @@ func Defaults() Options {
 		Encoding: "auto",
 		Model:    model.LSTM, RNNSize: 128, NumLayers: 2,
 		BatchSize: 50, SeqLength: 50, TrainFrac: 0.95, ValFrac: 0.05, Holdout: "strips",
-		Init: "uniform", Optim: "rmsprop", Schedule: "step",
+		Init: "uniform", Optim: "rmsprop", Schedule: "step", EmbeddingRate: 5,
 		LearningRate: 2e-3, LearningRateDecay: 0.97, LearningRateDecayAfter: 10,
 		DecayRate: 0.95, GradClip: 5, Seed: 123, Precision: "fp32",
 		MaxEpochs:    50,
@@ -156,6 +158,7 @@ func (o Options) Validate() error {
 		{"warmup", o.Warmup, o.Warmup >= 0, "a number of steps, 0 or more"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || o.Optim != "rmsprop", "0 unless -optim is adamw or muon"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || positive(o.WeightDecay), "0 or a positive float32"},
+		{"embedding_rate", o.EmbeddingRate, o.EmbeddingRate == 0 || positive(o.EmbeddingRate), "a positive float32"},
 		{"grad_norm", o.GradNorm, o.GradNorm == 0 || positive(o.GradNorm), "a positive float32, or 0 for no limit"},
 		{"learning_rate", o.LearningRate, positive(o.LearningRate), "a positive float32"},
 		{"learning_rate_decay", o.LearningRateDecay, o.LearningRateDecay > 0 && o.LearningRateDecay <= 1, "more than 0 and at most 1"},

@@ -5,30 +5,72 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/charrnn/charrnn/data"
 )
 
 // The rule by which a Budget chooses options. docs/performance.md has the trials behind it.
 const (
 	// A model should see this many symbols for each weight. With fewer, a smaller one does better.
-	symbolsPerWeight = 12
+	symbolsPerWeight = 9
 	// Past these, a model learns the corpus by heart whatever the dropout. Strain is the weights
 	// for each symbol of the corpus, times the epochs.
 	mostWeightsPerSymbol = 2.6
 	mostStrain           = 60
 	mostEpochs           = 40
+	// A trained model is large for a small corpus whatever we do, and its steps are smaller, so only its epochs are limited.
+	maxFineTuningEpochs, maxFineTuningStrain = 50, 12
 
 	shortItem = 16
 
 	smallestSize, sizeStep, largestSize = 32, 16, 1024
+	// With less work than this, in weights times symbols, one wide layer beats two narrow ones.
+	twoLayerWork = 5e11
+
+	// A batch starts with firstRows rows of shortSequence symbols. A run of a text that sees longRun
+	// symbols learns enough to use longSequence.
+	firstRows, shortSequence, longSequence, longRun = 25, 32, 64, 2e6
+	// chunkSymbols is the length of a text's shuffled chunks.
+	chunkSymbols = 128
+	// An epoch has at least minBatches, if that can be arranged.
+	minBatches = 20
+	// A batch is doubled only for batchMargin times the gain in speed that would pay for it, which
+	// is more than the noise. A gain of maxBatchGain is not to be had.
+	batchMargin, maxBatchGain = 1.1, 1.9
 )
 
 // workload is what the rule goes by.
 type workload struct {
 	shortItems     bool    // whether the text is a list whose items average at most shortItem symbols
 	vocab, symbols int     // of the text to train on
+	items          int     // to train on; 0 for a text
 	weightSymbols  float64 // what the time allows: the product of weights and symbols seen
 	epochLimit     float64 // from MaxIters; 0 for none
 }
+
+func newWorkload(corpus *data.Corpus, o Options) workload {
+	share, _ := o.shares()
+	return workload{
+		shortItems: corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(),
+		symbols: int(share * float64(corpus.Len())), items: int(share * float64(corpus.ItemCount())),
+	}
+}
+
+func (l workload) holdsBatch(rows, steps int) bool {
+	return rows*steps*minBatches <= l.symbols && (l.items == 0 || rows <= l.items)
+}
+
+// seen is the symbols that a run will train on.
+func (l workload) seen(o Options) float64 {
+	return min(l.weightSymbols/l.weights(o), l.usefulEpochs(o)*float64(l.symbols))
+}
+
+// endsEarly reports whether the corpus limits a run, so that more speed would not help it.
+func (l workload) endsEarly(o Options) bool { return l.seen(o) < l.weightSymbols/l.weights(o) }
+
+// batchWorth is what a symbol teaches in a batch of some size, beside what it would in a tiny one.
+// The batch at which that is half grows with the length of the run.
+func batchWorth(batch, seen float64) float64 { return 1 / (1 + batch/(3.3*math.Sqrt(seen))) }
 
 func (l workload) weights(o Options) float64 {
 	return flopsPerSymbol(o.config(l.vocab)) / flopsPerWeight
@@ -36,6 +78,9 @@ func (l workload) weights(o Options) float64 {
 
 // usefulEpochs is where training must stop, however much time is left.
 func (l workload) usefulEpochs(o Options) float64 {
+	if o.InitFrom != "" {
+		return min(maxFineTuningEpochs, cmp.Or(l.epochLimit, maxFineTuningEpochs))
+	}
 	return min(max(1, mostStrain*float64(l.symbols)/l.weights(o)), mostEpochs, cmp.Or(l.epochLimit, mostEpochs))
 }
 
@@ -53,15 +98,37 @@ func (g given) chooseMethod(o *Options) {
 	choose(g, "precision", &o.Precision, "auto")
 	choose(g, "optim", &o.Optim, "muon")
 	choose(g, "init", &o.Init, "scaled")
-	choose(g, "schedule", &o.Schedule, "linear")
+	if !slices.Contains(g, "learning_rate_decay") && !slices.Contains(g, "learning_rate_decay_after") { // which are for the step schedule
+		choose(g, "schedule", &o.Schedule, "linear")
+	}
 	choose(g, "grad_norm", &o.GradNorm, 1)
 	if o.Optim != "rmsprop" {
 		choose(g, "decay_rate", &o.DecayRate, 0.99)
+		choose(g, "embedding_rate", &o.EmbeddingRate, 2)
 	}
 }
 
-// chooseSize takes the largest model that both the time and the corpus can feed.
+// chooseFirstBatch takes a small batch, and a smaller one for a small corpus. Each rank needs a row.
+func (g given) chooseFirstBatch(o *Options, l workload, ranks int) {
+	tried := *o
+	choose(g, "seq_length", &tried.SeqLength, shortSequence)
+	for rows := max(firstRows, ranks); rows >= max(ranks, 2); rows /= 2 {
+		if choose(g, "batch_size", &tried.BatchSize, rows); l.holdsBatch(tried.BatchSize, tried.SeqLength) {
+			*o = tried
+			return
+		}
+	}
+}
+
+// chooseSize takes the largest model that both the time and the corpus can feed, and the length of its sequences.
 func (g given) chooseSize(o *Options, l workload) {
+	if !slices.Contains(g, "rnn_size") { // a size that is given goes with the usual layers
+		layers := 2
+		if l.weightSymbols < twoLayerWork {
+			layers = 1
+		}
+		choose(g, "num_layers", &o.NumLayers, layers)
+	}
 	suits := func(size int) bool {
 		tried := *o
 		tried.RNNSize = size
@@ -81,18 +148,26 @@ func (g given) chooseSize(o *Options, l workload) {
 		size += sizeStep
 	}
 	choose(g, "rnn_size", &o.RNNSize, size)
+	if l.seen(*o) >= longRun && !l.shortItems && l.holdsBatch(o.BatchSize, longSequence) {
+		choose(g, "seq_length", &o.SeqLength, longSequence)
+	}
 }
 
 // choosePace sets the options that follow from the size and the length of the run.
 func (g given) choosePace(o *Options, l workload) {
 	weights := l.weights(*o)
-	epochs := min(l.weightSymbols/weights/float64(l.symbols), l.usefulEpochs(*o))
-	choose(g, "max_epochs", &o.MaxEpochs, rounded(epochs, epochDigits))
+	choose(g, "max_epochs", &o.MaxEpochs, rounded(l.seen(*o)/float64(l.symbols), epochDigits))
+	if !o.Lines {
+		choose(g, "shuffle", &o.Shuffle, max(chunkSymbols/o.SeqLength, 1))
+	}
 	steps := o.MaxEpochs * float64(l.symbols) / float64(o.BatchSize*o.SeqLength)
 	choose(g, "warmup", &o.Warmup, int(min(30, steps/10)))
 
 	strain, dropout := min(o.MaxEpochs*weights/float64(l.symbols), 3*mostStrain), 0.0
-	if o.MaxEpochs > 2 { // before that, little is seen twice
+	if o.InitFrom != "" { // most of the weights hold what they have already learnt
+		strain = min(strain, maxFineTuningStrain)
+	}
+	if o.MaxEpochs > 2 && strain > 2 { // before that, little is learnt by heart
 		dropout = math.Round(3.5*math.Sqrt(strain)) / 100
 	}
 	// Shuffled short items do better when larger steps, and so more decay, replace half the dropout.
@@ -103,9 +178,11 @@ func (g given) choosePace(o *Options, l workload) {
 	choose(g, "dropout", &o.Dropout, dropout)
 
 	// Wider models and longer runs want smaller steps.
-	rate := 0.015 * math.Pow(128/float64(max(o.RNNSize, 96)), 0.6) * math.Pow(1000/max(steps, 1000), 0.3)
+	rate := 0.018 * math.Pow(128/float64(max(o.RNNSize, 96)), 0.6) * math.Pow(1000/max(steps, 1000), 0.3)
 	if bolder {
 		rate *= 2
+	} else if o.NumLayers == 1 {
+		rate *= 1.4
 	}
 	switch o.Optim {
 	case "adamw":
@@ -118,7 +195,7 @@ func (g given) choosePace(o *Options, l workload) {
 	}
 	choose(g, "learning_rate", &o.LearningRate, rounded(rate, 2))
 	if o.Optim != "rmsprop" {
-		choose(g, "weight_decay", &o.WeightDecay, rounded(0.1+strain/70, 1))
+		choose(g, "weight_decay", &o.WeightDecay, rounded(0.06+strain/45, 2))
 	}
 }
 

@@ -100,6 +100,6 @@ func (o Options) optimizer(step, perEpoch int) backends.Optimizer {
 	return backends.Optimizer{
 		Rate: float32(o.LearningRate * o.rateShare(step, perEpoch)), Decay: float32(o.DecayRate), Clip: float32(o.GradClip),
 		Norm:        float32(o.GradNorm * float64(o.SeqLength)), // a Session's gradient is a sum over time
-		WeightDecay: float32(o.WeightDecay), Step: uint64(step),
+		WeightDecay: float32(o.WeightDecay), Step: uint64(step), EmbeddingRate: float32(o.EmbeddingRate),
 	}
 }

@@ -21,6 +21,9 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	j.Report = withoutRepeats(j.Report)
 	if j.Budget.Time > 0 {
 		given(j.Budget.Given).chooseMethod(&j.Options)
+		if err := j.Budget.check(j.Options); err != nil {
+			return nil, err
+		}
 	}
 	if err := j.Options.Validate(); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,7 +22,11 @@ func settleBudget(f *flags, job *train.Job) error {
 	case f.given("resume"):
 		return usagef("-budget plans a new run and -resume continues one; to train those weights further in a given time, use -init_from")
 	}
-	f.Visit(func(set *flag.Flag) { job.Budget.Given = append(job.Budget.Given, set.Name) })
+	for _, name := range slices.Sorted(maps.Keys(flagValues(train.Defaults()))) {
+		if f.given(name) {
+			job.Budget.Given = append(job.Budget.Given, name)
+		}
+	}
 	return nil
 }
 

@@ -37,6 +37,7 @@ func addTrainingFlags(f *flags, o *train.Options) {
 	f.StringVar(&o.Schedule, "schedule", o.Schedule, "of the rate: step, or linear to fall to zero over the last 70% of -max_epochs")
 	f.IntVar(&o.Warmup, "warmup", o.Warmup, "steps over which the rate first rises")
 	f.Float64Var(&o.WeightDecay, "weight_decay", o.WeightDecay, "of the hidden matrices, with adamw or muon")
+	f.Float64Var(&o.EmbeddingRate, "embedding_rate", o.EmbeddingRate, "the multiple of the learning rate that adamw and muon give the first layer's input weights")
 	f.Float64Var(&o.GradNorm, "grad_norm", o.GradNorm, "the limit on the length of the mean loss's gradient (default none)")
 	f.Float64Var(&o.LearningRateDecay, "learning_rate_decay", o.LearningRateDecay, "multiplies the rate at the end of an epoch")
 	f.Float64Var(&o.LearningRateDecayAfter, "learning_rate_decay_after", o.LearningRateDecayAfter, "the first epoch that ends with that decay")

@@ -1,0 +1,118 @@
+package train
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/charrnn/charrnn/checkpoints"
+)
+
+const (
+	// closingTime is for the last save, and for what a caller does with it.
+	closingTime = 250 * time.Millisecond
+	// A plan leaves this share of the time left unused, since speed varies.
+	spareShare = 0.03
+	// Once the rate is falling, each change of plan lengthens the command that repeats the run. So the
+	// plan is kept unless the steps left are wrong by this share, and by minReplanShare of the whole run.
+	replanShare, minReplanShare = 0.12, 0.006
+	// Steps that take pauseFactor times as long as expected, and pauseTime more, were held up by
+	// something that says nothing of the device's speed.
+	pauseFactor, pauseTime = 3, 300 * time.Millisecond
+	// The speed is a mean that forgets the past over about this share of the time left.
+	speedMemory = 0.2
+)
+
+// pacer keeps a run to its budget.
+type pacer struct {
+	deadline time.Time
+	given    given
+	load     workload
+	valSteps float64 // the time that a validation takes, in training steps
+
+	// The last look at the clock, and the steps since the first one and their time, both faded.
+	lookedAt     time.Time
+	lookedStep   int
+	steps, nanos float64
+
+	paused time.Duration
+	cut    bool // whether the clock has set MaxIters
+}
+
+// stepTime adds the steps up to now to the mean time of one, and returns that.
+func (p *pacer) stepTime(step int, now time.Time) float64 {
+	steps, took := float64(step-p.lookedStep), float64(now.Sub(p.lookedAt))
+	p.lookedStep, p.lookedAt = step, now
+	if p.steps > 0 {
+		expected := p.nanos / p.steps * (steps + p.valSteps)
+		if took > pauseFactor*expected+float64(pauseTime) {
+			p.paused += time.Duration(took - expected)
+			took = pauseFactor * expected // so that a device which stays this slow is soon believed
+		}
+	}
+	fade := math.Exp(-took / (speedMemory * float64(max(p.deadline.Sub(now), collectEvery))))
+	p.steps, p.nanos = fade*p.steps+steps, fade*p.nanos+took
+	return max(p.nanos/p.steps, 1)
+}
+
+// keepPace fits the end of the run to the speed so far. It changes only options that, had they
+// been given at the start, would have led to the same steps.
+func (t *trainer) keepPace(now time.Time) (err error) {
+	p, o := t.pacer, t.job.Options
+	step, perEpoch := t.state.Step, t.worker.splits.Train.Len()
+	stepTime := p.stepTime(step, now)
+	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - p.valSteps
+
+	// With no time left for the rate to fall in, the plan stands, so that the run can be resumed.
+	if !p.cut && left >= 2 && !slices.Contains(p.given, "max_epochs") {
+		epochs := rounded(min((float64(step)+left*(1-spareShare))/float64(perEpoch), p.load.usefulEpochs(o)), epochDigits)
+		revised := o.replanned(step, perEpoch, epochs)
+		was, is := float64(o.epochSteps(perEpoch)), float64(revised.epochSteps(perEpoch))
+		worthwhile := revised.Replanned == o.Replanned || math.Abs(is-was) > max(replanShare*(was-float64(step)), minReplanShare*was)
+		if worthwhile && is > float64(step) {
+			o = revised
+		}
+	}
+	// The next look at the clock could be too late.
+	if last := step + max(int(left), 1); left < 2*float64(collectEvery)/stepTime+2 && last < o.lastStep(perEpoch) {
+		o.MaxIters, p.cut = last, true
+	}
+	if o != t.job.Options {
+		t.job.Options, t.worker.options = o, o
+		t.state.Options, err = json.Marshal(o)
+	}
+	return err
+}
+
+// explainEnd says why a finished run did not take the time that it was given, or did not finish its plan.
+func (t *trainer) explainEnd() {
+	p, o := t.pacer, t.job.Options
+	spare, margin := time.Until(p.deadline), t.job.Budget.Time/10
+	planned := o.epochSteps(t.worker.splits.Train.Len())
+	unfinished := p.cut && t.state.Step < planned*9/10
+	switch {
+	case unfinished && (p.paused > margin || -spare <= margin):
+		cause := "the budget ran out"
+		if p.paused > margin {
+			cause = fmt.Sprintf("the run was paused for %s, so the budget ran out", p.paused.Round(time.Second/10))
+		}
+		t.job.notify(fmt.Sprintf("%s after %d of %d steps, before the learning rate had fallen; "+
+			"-resume with -max_epochs %g takes the rest", cause, t.state.Step, planned, o.MaxEpochs))
+	case -spare > margin && p.paused <= margin:
+		t.job.notify(fmt.Sprintf("the budget was too short to start, validate and save; the run took %s more", -spare.Round(10*time.Millisecond)))
+	case spare > margin && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
+		reason := fmt.Sprintf("with this much text, a budget stops at %g epochs; -max_epochs allows more", o.MaxEpochs)
+		if t.pastItsBest() {
+			reason = "validation shows that more training would only overfit"
+		}
+		t.job.notify(fmt.Sprintf("finished %s early: %s", spare.Round(time.Second), reason))
+	}
+}
+
+// pastItsBest reports whether the last validation was clearly worse than an earlier one.
+func (t *trainer) pastItsBest() bool {
+	done := t.state.Validations
+	return slices.ContainsFunc(done, func(v checkpoints.Validation) bool { return v.Loss*overfitMargin < done[len(done)-1].Loss })
+}
