@@ -28,12 +28,24 @@ func NewPruner(dir, savefile string, run *Run) *Pruner {
 		if e.RunID != run.ID || e.Step > run.Step {
 			continue
 		}
-		inHistory := e.ValLoss == nil || slices.Contains(run.Validations, Validation{e.Step, *e.ValLoss})
-		if inHistory && hasGivenName(e.Path, savefile) {
+		if hasGivenName(e.Path, savefile) && ledUpTo(e, run) {
 			p.files = append(p.files, e)
 		}
 	}
 	return &p
+}
+
+// ledUpTo tells a checkpoint in run's past from one of another attempt, by the losses that they record.
+func ledUpTo(e Entry, run *Run) bool {
+	if e.ValLoss != nil {
+		return slices.Contains(run.Validations, Validation{e.Step, *e.ValLoss})
+	}
+	c, err := Load(e.Path)
+	if err != nil || c.Run == nil {
+		return false
+	}
+	losses := c.Run.TrainLosses
+	return len(losses) <= len(run.TrainLosses) && slices.Equal(losses, run.TrainLosses[:len(losses)])
 }
 
 // hasGivenName reports whether a run's checkpoint has the name that SaveIn first tries for it.

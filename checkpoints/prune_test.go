@@ -102,3 +102,20 @@ func TestASavesWorkDoesNotGrowWithTheFolder(t *testing.T) {
 		t.Errorf("a save allocates %v times alone, and %v times beside 300 files", alone, crowded)
 	}
 }
+
+func TestAnotherAttemptWithoutValidationIsKept(t *testing.T) {
+	r := newSavingRun(t)
+	save := func(losses ...float32) string {
+		run := r.c.Run
+		run.Step, run.Epoch, run.TrainLosses = len(losses), float64(len(losses)), losses
+		path, err := SaveIn(r.dir, "x", r.c)
+		must(t, err)
+		return path
+	}
+	shared, other := save(3), save(3, 2)
+	save(3, 2.5)
+	must(t, NewPruner(r.dir, "x", r.c.Run).Add(save(3, 2.5, 1), 1))
+	if isPlainFile(shared) || !isPlainFile(other) {
+		t.Errorf("the shared past is kept (%v), and the other attempt (%v)", isPlainFile(shared), isPlainFile(other))
+	}
+}

@@ -3,6 +3,7 @@ package data
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -17,13 +18,19 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 		return Splits{}, fmt.Errorf("%s is too small: it has %d distinct items, and these shares need %.0f; use a longer list, or raise -train_frac",
 			describe(c.Source), len(items), least)
 	}
-	part := func(items []item) Batches { return c.listBatches(items, rows, steps) }
+	heldOut := func(items []item) Batches { return c.heldOutItems(items, rows, steps) }
 	train, val := shares(len(items), trainFrac, valFrac)
-	return Splits{Train: part(items[:train]), Val: part(items[train : train+val]), Test: part(items[train+val:])}, nil
+	return Splits{Train: c.listBatches(items[:train], rows, steps), Val: heldOut(items[train : train+val]), Test: heldOut(items[train+val:])}, nil
 }
 
 func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
 	p := c.list.packLevel(items, rows)
+	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
+}
+
+// heldOutItems cuts no item, so that the loss is the same in batches of any shape.
+func (c *Corpus) heldOutItems(items []item, rows, steps int) Batches {
+	p := pack(items, math.MaxInt, rows)
 	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
 

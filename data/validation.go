@@ -37,7 +37,7 @@ var errStdinTwice = errors.New("standard input cannot be both the corpus and the
 // splitWithVal trains on all of c, and validates on all of c.Val.
 func (c *Corpus) splitWithVal(rows, steps int) (Splits, error) {
 	if c.list != nil {
-		return Splits{Train: c.listBatches(c.list.items, rows, steps), Val: c.Val.listBatches(c.Val.list.items, rows, steps)}, nil
+		return Splits{Train: c.listBatches(c.list.items, rows, steps), Val: c.Val.heldOutItems(c.Val.list.items, rows, steps)}, nil
 	}
 	if c.Len() < 2 {
 		return Splits{}, fmt.Errorf("%s has one symbol, which leaves none to predict; give a longer text", describe(c.Source))

@@ -67,13 +67,25 @@ type planner struct {
 	job    *Job
 	corpus *data.Corpus
 
-	symbolsPerSecond float64 // in the last trial
-	steps            float64 // that the time left would allow
+	// These are of the last trial.
+	shape            string
+	symbolsPerSecond float64
+	stepsLeft        float64 // that the time left would allow
 	evalSteps        float64 // the time of a validation batch, in training steps
 	valBatches       int
 }
 
-// planBudget chooses the rest of j's options, after chooseMethod, for a budget whose time started at began.
+// chooseFirstBatch pins the held-out text to the batch that a plain run would have, and takes another.
+func (j *Job) chooseFirstBatch(corpus *data.Corpus) {
+	o := &j.Options
+	if o.holdsOutStrips() && o.HoldoutBatch == "" {
+		o.HoldoutBatch = formatShape(o.BatchSize, o.SeqLength)
+	}
+	given(j.Budget.Given).chooseFirstBatch(o, newWorkload(corpus, *o), j.Target.Group.Size())
+}
+
+// planBudget chooses the rest of j's options, after chooseMethod and chooseFirstBatch,
+// for a budget whose time started at began.
 func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Time) (*pacer, error) {
 	o := &j.Options
 	p := planner{pacer: &pacer{deadline: began.Add(j.Budget.Time), given: j.Budget.Given}, job: j, corpus: corpus}
@@ -81,16 +93,17 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 		p.given = append(slices.Clip(p.given), "rnn_size", "num_layers")
 	}
 	p.load = newWorkload(corpus, *o)
-	if o.holdsOutStrips() && o.HoldoutBatch == "" {
-		o.HoldoutBatch = formatShape(o.BatchSize, o.SeqLength)
-	}
-	p.given.chooseFirstBatch(o, p.load, j.Target.Group.Size())
 	choose(p.given, "rnn_size", &o.RNNSize, smallestSize)
 	if err := p.chooseSize(ctx); err != nil {
 		return nil, err
 	}
 	if err := p.chooseRows(ctx); err != nil {
 		return nil, err
+	}
+	if p.shape != formatShape(o.BatchSize, o.SeqLength) { // all that is counted in steps depends on it
+		if err := p.measure(ctx, j); err != nil {
+			return nil, err
+		}
 	}
 	if o.HoldoutBatch == formatShape(o.BatchSize, o.SeqLength) && !slices.Contains(p.given, "holdout_batch") {
 		o.HoldoutBatch = ""
@@ -174,28 +187,32 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 		return err
 	}
 	symbols := len(w.batch.Inputs)
-	p.symbolsPerSecond = float64(symbols) / stepTime.Seconds()
+	p.shape, p.symbolsPerSecond = formatShape(o.BatchSize, o.SeqLength), float64(symbols)/stepTime.Seconds()
+	p.expect(stepTime)
 	p.evalSteps, p.valBatches = float64(evalTime)/float64(stepTime), w.valCount()
-	p.steps = max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime), 1)
+	p.stepsLeft = max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime), 1)
 
 	p.load.symbols = w.splits.Train.Len() * symbols
 	if o.MaxIters > 0 {
 		p.load.epochLimit = (float64(o.MaxIters) + 0.5) / float64(w.splits.Train.Len())
 	}
-	validating := min(minValidations*p.evalSteps*float64(p.valBatches), minValidations*maxValShare*p.steps)
-	p.load.weightSymbols = p.load.weights(o) * (p.steps - validating) * float64(symbols)
+	if slices.Contains(p.given, "max_epochs") {
+		p.load.epochLimit = min(o.MaxEpochs, cmp.Or(p.load.epochLimit, o.MaxEpochs))
+	}
+	validating := min(minValidations*p.evalSteps*float64(p.valBatches), minValidations*maxValShare*p.stepsLeft)
+	p.load.weightSymbols = p.load.weights(o) * (p.stepsLeft - validating) * float64(symbols)
 	return nil
 }
 
 // spaceValidations keeps validating to a small share of the time.
 func (p *planner) spaceValidations() {
 	o := &p.job.Options
-	if affordable := max(int(maxValShare*p.steps/p.evalSteps), 1); affordable < p.valBatches && !slices.Contains(p.given, "eval_iters") {
+	if affordable := max(int(maxValShare*p.stepsLeft/p.evalSteps), 1); affordable < p.valBatches && !slices.Contains(p.given, "eval_iters") {
 		o.EvalIters, p.valBatches = affordable, affordable
 	}
 	each := p.evalSteps * float64(p.valBatches)
 	p.valSteps = valMargin * each
-	count := min(max(allValShare*p.steps/max(each, 1), minValidations), maxValidations)
+	count := min(max(allValShare*p.stepsLeft/max(each, 1), minValidations), maxValidations)
 	steps := o.MaxEpochs * float64(p.load.symbols) / float64(o.BatchSize*o.SeqLength)
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }

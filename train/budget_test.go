@@ -142,7 +142,7 @@ func TestValidationTakesASmallShareOfAnyBudget(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		job, steps := Job{Options: Defaults()}, rapid.Float64Range(100, 1e6).Draw(t, "steps")
 		batches := rapid.IntRange(1, 1000).Draw(t, "validation batches")
-		p := planner{pacer: &pacer{load: workload{symbols: 2500}}, job: &job, steps: steps, evalSteps: 0.35, valBatches: batches}
+		p := planner{pacer: &pacer{load: workload{symbols: 2500}}, job: &job, stepsLeft: steps, evalSteps: 0.35, valBatches: batches}
 		job.Options.MaxEpochs = steps
 		p.spaceValidations()
 		count := math.Ceil(steps / float64(job.Options.EvalValEvery))
@@ -179,6 +179,43 @@ func TestABudgetIgnoresNothingThatItIsGiven(t *testing.T) {
 		if _, err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("given %v: got %v, want %s in it", given, err, want)
 		}
+	}
+}
+
+func TestASlowFirstStepDoesNotEndABudget(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Schedule, job.Options.MaxEpochs, job.Options.MaxIters = "linear", 30, 0
+	run, err := job.start(t.Context())
+	must(t, err)
+	defer func() { must(t, run.worker.session.Close()) }()
+	began := time.Now()
+	run.pacer = &pacer{lookedAt: began, deadline: began.Add(5 * time.Second), valSteps: 30, load: workload{vocab: 10, symbols: 1e9}}
+	run.pacer.expect(10 * time.Millisecond)
+	run.state.Step = 1
+	if must(t, run.keepPace(began.Add(200*time.Millisecond))); run.pacer.cut || run.lastStep() < 200 {
+		t.Errorf("the run now ends at step %d", run.lastStep())
+	}
+}
+
+func TestALongerRunForgetsItsOldPlans(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Schedule, job.Options.Replanned = "linear", "2:3"
+	c := finish(t, job)
+	for added, want := range map[float64]string{0: "2:3", 1: ""} {
+		o := job.Options
+		o.MaxEpochs += added
+		if o.dropOldPlans(c); o.Replanned != want {
+			t.Errorf("with %g more epochs, the plans are %q", added, o.Replanned)
+		}
+	}
+}
+
+func TestABudgetFitsItsBatchAroundAGivenLength(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Data, job.Options.BatchSize, job.Options.SeqLength = writeText(t, someWords, 30_000), 50, 256
+	job.Budget = Budget{Time: time.Minute, Given: []string{"rnn_size", "seq_length"}}
+	if o, _ := Recorded(finish(t, job)); o.SeqLength != 256 {
+		t.Errorf("the batch is %d x %d", o.BatchSize, o.SeqLength)
 	}
 }
 

@@ -201,6 +201,7 @@ func (o Options) checkResumes(c *checkpoints.Checkpoint) error {
 		{"optim", o.Optim, was.Optim},
 		{"batch_size", o.BatchSize, was.BatchSize},
 		{"seq_length", o.SeqLength, was.SeqLength},
+		{"shuffle", o.Shuffle, was.Shuffle},
 		{"val_frac", o.ValFrac, was.ValFrac},
 		{"train_frac", o.TrainFrac, was.TrainFrac},
 		{"holdout", cmp.Or(o.Holdout, "strips"), cmp.Or(was.Holdout, "strips")},

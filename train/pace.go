@@ -41,6 +41,12 @@ type pacer struct {
 	cut    bool // whether the clock has set MaxIters
 }
 
+// expect starts the mean with a trial's time, so that one slow step at the start does not decide the plan.
+func (p *pacer) expect(stepTime time.Duration) {
+	p.nanos = float64(max(3*collectEvery, stepTime))
+	p.steps = p.nanos / float64(stepTime)
+}
+
 // stepTime adds the steps up to now to the mean time of one, and returns that.
 func (p *pacer) stepTime(step int, now time.Time) float64 {
 	steps, took := float64(step-p.lookedStep), float64(now.Sub(p.lookedAt))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 )
 
 // fallingShare is the part of a run over which the linear schedule's rate falls.
@@ -62,6 +63,14 @@ func (o Options) replanned(step, perEpoch int, maxEpochs float64) Options {
 		revised.Replanned = strings.TrimPrefix(fmt.Sprintf("%s,%d:%d", o.Replanned, step, o.epochSteps(perEpoch)), ",")
 	}
 	return revised
+}
+
+// dropOldPlans gives a run that is resumed with another length the plain schedule of that length.
+// Otherwise its rate could never rise from what was meant for its last steps.
+func (o *Options) dropOldPlans(c *checkpoints.Checkpoint) {
+	if was, err := Recorded(c); err == nil && o.MaxEpochs != was.MaxEpochs && o.Replanned == was.Replanned {
+		o.Replanned = ""
+	}
 }
 
 // linearShare is the linear schedule. After each change of plan, the rate falls straight from

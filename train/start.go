@@ -47,6 +47,9 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 			return nil, err
 		}
 	}
+	if j.Budget.Time > 0 {
+		j.chooseFirstBatch(corpus)
+	}
 	if err := j.fitCorpus(corpus); err != nil {
 		return nil, err
 	}
@@ -101,6 +104,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	if err := corpus.Remap(c.Vocab); err != nil {
 		return nil, err
 	}
+	j.Options.dropOldPlans(c)
 	j.returnToDevice(c.Run)
 	j.settlePrecision(c)
 	j.settleVariant(c)

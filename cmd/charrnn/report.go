@@ -79,6 +79,9 @@ func runReport(c *console, f *flags) error {
 
 // writePage replaces the file at path, or the one that it links to, and never leaves part of a page.
 func writePage(path string, page *bytes.Buffer) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() { // a pipe or a device has nothing to lose
+		return os.WriteFile(path, page.Bytes(), 0o666)
+	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}

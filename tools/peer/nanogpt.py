@@ -87,7 +87,9 @@ def main() -> None:
             final = max(Path(folder).iterdir(), key=lambda path: path.stat().st_mtime)
             loss = windowed_loss(final, args.file)
         missed |= not loss < TARGETS[times]
-        cells = f"{times * budget:.1f} s | {seconds:.1f} | {loss:.4f} | {TARGETS[times]}"
+        cells = (
+            f"{times * budget:.1f} s | {seconds:.1f} | {loss:.4f} | {TARGETS[times]}"
+        )
         print(f"| {cells} | `{flags}` |", flush=True)
     sys.exit(1 if missed else 0)
 

@@ -115,7 +115,9 @@ def main() -> None:
         base, *others = pool.map(loss, [{}, *tried.values()])
     shown = "num_layers rnn_size batch_size seq_length max_epochs learning_rate weight_decay dropout"
     choice = " ".join(f"-{name} {rule[name]}" for name in shown.split())
-    moved = ", ".join(f"{n} {x - base:+.3f}" for n, x in zip(tried, others, strict=True))
+    moved = ", ".join(
+        f"{n} {x - base:+.3f}" for n, x in zip(tried, others, strict=True)
+    )
     print(f"| `{' '.join(args.flags)}` | `{choice}` | {base:.3f} | {moved} |")
 
 
