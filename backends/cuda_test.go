@@ -49,6 +49,7 @@ func TestTheCommandOnCUDA(t *testing.T) {
 	t.Run("failures", p.testFailures)
 	t.Run("a wrong fast path hands over", p.testHandOver)
 	t.Run("a fast path that crashes hands over", p.testFault)
+	t.Run("a watchdog is not remembered", p.testWatchdog)
 }
 
 func (p program) testLosses(t *testing.T) {
@@ -117,7 +118,7 @@ func (p program) testGraphs(t *testing.T) {
 
 // Resuming must keep the recorded variant, which here is not the one that is cached.
 func (p program) testTunedRunRepeats(t *testing.T) {
-	env := append(ptxsim.Env(t, "sm_61"), testenv.EmptyCache(t))
+	env := ptxsim.Env(t, "sm_61")
 	const flags = smallModel + "-backend cuda -max_iters "
 	output, tuned := p.train(t, env, flags+"1")
 	again, _ := p.train(t, env, flags+"1")
@@ -230,6 +231,18 @@ func (p program) testFault(t *testing.T) {
 		output, _ = p.train(t, env, smallModel+"-max_iters 1 -backend cuda -variant default")
 		wantText(t, output, want)
 	}
+}
+
+// The advice is to try a smaller batch, which must then get the same kernels.
+func (p program) testWatchdog(t *testing.T) {
+	env := ptxsim.Env(t, "sm_86")
+	const flags = smallModel + "-max_iters 1 -variant default"
+	for _, device := range []string{"", " -backend cuda"} {
+		output, _ := p.train(t, append(slices.Clip(env), "PTXSIM_FAIL=cuStreamSynchronize:702"), flags+device)
+		wantText(t, output, "watchdog")
+	}
+	output, _ := p.train(t, env, flags+" -backend cuda")
+	wantText(t, output, "resident kernels\n")
 }
 
 func TestTheCommandOnGorgoniasBinding(t *testing.T) {

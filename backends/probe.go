@@ -111,8 +111,8 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 		}
 		last = reply
 	}
-	// Other errors, such as a lack of memory, may be gone by the next run.
-	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !killed {
+	// Other errors, such as a lack of memory or too long a batch, may be gone by the next run.
+	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !killed {
 		remember(key, verdict)
 	}
 	return last.Err.Err()
@@ -120,7 +120,8 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 
 // noteFault remembers a kernel that has crashed in this process, so that the next run takes another set.
 func noteFault(c candidate, v gpu.Variant, err error) error {
-	if !errors.Is(err, gpu.ErrFault) || errors.Is(err, gpu.ErrUnavailable) || !child.Enabled() || cache.Dir() == "" {
+	crashed := errors.Is(err, gpu.ErrFault) && !errors.Is(err, gpu.ErrWatchdog) && !errors.Is(err, gpu.ErrUnavailable)
+	if !crashed || !child.Enabled() || cache.Dir() == "" {
 		return err
 	}
 	remember(modulesKey(c, v.ModuleNames()), gpu.Plain(err))

@@ -133,7 +133,7 @@ func TestABudgetChoosesItsDeviceOnce(t *testing.T) {
 		return time.Duration(1 - d.GPUID)
 	})
 	job := smallJob(t, backends.Target{})
-	job.Budget = train.Budget{Time: 5 * time.Second, Given: []string{"rnn_size", "optim", "dropout", "grad_norm", "precision"}}
+	job.Budget = train.Budget{Time: 5 * time.Second, Given: []string{"rnn_size", "batch_size", "seq_length", "shuffle", "optim", "dropout", "grad_norm", "precision"}}
 	notices := keepNotices(&job)
 	if c := finish(t, job); c.Run.Device != "card" || timings != 2 || strings.Count(strings.Join(*notices, ""), "chose ") != 1 {
 		t.Errorf("the run was on %s after %d timings, with notices %q", c.Run.Device, timings, *notices)

@@ -29,7 +29,9 @@ func (e callError) Is(target error) bool {
 	switch e.code {
 	case outOfResources:
 		return target == gpu.ErrLimit
-	case illegalAddress, watchdog, assertion, stackFault, illegalOpcode, misaligned, wrongSpace, invalidPC, launchFailed, memoryFault:
+	case watchdog:
+		return target == gpu.ErrFault || target == gpu.ErrWatchdog
+	case illegalAddress, assertion, stackFault, illegalOpcode, misaligned, wrongSpace, invalidPC, launchFailed, memoryFault:
 		return target == gpu.ErrFault
 	}
 	return false

@@ -10,14 +10,16 @@ var (
 	// ErrFault is a kernel that crashed, or that the driver killed. The process may get no more
 	// work from that driver.
 	ErrFault = errors.New("a kernel crashed")
+	// ErrWatchdog is an ErrFault that came from a kernel's running too long. A smaller batch may avoid it.
+	ErrWatchdog = errors.New("a kernel ran too long")
 	// ErrUnavailable is a device that could not be opened, or had no memory to give. Other kernels would not help.
 	ErrUnavailable = errors.New("the device is not available")
 )
 
 // PlainError is an error as data, which can pass between processes or be stored.
 type PlainError struct {
-	Text                      string
-	Limit, Fault, Unavailable bool
+	Text                                string
+	Limit, Fault, Watchdog, Unavailable bool
 }
 
 // Plain returns nil for nil.
@@ -25,7 +27,7 @@ func Plain(err error) *PlainError {
 	if err == nil {
 		return nil
 	}
-	return &PlainError{err.Error(), errors.Is(err, ErrLimit), errors.Is(err, ErrFault), errors.Is(err, ErrUnavailable)}
+	return &PlainError{err.Error(), errors.Is(err, ErrLimit), errors.Is(err, ErrFault), errors.Is(err, ErrWatchdog), errors.Is(err, ErrUnavailable)}
 }
 
 // Err is the reverse of Plain.
@@ -40,7 +42,8 @@ func (e *PlainError) Error() string { return e.Text }
 
 // Is makes e wrap what the original error did.
 func (e *PlainError) Is(target error) bool {
-	return e.Limit && target == ErrLimit || e.Fault && target == ErrFault || e.Unavailable && target == ErrUnavailable
+	return e.Limit && target == ErrLimit || e.Fault && target == ErrFault ||
+		e.Watchdog && target == ErrWatchdog || e.Unavailable && target == ErrUnavailable
 }
 
 // Unavailable makes err, which may be nil, wrap ErrUnavailable too, and keeps its text.

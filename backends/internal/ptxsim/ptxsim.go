@@ -54,10 +54,11 @@ func On(t *testing.T, devices string, env ...string) bool {
 }
 
 // Env returns the variables that put a process on the stand-in, and hide every other GPU.
+// They give it a new cache, so that no test meets a fault that another has planted.
 func Env(t testing.TB, devices string) []string {
 	t.Helper()
 	dir := Library(t)
-	return []string{"LD_LIBRARY_PATH=" + dir, "OCL_ICD_VENDORS=" + dir, "PTXSIM_DEVICES=" + devices}
+	return []string{"LD_LIBRARY_PATH=" + dir, "OCL_ICD_VENDORS=" + dir, "PTXSIM_DEVICES=" + devices, testenv.EmptyCache(t)}
 }
 
 // File returns a setting for On that points a variable, such as PTXSIM_LOG, at a new file.
