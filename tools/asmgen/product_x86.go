@@ -1,33 +1,137 @@
 package main
 
-import "github.com/mmcloughlin/avo/operand"
+import (
+	"math/bits"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// unroll equals kernel.Unroll.
+const unroll = 4
+
+// termLoop is the registers of the loops over a Term's k.
+type termLoop struct {
+	tile
+	*build.Context
+	sums        [][]vector
+	term, ahead scalar
+	a           []scalar // one for each three rows
+	b           scalar
+	rows        []operand.Mem
+	columns     []operand.Mem
+	bStep       scalar
+	aheadStep   scalar
+}
 
 func (m *x86) addTerm(t tile, sums [][]vector, term, ahead scalar) {
-	field := func(name string) operand.Mem { return fieldOf(term, "Term", name) }
+	l := termLoop{tile: t, Context: m.Context, sums: sums, term: term, ahead: ahead}
 	// One address register reaches three rows of a.
-	a, aRow := []scalar{t.pointer(field("A"))}, t.stride(field("ARow"))
-	rows := t.strided(a[0], aRow, min(t.rows, 3))
+	l.a = []scalar{t.pointer(l.termField("A"))}
+	aRow := t.stride(l.termField("ARow"))
+	l.rows = t.strided(l.a[0], aRow, min(t.rows, 3))
 	if t.rows > 3 {
-		a = append(a, t.newScalar())
-		t.moveAddress(rows[2], a[1])
-		t.increase(aRow, a[1])
-		rows = append(rows, t.strided(a[1], aRow, t.rows-3)...)
+		l.a = append(l.a, t.newScalar())
+		t.moveAddress(l.rows[2], l.a[1])
+		t.increase(aRow, l.a[1])
+		l.rows = append(l.rows, t.strided(l.a[1], aRow, t.rows-3)...)
 	}
-	b := t.pointer(field("B"))
-	columns := t.vectors(b, t.stride(field("BStrip")))
-	aStep, bStep, aheadStep := t.stride(field("AStep")), t.stride(field("BStep")), t.stride(t.field("AheadStep"))
+	l.b = t.pointer(l.termField("B"))
+	l.columns = t.vectors(l.b, t.stride(l.termField("BStrip")))
+	l.bStep, l.aheadStep = t.stride(l.termField("BStep")), t.stride(t.field("AheadStep"))
+	depth := t.integer(l.termField("Depth"))
 
-	t.repeat(t.integer(field("Depth")), func() {
-		t.outerProduct(sums, rows, columns)
-		if t.firstStrip == 0 {
-			m.PREFETCHT1(operand.Mem{Base: ahead})
-			t.increase(aheadStep, ahead)
+	// An AVX2 tile has so few FMAs for each k that the loop's own instructions slow it.
+	if m.isa != avx2 || t.rows <= 3 {
+		l.plainLoop(depth)
+		return
+	}
+	done := t.newLabel("added")
+	l.unrolledLoops(depth)
+	m.TESTQ(depth, depth)
+	m.JZ(operand.LabelRef(done))
+	l.plainLoop(depth)
+	t.label(done)
+}
+
+func (l termLoop) termField(name string) operand.Mem { return fieldOf(l.term, "Term", name) }
+
+// addOuterProduct adds the term of one k, and moves b on to the next.
+func (l termLoop) addOuterProduct(rows []operand.Mem) {
+	l.outerProduct(l.sums, rows, l.columns)
+	if l.firstStrip == 0 {
+		l.PREFETCHT1(operand.Mem{Base: l.ahead})
+		l.ADDQ(l.aheadStep, l.ahead)
+	}
+	l.ADDQ(l.bStep, l.b)
+}
+
+func (l termLoop) plainLoop(depth scalar) {
+	aStep := l.stride(l.termField("AStep"))
+	l.repeat(depth, func() {
+		l.addOuterProduct(l.rows)
+		for _, base := range l.a {
+			l.ADDQ(aStep, base)
 		}
-		for _, base := range a {
-			t.increase(aStep, base)
-		}
-		t.increase(bStep, b)
 	})
+}
+
+// unrolledLoops add the terms unroll at a time if either stride of a is 1. They leave in depth the number that remain.
+func (l termLoop) unrolledLoops(depth scalar) {
+	done := l.newLabel("unrolled")
+	l.CMPQ(depth, operand.U8(unroll))
+	l.JL(operand.LabelRef(done))
+	ifUnit := func(stride string, loop func(count scalar)) {
+		other := l.newLabel("other" + stride)
+		l.jumpUnlessEqual(l.termField(stride), operand.U8(1), other)
+		l.SHRQ(operand.U8(bits.TrailingZeros(unroll)), depth)
+		loop(depth)
+		l.MOVQ(l.termField("Depth"), depth)
+		l.ANDQ(operand.U8(unroll-1), depth)
+		l.JMP(operand.LabelRef(done))
+		l.label(other)
+	}
+	ifUnit("AStep", l.rowMajorLoop)
+	ifUnit("ARow", l.columnMajorLoop)
+	l.label(done)
+}
+
+// rowMajorLoop is for an AStep of 1. It also prefetches the weights that come next.
+func (l termLoop) rowMajorLoop(count scalar) {
+	next := l.stride(l.termField("BAhead"))
+	column := l.newScalar()
+	l.LEAQ(l.columns[0], column)
+	l.ADDQ(column, next)
+	l.repeat(count, func() {
+		for k := range unroll {
+			var rows []operand.Mem
+			for _, row := range l.rows {
+				rows = append(rows, row.Offset(k*floatBytes))
+			}
+			l.addOuterProduct(rows)
+		}
+		l.PREFETCHT1(operand.Mem{Base: next})
+		l.ADDQ(operand.U8(stripBytes), next)
+		for _, base := range l.a {
+			l.ADDQ(operand.U8(unroll*floatBytes), base)
+		}
+	})
+}
+
+// columnMajorLoop is for an ARow of 1, where one address register reaches all rows.
+func (l termLoop) columnMajorLoop(count scalar) {
+	var rows []operand.Mem
+	for row := range l.rows {
+		rows = append(rows, l.rows[0].Offset(row*floatBytes))
+	}
+	aStep := l.stride(l.termField("AStep"))
+	l.repeat(count, func() {
+		for range unroll {
+			l.addOuterProduct(rows)
+			l.ADDQ(aStep, l.a[0])
+		}
+	})
+	l.LEAQ(l.rows[0].Offset(3*floatBytes), l.a[1])
 }
 
 // outerProduct keeps the tile's shorter side in registers while the longer side passes.

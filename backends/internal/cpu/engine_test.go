@@ -138,12 +138,15 @@ func TestRefusals(t *testing.T) {
 }
 
 func BenchmarkStep(b *testing.B) {
+	short := testSpec(model.LSTM, 1, 176, 25, 32) // what a short budget trains
+	short.Method, short.Resets = engine.Muon, true
 	for _, spec := range []engine.Spec{
 		testSpec(model.LSTM, 2, 128, 50, 50),
 		testSpec(model.LSTM, 2, 256, 50, 50),
 		testSpec(model.LSTM, 3, 512, 50, 50),
 		testSpec(model.GRU, 2, 128, 50, 50),
 		testSpec(model.RNN, 2, 128, 50, 50),
+		short,
 	} {
 		for _, kernels := range Kernels() {
 			b.Run(fmt.Sprintf("%s%dx%d/%s", spec.Model.Cell, spec.Model.Layers, spec.Model.Hidden, kernels), func(b *testing.B) {

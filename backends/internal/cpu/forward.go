@@ -54,11 +54,14 @@ func (w *worker) forwardStage(s *share, m move) {
 		firstA[i], firstB[i] = p.Terms[i].A, p.Terms[i].B
 		p.Terms[i].BStrip *= stripStep
 	}
-	for _, panel := range panels {
+	for at, panel := range panels {
 		strip := stage.FirstGate*strips(l.units) + panel.first
 		table, offset := l.table.from(0, strip*lanes), strip*l.recurrent.forward.stripStride()
 		p.Strips, p.Terms[0].B, p.Terms[1].B = stage.Gates*panel.len(), firstB[0]+offset, firstB[1]+offset
-		for _, tile := range s.tiles {
+		toNext := (panels[(at+1)%len(panels)].first - panel.first) * l.recurrent.forward.stripStride()
+		for part, tile := range s.tiles {
+			p.Terms[0].BAhead = weightsAhead(toNext, part, p.Terms[0].Depth)
+			p.Terms[1].BAhead = p.Terms[0].BAhead
 			p.Rows, p.Out = tile.len(), l.values.index(first+tile.first, strip*lanes)
 			for i, symbol := range w.batch.Inputs[first+tile.first : first+tile.end] {
 				p.Start[i] = table.index(int(symbol), 0)

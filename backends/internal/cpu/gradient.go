@@ -10,8 +10,8 @@ import (
 // gradientDepth at a time, so that a panel of the operand stays in the first-level cache.
 const gradientDepth = 128
 
-// gradientSide is the most rows and columns in a block. In bf16, a larger one saves conversions.
-func gradientSide(terms int) int { return 128 * terms }
+// gradientSide is the most rows and columns in a block. A smaller one reads its operands more often.
+const gradientSide = 256
 
 type gradientTask struct {
 	block
@@ -24,7 +24,7 @@ type gradientTask struct {
 func (e *Engine) gradientJob(threads int) job {
 	g := &e.schedule
 	// Smaller blocks cost more memory traffic, so they are only for keeping many threads busy.
-	for rows := gradientSide(e.terms); rows >= lanes && len(g.tasks) < 4*threads; rows /= 2 {
+	for rows := gradientSide; rows >= lanes && len(g.tasks) < 4*threads; rows /= 2 {
 		g.tasks = e.gradientTasks(rows, threads)
 	}
 	return job{threads, func(w *worker, _ int) { w.takeGradients() }}
@@ -40,7 +40,7 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 		}
 		for _, b := range blocks {
 			tiles := span{0, b.units.len()}.split(kernel.MaxRows)
-			for _, part := range (span{0, strips(e.spec.Model.Hidden)}).split(gradientSide(e.terms) / lanes) {
+			for _, part := range (span{0, strips(e.spec.Model.Hidden)}).split(gradientSide / lanes) {
 				tasks = append(tasks, gradientTask{b, layer, tiles, part, span{0, part.len()}.split(kernel.MaxStrips)})
 			}
 		}

@@ -78,7 +78,7 @@ func (p planner) network() network {
 		params:      p.floats(layout.Size),
 		paramStrips: strips(layout.Size),
 		stages:      engine.Stages(p.Model.Cell),
-		zeros:       matrix{at: p.floats(max(p.Model.Cell.Gates()*strips(hidden)*lanes, gradientSide(p.terms)))},
+		zeros:       matrix{at: p.floats(max(p.Model.Cell.Gates()*strips(hidden)*lanes, gradientSide))},
 	}
 	var below *layer
 	for _, tensors := range layout.Layers {

@@ -57,3 +57,9 @@ func (f *prefetcher) aim(p *kernel.Product) {
 		f.queue = f.queue[1:]
 	}
 }
+
+// weightsAhead is the Term.BAhead of a panel's i-th tile, where the next panel's weights lie toNext floats on.
+// Each tile prefetches a part of them, since large weights come from the shared cache at every time step.
+func weightsAhead(toNext, tile, depth int) int {
+	return toNext + tile%kernel.Unroll*(depth/kernel.Unroll)*lanes
+}

@@ -34,15 +34,14 @@ type worker struct {
 
 func newWorker(e *Engine, p planner) *worker {
 	w := &worker{Engine: e, probs: p.floats(p.Model.Vocab)}
-	side := gradientSide(p.terms)
 	for i := range 2 {
 		if p.Training {
-			w.sums[i] = p.matrix(side, side)
+			w.sums[i] = p.matrix(gradientSide, gradientSide)
 		}
 		w.rows[i] = p.matrix(muonRows, p.Model.Hidden)
 		if p.terms == 2 {
 			w.narrowed[i] = p.matrix(e.maxRows, max(e.layers[0].width(), e.decoder.width())/2)
-			w.paired[i] = p.matrix(gradientDepth/2, side)
+			w.paired[i] = p.matrix(gradientDepth/2, gradientSide)
 		}
 	}
 	return w
@@ -93,9 +92,11 @@ func (w *worker) multiply(s *share, out, start, a matrix, b packed, ks span, pan
 	p, t := &w.product, &w.product.Terms[0]
 	p.OutRow, p.OutStrip, p.Terms[1].Depth = out.stride, lanes, 0
 	firstA, firstB := t.A, t.B
-	for _, panel := range panels {
+	for at, panel := range panels {
 		p.Strips, t.B = panel.len(), firstB+b.index(0, panel.first)-b.at
-		for _, tile := range s.tiles {
+		toNext := b.index(0, panels[(at+1)%len(panels)].first) - b.index(0, panel.first)
+		for part, tile := range s.tiles {
+			t.BAhead = weightsAhead(toNext, part, t.Depth)
 			w.aimTile(out, start, tile, panel.first*lanes)
 			t.A = firstA + tile.first*t.ARow
 			w.prefetcher.aim(p)

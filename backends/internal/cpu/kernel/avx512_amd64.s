@@ -77,13 +77,13 @@ term3:
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Term_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_BStep+0(CX), R12
+	MOVQ Product_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Product_AheadStep+0(AX), R13
-	SHLQ $0x02, R13
-	MOVQ Term_Depth+0(CX), R14
+	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_AStep+0(CX), R14
+	SHLQ $0x02, R14
 
 loop5:
 	VMOVUPS      (R8), Z24
@@ -121,11 +121,11 @@ loop5:
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
 	PREFETCHT1   (DX)
-	ADDQ         R13, DX
-	ADDQ         R11, BX
-	ADDQ         R11, DI
-	ADDQ         R12, R8
-	DECQ         R14
+	ADDQ         R12, DX
+	ADDQ         R11, R8
+	ADDQ         R14, BX
+	ADDQ         R14, DI
+	DECQ         R13
 	JNZ          loop5
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -237,13 +237,13 @@ term7:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop9:
 	VMOVUPS      (R8), Z18
@@ -274,11 +274,11 @@ loop9:
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop9
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -377,13 +377,13 @@ term11:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop13:
 	VMOVUPS      (R8), Z12
@@ -407,11 +407,11 @@ loop13:
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop13
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -498,13 +498,13 @@ term15:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop17:
 	VMOVUPS      (R8), Z6
@@ -521,11 +521,11 @@ loop17:
 	VBROADCASTSS (DI)(SI*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R9, DI
-	ADDQ         R10, R8
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, R8
+	ADDQ         R12, BX
+	ADDQ         R12, DI
+	DECQ         R11
 	JNZ          loop17
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -622,13 +622,13 @@ term20:
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Term_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_BStep+0(CX), R12
+	MOVQ Product_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Product_AheadStep+0(AX), R13
-	SHLQ $0x02, R13
-	MOVQ Term_Depth+0(CX), R14
+	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_AStep+0(CX), R14
+	SHLQ $0x02, R14
 
 loop22:
 	VMOVUPS      (R8), Z20
@@ -661,11 +661,11 @@ loop22:
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
 	PREFETCHT1   (DX)
-	ADDQ         R13, DX
-	ADDQ         R11, BX
-	ADDQ         R11, DI
-	ADDQ         R12, R8
-	DECQ         R14
+	ADDQ         R12, DX
+	ADDQ         R11, R8
+	ADDQ         R14, BX
+	ADDQ         R14, DI
+	DECQ         R13
 	JNZ          loop22
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -766,13 +766,13 @@ term24:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop26:
 	VMOVUPS      (R8), Z15
@@ -799,11 +799,11 @@ loop26:
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop26
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -893,13 +893,13 @@ term28:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop30:
 	VMOVUPS      (R8), Z10
@@ -920,11 +920,11 @@ loop30:
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop30
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1004,13 +1004,13 @@ term32:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop34:
 	VMOVUPS      (R8), Z5
@@ -1025,11 +1025,11 @@ loop34:
 	VBROADCASTSS (DI)(SI*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R9, DI
-	ADDQ         R10, R8
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, R8
+	ADDQ         R12, BX
+	ADDQ         R12, DI
+	DECQ         R11
 	JNZ          loop34
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1117,13 +1117,13 @@ term37:
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Term_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_BStep+0(CX), R12
+	MOVQ Product_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Product_AheadStep+0(AX), R13
-	SHLQ $0x02, R13
-	MOVQ Term_Depth+0(CX), R14
+	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_AStep+0(CX), R14
+	SHLQ $0x02, R14
 
 loop39:
 	VMOVUPS      (R8), Z16
@@ -1151,11 +1151,11 @@ loop39:
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
 	PREFETCHT1   (DX)
-	ADDQ         R13, DX
-	ADDQ         R11, BX
-	ADDQ         R11, DI
-	ADDQ         R12, R8
-	DECQ         R14
+	ADDQ         R12, DX
+	ADDQ         R11, R8
+	ADDQ         R14, BX
+	ADDQ         R14, DI
+	DECQ         R13
 	JNZ          loop39
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1245,13 +1245,13 @@ term41:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop43:
 	VMOVUPS      (R8), Z12
@@ -1274,11 +1274,11 @@ loop43:
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop43
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1359,13 +1359,13 @@ term45:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop47:
 	VMOVUPS      (R8), Z8
@@ -1383,11 +1383,11 @@ loop47:
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R10, DI
-	ADDQ         R11, R8
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, R8
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	DECQ         R12
 	JNZ          loop47
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1460,13 +1460,13 @@ term49:
 	ADDQ mem_base+0(FP), R8
 	MOVQ Term_BStrip+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop51:
 	VMOVUPS      (R8), Z4
@@ -1479,11 +1479,11 @@ loop51:
 	VBROADCASTSS (DI), Z5
 	VFMADD231PS  Z4, Z5, Z3
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R9, DI
-	ADDQ         R10, R8
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, R8
+	ADDQ         R12, BX
+	ADDQ         R12, DI
+	DECQ         R11
 	JNZ          loop51
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1560,13 +1560,13 @@ term54:
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop56:
 	VBROADCASTSS (BX), Z12
@@ -1589,10 +1589,10 @@ loop56:
 	VFMADD231PS  Z15, Z13, Z7
 	VFMADD231PS  Z15, Z14, Z11
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R11, DI
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, DI
+	ADDQ         R13, BX
+	DECQ         R12
 	JNZ          loop56
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1669,13 +1669,13 @@ term58:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop60:
 	VMOVUPS      (DI), Z9
@@ -1694,10 +1694,10 @@ loop60:
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R10, DI
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, DI
+	ADDQ         R12, BX
+	DECQ         R11
 	JNZ          loop60
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1767,13 +1767,13 @@ term62:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop64:
 	VMOVUPS      (DI), Z6
@@ -1788,10 +1788,10 @@ loop64:
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R10, DI
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, DI
+	ADDQ         R12, BX
+	DECQ         R11
 	JNZ          loop64
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1855,13 +1855,13 @@ term66:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R8
+	MOVQ Term_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Product_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
-	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_Depth+0(CX), R10
+	MOVQ Term_AStep+0(CX), R11
+	SHLQ $0x02, R11
 
 loop68:
 	VMOVUPS      (DI), Z3
@@ -1872,10 +1872,10 @@ loop68:
 	VBROADCASTSS (BX)(SI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
 	PREFETCHT1   (DX)
-	ADDQ         R10, DX
-	ADDQ         R8, BX
-	ADDQ         R9, DI
-	DECQ         R11
+	ADDQ         R9, DX
+	ADDQ         R8, DI
+	ADDQ         R11, BX
+	DECQ         R10
 	JNZ          loop68
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -1943,13 +1943,13 @@ term71:
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Term_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Product_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
-	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
+	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_AStep+0(CX), R13
+	SHLQ $0x02, R13
 
 loop73:
 	VBROADCASTSS (BX), Z8
@@ -1967,10 +1967,10 @@ loop73:
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	PREFETCHT1   (DX)
-	ADDQ         R12, DX
-	ADDQ         R10, BX
-	ADDQ         R11, DI
-	DECQ         R13
+	ADDQ         R11, DX
+	ADDQ         R10, DI
+	ADDQ         R13, BX
+	DECQ         R12
 	JNZ          loop73
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2036,13 +2036,13 @@ term75:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop77:
 	VBROADCASTSS (BX), Z6
@@ -2057,10 +2057,10 @@ loop77:
 	VFMADD231PS  Z8, Z6, Z2
 	VFMADD231PS  Z8, Z7, Z5
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R10, DI
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, DI
+	ADDQ         R12, BX
+	DECQ         R11
 	JNZ          loop77
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2121,13 +2121,13 @@ term79:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop81:
 	VMOVUPS      (DI), Z4
@@ -2139,10 +2139,10 @@ loop81:
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R10, DI
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, DI
+	ADDQ         R12, BX
+	DECQ         R11
 	JNZ          loop81
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2199,13 +2199,13 @@ term83:
 	ADDQ mem_base+0(FP), DI
 	MOVQ Term_BStrip+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_AStep+0(CX), R8
+	MOVQ Term_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Product_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
-	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_Depth+0(CX), R10
+	MOVQ Term_AStep+0(CX), R11
+	SHLQ $0x02, R11
 
 loop85:
 	VMOVUPS      (DI), Z2
@@ -2214,10 +2214,10 @@ loop85:
 	VBROADCASTSS (BX)(SI*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
 	PREFETCHT1   (DX)
-	ADDQ         R10, DX
-	ADDQ         R8, BX
-	ADDQ         R9, DI
-	DECQ         R11
+	ADDQ         R9, DX
+	ADDQ         R8, DI
+	ADDQ         R11, BX
+	DECQ         R10
 	JNZ          loop85
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2276,13 +2276,13 @@ term88:
 	MOVQ Term_BStrip+0(CX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), R8
-	MOVQ Term_AStep+0(CX), R9
+	MOVQ Term_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Product_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
-	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
+	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_AStep+0(CX), R12
+	SHLQ $0x02, R12
 
 loop90:
 	VBROADCASTSS (BX), Z4
@@ -2295,10 +2295,10 @@ loop90:
 	VMOVUPS      (SI)(R8*1), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	PREFETCHT1   (DX)
-	ADDQ         R11, DX
-	ADDQ         R9, BX
-	ADDQ         R10, SI
-	DECQ         R12
+	ADDQ         R10, DX
+	ADDQ         R9, SI
+	ADDQ         R12, BX
+	DECQ         R11
 	JNZ          loop90
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2353,13 +2353,13 @@ term92:
 	ADDQ mem_base+0(FP), SI
 	MOVQ Term_BStrip+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_AStep+0(CX), R8
+	MOVQ Term_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Product_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
-	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_Depth+0(CX), R10
+	MOVQ Term_AStep+0(CX), R11
+	SHLQ $0x02, R11
 
 loop94:
 	VBROADCASTSS (BX), Z3
@@ -2370,10 +2370,10 @@ loop94:
 	VMOVUPS      (SI)(DI*2), Z4
 	VFMADD231PS  Z4, Z3, Z2
 	PREFETCHT1   (DX)
-	ADDQ         R10, DX
-	ADDQ         R8, BX
-	ADDQ         R9, SI
-	DECQ         R11
+	ADDQ         R9, DX
+	ADDQ         R8, SI
+	ADDQ         R11, BX
+	DECQ         R10
 	JNZ          loop94
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2425,13 +2425,13 @@ term96:
 	ADDQ mem_base+0(FP), SI
 	MOVQ Term_BStrip+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_AStep+0(CX), R8
+	MOVQ Term_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Product_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
-	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Term_Depth+0(CX), R10
+	MOVQ Term_AStep+0(CX), R11
+	SHLQ $0x02, R11
 
 loop98:
 	VBROADCASTSS (BX), Z2
@@ -2440,10 +2440,10 @@ loop98:
 	VMOVUPS      (SI)(DI*1), Z3
 	VFMADD231PS  Z3, Z2, Z1
 	PREFETCHT1   (DX)
-	ADDQ         R10, DX
-	ADDQ         R8, BX
-	ADDQ         R9, SI
-	DECQ         R11
+	ADDQ         R9, DX
+	ADDQ         R8, SI
+	ADDQ         R11, BX
+	DECQ         R10
 	JNZ          loop98
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX
@@ -2493,23 +2493,23 @@ term100:
 	ADDQ mem_base+0(FP), SI
 	MOVQ Term_BStrip+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Term_BStep+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Product_AheadStep+0(AX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
-	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Term_Depth+0(CX), R9
+	MOVQ Term_AStep+0(CX), R10
+	SHLQ $0x02, R10
 
 loop102:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	PREFETCHT1   (DX)
-	ADDQ         R9, DX
-	ADDQ         DI, BX
-	ADDQ         R8, SI
-	DECQ         R10
+	ADDQ         R8, DX
+	ADDQ         DI, SI
+	ADDQ         R10, BX
+	DECQ         R9
 	JNZ          loop102
 	LEAQ         Product_Terms+0(AX), BX
 	CMPQ         CX, BX

@@ -17,6 +17,9 @@ const (
 	MaxStrips = 4
 )
 
+// Unroll is the number of terms for which a Product prefetches one line of Term.BAhead.
+const Unroll = 4
+
 // Set is the kernels for one instruction set.
 type Set struct {
 	Name      string
@@ -49,6 +52,8 @@ type Term struct {
 	A, ARow, AStep   int
 	B, BStrip, BStep int
 	Depth            int
+	// For each strip, a kernel may prefetch Depth/Unroll cache lines that start BAhead floats after it.
+	BAhead int
 }
 
 // Product computes one register tile, adding in the order of k:
