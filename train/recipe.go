@@ -179,10 +179,8 @@ func (g given) choosePace(o *Options, l workload) {
 
 	// Wider models and longer runs want smaller steps.
 	rate := 0.018 * math.Pow(128/float64(max(o.RNNSize, 96)), 0.6) * math.Pow(1000/max(steps, 1000), 0.3)
-	if bolder {
+	if bolder || o.NumLayers == 1 {
 		rate *= 2
-	} else if o.NumLayers == 1 {
-		rate *= 1.4
 	}
 	switch o.Optim {
 	case "adamw":
