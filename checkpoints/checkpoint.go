@@ -39,7 +39,8 @@ type Run struct {
 
 	Corpus       string // a data.Corpus's Source
 	CorpusSHA256 string
-	ValSHA256    string // of that Corpus's Val, if it has one
+	CorpusFiles  map[string]string // that Corpus's Files
+	ValSHA256    string            // of that Corpus's Val, if it has one
 
 	Backend string
 	GPUID   int
@@ -92,11 +93,8 @@ func (c *Checkpoint) validate() error {
 		}
 	}
 	if c.List != nil {
-		if _, ok := c.Vocab.ID('\n'); !ok {
-			return errors.New("it is a model of a list, and its vocabulary has no newline")
-		}
-		if c.List.Len() == 0 || !slices.IsSorted(c.List.hashes) {
-			return errors.New("the hashes of its list are missing or out of order")
+		if err := c.List.validate(c.Vocab); err != nil {
+			return err
 		}
 	}
 	switch run := c.Run; {

@@ -68,12 +68,15 @@ func (d *digest) headSize() int {
 func metadataOf(c *Checkpoint) (map[string]string, error) {
 	records := map[string]any{
 		keyModel: c.Model,
-		keyVocab: vocabRecord{Bytes: c.Vocab.Bytes(), Symbols: c.Vocab.Symbols()},
+		keyVocab: vocabRecord{Bytes: c.Vocab.Bytes(), Symbols: c.Vocab.Symbols(), Labels: c.Vocab.Labels()},
+	}
+	if c.List.hasRecord() {
+		records[keyItems] = c.List
 	}
 	if run := c.Run; run != nil {
 		record := runRecord{
 			ID: run.ID, Started: run.Started.UTC(), Step: run.Step, Epoch: run.Epoch, Options: run.Options, ImportedFrom: run.ImportedFrom,
-			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, ValSHA256: run.ValSHA256,
+			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, CorpusFiles: run.CorpusFiles, ValSHA256: run.ValSHA256,
 			Backend: run.Backend, GPUID: run.GPUID, Device: run.Device,
 		}
 		if loss, ok := c.ValLoss(); ok {
@@ -82,7 +85,7 @@ func metadataOf(c *Checkpoint) (map[string]string, error) {
 		records[keyRun] = record
 	}
 	metadata := map[string]string{
-		keyVersion:   strconv.Itoa(formatVersion),
+		keyVersion:   strconv.Itoa(versionFor(c.Vocab)),
 		keyHeaderSum: blankSum,
 		keyDataSum:   blankSum,
 		keyEncoding:  c.Encoding,

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/charrnn/charrnn/data"
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2 // the latest; see versionFor
 	extension     = ".safetensors"
 	lengthSize    = 8        // of the number that starts a file: the length of its JSON header
 	maxHeaderSize = 16 << 20 // a vocabulary of all Unicode takes half of it
@@ -28,6 +30,7 @@ const (
 	keyModel     = keyPrefix + "model" // a model.Config
 	keyVocab     = keyPrefix + "vocab" // a vocabRecord
 	keyRun       = keyPrefix + "run"   // a runRecord
+	keyItems     = keyPrefix + "items" // a List's exported fields, unless all are zero
 )
 
 // The tensors beside the weights. All are vectors, and are left out when empty.
@@ -41,25 +44,35 @@ const (
 )
 
 type vocabRecord struct {
-	Bytes   bool   `json:"bytes"`
-	Symbols []rune `json:"symbols"`
+	Bytes   bool     `json:"bytes"`
+	Symbols []rune   `json:"symbols"`
+	Labels  []string `json:"labels,omitempty"`
+}
+
+// versionFor is the oldest format that holds a model. Version 2 added special symbols.
+func versionFor(vocab data.Vocab) int {
+	if vocab.Multiline() || len(vocab.Labels()) > 0 {
+		return 2
+	}
+	return 1
 }
 
 // runRecord is the part of a Run that does not grow with the model or with time.
 type runRecord struct {
-	ID           string          `json:"id"`
-	Started      time.Time       `json:"started,omitzero"`
-	Step         int             `json:"step"`
-	Epoch        float64         `json:"epoch"`
-	ValLoss      *float64        `json:"val_loss,omitempty"` // so that headers alone rank a folder
-	Options      json.RawMessage `json:"options,omitempty"`
-	ImportedFrom string          `json:"imported_from,omitempty"`
-	Corpus       string          `json:"corpus"`
-	CorpusSHA256 string          `json:"corpus_sha256"`
-	ValSHA256    string          `json:"val_sha256,omitempty"`
-	Backend      string          `json:"backend"`
-	GPUID        int             `json:"gpuid"`
-	Device       string          `json:"device"`
+	ID           string            `json:"id"`
+	Started      time.Time         `json:"started,omitzero"`
+	Step         int               `json:"step"`
+	Epoch        float64           `json:"epoch"`
+	ValLoss      *float64          `json:"val_loss,omitempty"` // so that headers alone rank a folder
+	Options      json.RawMessage   `json:"options,omitempty"`
+	ImportedFrom string            `json:"imported_from,omitempty"`
+	Corpus       string            `json:"corpus"`
+	CorpusSHA256 string            `json:"corpus_sha256"`
+	CorpusFiles  map[string]string `json:"corpus_files,omitempty"`
+	ValSHA256    string            `json:"val_sha256,omitempty"`
+	Backend      string            `json:"backend"`
+	GPUID        int               `json:"gpuid"`
+	Device       string            `json:"device"`
 }
 
 // blankSum stands in for the header's checksum while that is computed.

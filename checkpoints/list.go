@@ -3,17 +3,31 @@ package checkpoints
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/charrnn/charrnn/data"
 )
 
-// List stands for the list that a model was trained on, held-out items included. It keeps a hash
+// List stands for the lists that a model was trained on, held-out items included. It keeps a hash
 // of each item, not its text.
 //
-// Such a model reads an item from a zero state, with '\n' as the first input, and ends it by
-// predicting '\n'.
+// Such a model reads an item from a zero state. The first input is the item's label or, without
+// one, data.Vocab.EndID. The model ends the item by predicting that id.
 type List struct {
 	hashes []int64 // sorted, distinct
+
+	// The fields below describe the latest list.
+
+	// Items and Separator are as in data.LoadOptions. They say how to cut a text that is to be scored.
+	Items     string `json:"items,omitempty"`
+	Separator string `json:"separator,omitempty"`
+	// Labels is the number of items with each label.
+	Labels map[string]int `json:"labels,omitempty"`
+	// Longest is the symbols in the longest item, if that is over a thousand.
+	Longest int `json:"longest,omitempty"`
 }
 
 // NewList hashes items, which are as Has takes them.
@@ -23,11 +37,20 @@ func NewList(items iter.Seq[string]) *List {
 		hashes = append(hashes, hashItem(item))
 	}
 	slices.Sort(hashes)
-	return &List{slices.Compact(hashes)}
+	return &List{hashes: slices.Compact(hashes)}
 }
 
-// Has reports whether item was in the list. An item is a line without its newline, in the bytes
-// that data.Vocab.Append gives. A nil List has no items.
+// Include adds the items of an earlier list, which may be nil.
+func (l *List) Include(earlier *List) {
+	if earlier != nil {
+		l.hashes = slices.Concat(l.hashes, earlier.hashes)
+		slices.Sort(l.hashes)
+		l.hashes = slices.Compact(l.hashes)
+	}
+}
+
+// Has reports whether item was in the list. An item is its text without its end or its label, in
+// the bytes that data.Vocab.Append gives. A nil List has no items.
 func (l *List) Has(item string) bool {
 	if l == nil {
 		return false
@@ -47,4 +70,27 @@ func (l *List) Len() int {
 func hashItem(item string) int64 {
 	sum := sha256.Sum256([]byte(item))
 	return int64(binary.LittleEndian.Uint64(sum[:]))
+}
+
+// hasRecord reports whether l says more than its hashes do.
+func (l *List) hasRecord() bool {
+	return l != nil && (l.Items != "" || l.Separator != "" || len(l.Labels) > 0 || l.Longest > 0)
+}
+
+func (l *List) validate(vocab data.Vocab) error {
+	if _, ok := vocab.EndID(); !ok {
+		return errors.New("it is a model of a list, and its vocabulary has no newline")
+	}
+	if l.Len() == 0 || !slices.IsSorted(l.hashes) {
+		return errors.New("the hashes of its list are missing or out of order")
+	}
+	for label, count := range l.Labels {
+		if _, err := vocab.LabelID(label); err != nil || count < 1 {
+			return fmt.Errorf("its list's label %q has no symbol, or no items", label)
+		}
+	}
+	if l.Longest < 0 {
+		return fmt.Errorf("its longest item cannot have %d symbols", l.Longest)
+	}
+	return nil
 }

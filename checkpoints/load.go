@@ -70,6 +70,11 @@ func decode(file *io.SectionReader) (*Checkpoint, error) {
 	if err := readVector(tensors, tensorListHashes, &list.hashes); err != nil {
 		return nil, err
 	}
+	if _, ok := h.metadata[keyItems]; ok {
+		if err := h.record(keyItems, &list); err != nil {
+			return nil, err
+		}
+	}
 	if list.Len() > 0 {
 		c.List = &list
 	}
@@ -105,7 +110,7 @@ func fromRecords(h header) (c *Checkpoint, err error) {
 	if err := c.Model.CheckSize(); err != nil {
 		return nil, fmt.Errorf("%w: %w", errLimit, err)
 	}
-	if c.Vocab, err = data.NewVocab(vocab.Symbols, vocab.Bytes); err != nil {
+	if c.Vocab, err = data.NewListVocab(vocab.Symbols, vocab.Bytes, vocab.Labels); err != nil {
 		return nil, damaged(err)
 	}
 	return c, nil
@@ -131,7 +136,7 @@ func readParams(file tensorReader, config model.Config) ([]float32, error) {
 func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	run := &Run{
 		ID: r.ID, Started: r.Started, Step: r.Step, Epoch: r.Epoch, Options: r.Options, ImportedFrom: r.ImportedFrom,
-		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256, ValSHA256: r.ValSHA256,
+		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256, CorpusFiles: r.CorpusFiles, ValSHA256: r.ValSHA256,
 		Backend: r.Backend, GPUID: r.GPUID, Device: r.Device,
 	}
 	var steps []int64

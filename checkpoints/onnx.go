@@ -25,8 +25,12 @@ func (c *Checkpoint) writeONNX(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return onnx.Write(w, c.Model, c.Params, map[string]string{
+	metadata := map[string]string{
 		keyModel: ours[keyModel], keyVocab: ours[keyVocab], keyEncoding: ours[keyEncoding],
 		"charrnn.list": strconv.FormatBool(c.List != nil),
-	})
+	}
+	if items, ok := ours[keyItems]; ok {
+		metadata[keyItems] = items
+	}
+	return onnx.Write(w, c.Model, c.Params, metadata)
 }

@@ -23,6 +23,8 @@ var formats = []struct {
 }{
 	{0, "%PDF-", "", "a PDF document", "save it as plain text"},
 	{0, "PK\x03\x04", "word/", "a Word document (.docx)", "save it as plain text"},
+	{0, "PK\x03\x04", "xl/", "a spreadsheet (.xlsx)", saveAsCSV},
+	{0, "PK\x03\x04", "opendocument.spreadsheet", "a spreadsheet (.ods)", saveAsCSV},
 	{0, "PK\x03\x04", "[Content_Types].xml", "an Office document (.docx, .xlsx or .pptx)", "save it as plain text"},
 	{0, "PK\x03\x04", "application/vnd.oasis.opendocument", "an OpenDocument file", "save it as plain text"},
 	{0, "PK\x03\x04", "application/epub+zip", "an EPUB book", "convert it to plain text"},
@@ -37,7 +39,19 @@ var formats = []struct {
 	{257, "ustar", "\x00", "a tar archive", "unpack it"},
 	{0, "\x89PNG\r\n", "", "a PNG image", "give a text file"},
 	{0, "\xff\xd8\xff", "\x00", "a JPEG image", "give a text file"},
+	{0, "\x89HDF\r\n", "", "an HDF5 file, in which torch-rnn keeps a text as ids", giveTheText},
+	{0, "\x04\x00\x00\x00\x01\x00\x00\x00", "torch.", "a Torch file, such as the data.t7 in which char-rnn keeps a text as ids", giveTheText},
+	{0, "\x03\x00\x00\x00\x01\x00\x00\x00", "", "a Torch file, such as char-rnn's vocab.t7 or a checkpoint", giveTheText},
+	{0, "\x93NUMPY", "", "a NumPy array", giveTheText},
+	{8, `{"__metadata__":`, "\x00", "a safetensors checkpoint", "give it to -init_from or -resume, and a text to -data"},
+	{0, "PAR1\x15", "", "a Parquet table", saveAsCSV},
+	{0, "SQLite format 3\x00", "", "an SQLite database", saveAsCSV},
 }
+
+const (
+	saveAsCSV   = "save it as CSV and choose a column with -column"
+	giveTheText = "give the text that it was made from"
+)
 
 // checkFormat refuses a file whose head shows that it is no plain text.
 func checkFormat(name string, head []byte) error {
@@ -91,6 +105,8 @@ func (r gzipReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+var errDamagedGzip = errors.New("its gzip data is cut short or damaged")
+
 func damagedGzip(err error) error {
-	return fmt.Errorf("its gzip data is cut short or damaged (%w); fetch it again, or unpack what is left with gunzip", err)
+	return fmt.Errorf("%w (%w); fetch it again, or unpack what is left with gunzip", errDamagedGzip, err)
 }

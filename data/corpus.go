@@ -7,39 +7,31 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Corpus is a text held as ids.
 type Corpus struct {
-	Source   string // what Load takes to find it again from any folder: an absolute path, a name or "-"
-	SHA256   string // of the bytes read, in hexadecimal
+	Source string // what Load takes to find it again from any folder: absolute paths, a name or "-"
+	// SHA256 identifies the content, in hexadecimal. It is the hash of the bytes read or, where options
+	// choose among those bytes, of what they chose.
+	SHA256 string
+	// Files has a short hash of each file by its name, unless the source is one file or has over a thousand.
+	Files    map[string]string
 	Encoding string // as resolved: "bytes", or a name such as "utf-8" or "gbk"
 	Vocab    Vocab
 	Val      *Corpus // the text of LoadOptions.Val, with the same Vocab; or nil
 	ids      packedIDs
-	list     *list // nil unless it was loaded with Lines
+	list     *list // nil for a text
+
+	fileNames    []string
+	formatAdvice string
 }
 
-// LoadOptions adjusts Load. The zero value is ready to use.
-type LoadOptions struct {
-	// Encoding is a name such as "utf-8" or "gbk"; "bytes", which alters nothing; or "auto" (the
-	// default), which recognises Unicode and Windows-1252, and reads anything else as bytes.
-	Encoding string
-	// Expected is the Corpus.Encoding of a model that the text is for. If that is one which must be
-	// named, such as "gbk", auto takes it for any file that is not Unicode.
-	Expected string
-	// Lines makes the corpus a list, with an item on each line. Blank lines and repeats are left
-	// out, and unless it is read as bytes, so is space at either end of a line.
-	Lines bool
-	// Val, if set, is a second source to validate on. It is read in the same way, and its symbols
-	// join the vocabulary.
-	Val    string
-	Stdin  io.Reader    // what the source "-" reads; nil is os.Stdin
-	Notify func(string) // receives one-line notices for the user; may be nil
-}
+// SourceSeparator stands between the parts of a source that has several. No path can hold it.
+const SourceSeparator = "\x00"
 
 // Load reads a corpus and gives it a new vocabulary, sorted by code point. The source is one of:
 //
@@ -48,6 +40,7 @@ type LoadOptions struct {
 //   - "tinyshakespeare" or "names": data/NAME/input.txt, else $CHARRNN_DATA/NAME/input.txt, else
 //     the user's cache, which one download fills.
 //   - "gosource": the source of net/http in the local Go toolchain.
+//   - Several of those, with SourceSeparator between them, which are joined in order.
 //   - "": tinyshakespeare or, with a notice, gosource if that cannot be downloaded.
 //
 // A path that exists comes before a name, except a folder of checkpoints or without files.
@@ -55,11 +48,10 @@ type LoadOptions struct {
 // byte-order marks, carriage returns and decomposed accents. Load refuses a text that memory cannot
 // hold, or with over 65,536 different characters.
 func Load(ctx context.Context, source string, o LoadOptions) (*Corpus, error) {
-	encoding, err := parseEncoding(o.Encoding)
-	if err != nil {
+	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	if source == stdinSource && o.Val == stdinSource {
+	if slices.Contains(strings.Split(source, SourceSeparator), stdinSource) && o.Val == stdinSource {
 		return nil, errStdinTwice
 	}
 	if o.Stdin == nil {
@@ -68,20 +60,36 @@ func Load(ctx context.Context, source string, o LoadOptions) (*Corpus, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	o.Encoding = encoding
-	limit := memoryLimit()
-	found, err := find(ctx, source, o)
+	o.Encoding, _ = parseEncoding(o.Encoding) // Validate has checked it
+	c, err := loadOne(ctx, source, o)
 	if err != nil {
 		return nil, err
 	}
-	c, err := corpusReader{asked: encoding, expected: o.Expected, lines: o.Lines, limit: limit, notify: o.Notify}.read(ctx, found)
-	if err != nil || o.Val == "" {
-		return c, err
+	var frequent map[rune]bool
+	if o.MinCount > 1 {
+		frequent, c.SHA256 = c.frequentSymbols(o.MinCount), digest(fmt.Append(nil, c.SHA256, " ", o.MinCount))
+		if err := c.keepOnly(frequent, o.MinCount, o.Notify); err != nil {
+			return nil, err
+		}
 	}
-	if err := c.loadVal(ctx, o); err != nil {
+	if o.Val == "" {
+		return c, nil
+	}
+	if err := c.loadVal(ctx, o, frequent); err != nil {
 		return nil, fmt.Errorf("the validation text: %w", err)
 	}
 	return c, nil
+}
+
+func loadOne(ctx context.Context, source string, o LoadOptions) (*Corpus, error) {
+	ctx, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	limit := memoryLimit()
+	found, err := findAll(ctx, source, o)
+	if err != nil {
+		return nil, err
+	}
+	return corpusReader{o, limit}.read(ctx, found)
 }
 
 func digest(text []byte) string {
@@ -89,13 +97,16 @@ func digest(text []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// describe names a Corpus.Source in a message.
-func describe(source string) string {
+// Describe names a Corpus.Source for people.
+func Describe(source string) string {
 	switch source {
 	case "":
 		return "the text"
 	case stdinSource:
 		return "standard input"
+	}
+	if first, _, several := strings.Cut(source, SourceSeparator); several {
+		return fmt.Sprintf("%s and %d more", Describe(first), strings.Count(source, SourceSeparator))
 	}
 	return source
 }
@@ -116,14 +127,11 @@ func (c *Corpus) Remap(v Vocab) error {
 		return err
 	}
 	if len(missing) > 0 {
-		name := describe(c.Source)
+		name := Describe(c.Source)
 		if c.Val != nil {
-			name += " or " + describe(c.Val.Source)
+			name += " or " + Describe(c.Val.Source)
 		}
-		return fmt.Errorf("%s has symbols that the model does not know: %s", name, quoteSymbols(missing, v.bytes))
-	}
-	if v.Size() > maxVocab {
-		return fmt.Errorf("the vocabulary would have %d symbols, and the limit is %d", v.Size(), maxVocab)
+		return fmt.Errorf("%s has symbols that the model does not know: %s", name, c.Vocab.quoteAll(missing))
 	}
 	if c.Val != nil {
 		if err := c.Val.renumber(v); err != nil {
@@ -134,11 +142,16 @@ func (c *Corpus) Remap(v Vocab) error {
 }
 
 func (c *Corpus) renumber(v Vocab) error {
+	if v.Size() > maxVocab {
+		return fmt.Errorf("the vocabulary would have %d symbols, and the limit is %d", v.Size(), maxVocab)
+	}
 	if !slices.Equal(v.symbols, c.Vocab.symbols) {
-		if err := c.ids.renumber(v.idsOf(c.Vocab.symbols), idWidth(v.Size())); err != nil {
-			return fmt.Errorf("cannot use %s: %w", describe(c.Source), err)
+		if err := c.ids.renumber(v.idsOf(c.Vocab), idWidth(v.Size())); err != nil {
+			return fmt.Errorf("cannot use %s: %w", Describe(c.Source), err)
 		}
 	}
-	c.Vocab = v
+	if c.Vocab = v; c.list != nil {
+		c.list.findStartIDs(v)
+	}
 	return nil
 }

@@ -18,11 +18,42 @@ func decode(r io.Reader, encoding string) io.Reader {
 	if encoding == encodingBytes {
 		return r
 	}
-	r = bufio.NewReaderSize(r, blockLength)
-	r = transform.NewReader(r, charsetDecoder(encoding))
-	r = transform.NewReader(r, &lineCleaner{})
-	return transform.NewReader(r, norm.NFC)
+	return transform.NewReader(decodeLines(r, encoding), norm.NFC)
 }
+
+// decodeLines is decode, but leaves accents as they are.
+func decodeLines(r io.Reader, encoding string) io.Reader {
+	if encoding == encodingBytes {
+		return r
+	}
+	r = bufio.NewReaderSize(r, blockLength)
+	if encoding == encodingUTF8 {
+		r = transform.NewReader(r, utf8Decoder{charsetDecoder(encoding)})
+	} else {
+		r = transform.NewReader(r, charsetDecoder(encoding))
+	}
+	return transform.NewReader(r, &lineCleaner{})
+}
+
+// utf8Decoder passes valid text on as it is, which is many times faster than decoding it.
+type utf8Decoder struct{ transform.Transformer }
+
+func (d utf8Decoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if len(src) <= len(dst) && utf8.Valid(src) {
+		return copy(dst, src), len(src), nil
+	}
+	return d.Transformer.Transform(dst, src, atEOF)
+}
+
+// cleanValue is decode for a short text in UTF-8.
+func cleanValue(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') >= 0 || bytes.Contains(text, []byte("\uFEFF")) {
+		text, _, _ = transform.Bytes(&lineCleaner{}, text) // it refuses nothing
+	}
+	return norm.NFC.Bytes(text)
+}
+
+func cleanString(text string) string { return string(cleanValue([]byte(text))) }
 
 // lineCleaner turns CRLF and CR into LF. It also drops byte-order marks, wherever joining files
 // has left them. Its input is valid UTF-8.

@@ -123,7 +123,7 @@ func TestEncodings(t *testing.T) {
 		{saveAs(t, "utf-16be", english), "utf-16", "utf-16be", english, "in spite of"},
 		{saveAs(t, "utf-16le", english) + "x", "", "utf-16le", english + "\uFFFD", "not all valid utf-16le"},
 		{bom + chinese, "gbk", "utf-8", chinese, "in spite of -encoding gbk"},
-		{"é", "latin1", "windows-1252", "Ã©", "looks like UTF-8"},
+		{"é", "latin1", "windows-1252", "Ã©", "may be UTF-8"},
 		{"a\xff", "cp936", "gbk", "a\uFFFD", "not all valid gbk"},
 		{bom + "e\u0301\r\n", "bytes", "bytes", bom + "e\u0301\r\n", ""},
 		{gzipped(english), "bytes", "bytes", gzipped(english), "unpack it first"},

@@ -71,6 +71,10 @@ type census struct {
 	invalid      int64 // bytes that are no part of a UTF-8 character
 	clustered    int64 // those of them that follow two other bytes beyond ASCII
 	firstInvalid int64 // as an offset
+	lastInvalid  int64
+	macLike      int64 // invalid bytes that make more sense as Mac Roman than as Windows-1252
+	// The multibyte characters since the last invalid byte, and the most that there have been.
+	run, longestRun int64
 }
 
 // add counts the next block of the text, which must not end inside a character.
@@ -84,9 +88,15 @@ func (c *census) add(block []byte) {
 		symbol, size := utf8.DecodeRune(block[i:])
 		if size > 1 {
 			c.multibyte++
+			c.run++
+			c.longestRun = max(c.longestRun, c.run)
 		} else if symbol == utf8.RuneError {
 			if c.invalid++; c.invalid == 1 {
 				c.firstInvalid = c.size + int64(i)
+			}
+			c.run, c.lastInvalid = 0, c.size+int64(i)
+			if i > 0 && isMacLike(block[i-1], block[i]) {
+				c.macLike++
 			}
 			if i > 1 && min(block[i-2], block[i-1]) >= utf8.RuneSelf {
 				c.clustered++
@@ -96,6 +106,16 @@ func (c *census) add(block []byte) {
 	}
 	c.size += int64(len(block))
 }
+
+// isMacLike is true for Mac Roman's quotes and dashes where Windows-1252 would have a capital inside
+// a word, and for its small accented letters where that would have a rare sign.
+func isMacLike(before, b byte) bool {
+	afterWord := before >= 'a' && before <= 'z' || strings.IndexByte(".,!?", before) >= 0
+	return afterWord && (b >= 0xd0 && b <= 0xd5 || b >= 0x87 && b <= 0x90 || b == 0x9d || b == 0x9f)
+}
+
+// isMixed reports whether a part of the text is UTF-8 beyond chance, and another part is not.
+func (c *census) isMixed() bool { return c.longestRun >= 100 && c.invalid >= 100 }
 
 // guess chooses among the encodings that extend ASCII.
 func (c *census) guess() string {
@@ -113,6 +133,9 @@ func (c *census) guess() string {
 	return encodingBytes
 }
 
+// maxChanceUTF8 is the most bytes of another encoding that may well be valid UTF-8 by chance.
+const maxChanceUTF8 = 8
+
 // resolve decides how a corpus's file is read, given the encoding that the user asked for. The
 // remark, if any, completes a sentence that starts with the file's name.
 func resolve(asked string, head []byte, counts census) (encoding, remark string) {
@@ -129,12 +152,19 @@ func resolve(asked string, head []byte, counts census) (encoding, remark string)
 		encoding = wide
 	} else if asked == encodingAuto {
 		encoding = counts.guess()
+	} else if isLegacy(asked) && counts.invalid == 0 && counts.multibyte > 0 && counts.size > maxChanceUTF8 {
+		encoding = encodingUTF8
 	}
 
 	fault := fmt.Sprintf("is not valid UTF-8 at offset %d", counts.firstInvalid)
 	switch {
+	case counts.isMixed() && wideEncoding(head) == "":
+		remark = fmt.Sprintf("seems to join two encodings, and is read as %s: it is valid UTF-8 except from offset %d to %d; "+
+			"move that part to a file of its own, and give both files with its encoding, such as -encoding gbk", encoding, counts.firstInvalid, counts.lastInvalid)
 	case encoding == encodingUTF8 && counts.invalid > 0:
 		remark = fmt.Sprintf("%s; it stays UTF-8, with U+FFFD for what is damaged (bytes: %d)", fault, counts.invalid)
+	case asked == encodingAuto && encoding == encodingWestern && 3*counts.macLike > counts.invalid:
+		remark = fault + ", so it is read as Windows-1252, but it looks like Mac Roman; if so, use -encoding macroman"
 	case asked == encodingAuto && encoding == encodingWestern:
 		remark = fault + ", so it is read as Windows-1252; if that is wrong, name its encoding with -encoding"
 	case encoding == encodingBytes:
@@ -142,7 +172,7 @@ func resolve(asked string, head []byte, counts census) (encoding, remark string)
 	case asked != encodingAuto && encoding != asked:
 		remark = fmt.Sprintf("shows that it is %s, and is read so in spite of -encoding %s", encoding, asked)
 	case isLegacy(encoding) && counts.invalid == 0 && counts.multibyte > 0:
-		remark = fmt.Sprintf("looks like UTF-8, but is read as %s; if that is wrong, use -encoding auto", encoding)
+		remark = fmt.Sprintf("may be UTF-8, but is too short to tell, and is read as %s; if that is wrong, convert it to that", encoding)
 	}
 	return encoding, remark
 }

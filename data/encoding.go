@@ -19,6 +19,7 @@ const (
 	encodingUTF32LE = "utf-32le"
 	encodingUTF32BE = "utf-32be"
 	encodingWestern = "windows-1252"
+	encodingMac     = "macintosh"
 )
 
 // aliases are names that Windows and Python use, and the WHATWG Encoding Standard lacks.
@@ -26,6 +27,7 @@ var aliases = map[string]string{
 	"": encodingAuto, "utf-8-sig": encodingUTF8, "utf16": encodingUTF16LE, "utf-16-le": encodingUTF16LE,
 	"utf-16-be": encodingUTF16BE, "utf-32": encodingUTF32LE, "latin-1": encodingWestern,
 	"cp932": "shift_jis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5",
+	"macroman": encodingMac, "mac-roman": encodingMac, "mac_roman": encodingMac,
 }
 
 // CheckEncoding returns an error if name is no value for LoadOptions.Encoding.

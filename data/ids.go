@@ -86,3 +86,18 @@ func appendID(packed []byte, id uint16, width int) []byte {
 	}
 	return binary.LittleEndian.AppendUint16(packed, id)
 }
+
+// deleteFunc removes some ids, and closes the gaps.
+func (p packedIDs) deleteFunc(remove func(id int32) bool) {
+	var end int64
+	for i := range p.len() {
+		if remove(p.at(i)) {
+			continue
+		}
+		for k := range p.width {
+			p.bytes.set(end, p.bytes.at(int64(i)*int64(p.width)+int64(k)))
+			end++
+		}
+	}
+	p.bytes.truncate(end)
+}

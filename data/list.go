@@ -1,19 +1,16 @@
 package data
 
 import (
-	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"iter"
+	"maps"
 	"slices"
-	"unicode"
-	"unicode/utf8"
 )
 
 // item is the ids from start on that spell one item of a list. Its end is not among them.
-type item struct{ start, length int }
+type item struct {
+	start, length int
+	label         int // an index into list.labels; 0 for none
+}
 
 // positions is the room that an item takes in a batch: one for each symbol, and one for its end.
 func (it item) positions() int { return it.length + 1 }
@@ -22,14 +19,13 @@ func (it item) positions() int { return it.length + 1 }
 // are held out, so the splits depend neither on the order of the lines nor on a seed.
 type list struct {
 	items     []item
+	labels    []string // labels[0] is "", for none
 	positions int
-	median    int // of the items' lengths
+	median    int     // of the items' lengths
+	startIDs  []int32 // the first input of an item, by its label; startIDs[0] also ends every item
 }
 
-// bytesPerLine is the memory that a line takes beside its text, while it is hashed and packed.
-const bytesPerLine = 128
-
-// ItemCount is the number of distinct items in a corpus loaded with Lines, and otherwise 0.
+// ItemCount is the number of distinct items in a list, and for a text, 0.
 func (c *Corpus) ItemCount() int {
 	if c.list == nil {
 		return 0
@@ -49,6 +45,44 @@ func (c *Corpus) Items() iter.Seq[string] {
 	}
 }
 
+// LabelCounts returns the number of items that have each label, or nil if none has one.
+func (c *Corpus) LabelCounts() map[string]int {
+	if c.list == nil || len(c.list.labels) == 1 {
+		return nil
+	}
+	counts := map[string]int{}
+	for _, it := range c.list.items {
+		if it.label > 0 {
+			counts[c.list.labels[it.label]]++
+		}
+	}
+	return counts
+}
+
+// Examples quotes the start of a text, or a list's first two items, to show how the corpus was read.
+func (c *Corpus) Examples() []string {
+	const length = 64 // more than quoteStart shows
+	first := []item{{length: c.ids.len()}}
+	if c.list != nil {
+		first = nil
+		for _, it := range c.list.items {
+			first = append(first, it)
+			slices.SortFunc(first, func(a, b item) int { return a.start - b.start })
+			first = first[:min(len(first), 2)]
+		}
+	}
+	var examples []string
+	for _, it := range first {
+		it.length = min(it.length, length)
+		example := quoteStart(string(c.appendItem(nil, it)))
+		if it.label > 0 {
+			example += " (" + quoteStart(c.list.labels[it.label]) + ")"
+		}
+		examples = append(examples, example)
+	}
+	return examples
+}
+
 func (c *Corpus) appendItem(text []byte, it item) []byte {
 	for i := range it.length {
 		text = c.Vocab.Append(text, c.ids.at(it.start+i))
@@ -58,10 +92,7 @@ func (c *Corpus) appendItem(text []byte, it item) []byte {
 
 func (c *Corpus) symbolAt(i int) rune { return c.Vocab.symbols[c.ids.at(i)] }
 
-func (c *Corpus) spaceAt(i int) bool {
-	symbol := c.symbolAt(i)
-	return unicode.IsSpace(symbol) && (!c.Vocab.bytes || symbol < utf8.RuneSelf)
-}
+func (c *Corpus) spaceAt(i int) bool { return isSpaceFor(c.Vocab.bytes)(c.symbolAt(i)) }
 
 // lines yields each line of symbols first to end-1, without its newline.
 func (c *Corpus) lines(first, end int) iter.Seq[item] {
@@ -69,14 +100,14 @@ func (c *Corpus) lines(first, end int) iter.Seq[item] {
 		start := first
 		for i := first; i < end; i++ {
 			if c.symbolAt(i) == '\n' {
-				if !yield(item{start, i - start}) {
+				if !yield(item{start: start, length: i - start}) {
 					return
 				}
 				start = i + 1
 			}
 		}
 		if start < end {
-			yield(item{start, end - start})
+			yield(item{start: start, length: end - start})
 		}
 	}
 }
@@ -92,77 +123,37 @@ func (c *Corpus) trimmed(line item) item {
 	return line
 }
 
-// findItems makes c a list, and returns the number of lines that repeat another.
-func (c *Corpus) findItems(ctx context.Context, limit int64) (repeats int, err error) {
-	type hashed struct {
-		item
-		hash uint64
+// fitToItems gives a list the vocabulary that its items need: their symbols, their end and their labels.
+// The ids of items that are no longer in the list lose their meaning.
+func (c *Corpus) fitToItems() error {
+	l := c.list
+	l.positions, l.median = 0, medianLength(l.items)
+	for _, it := range l.items {
+		l.positions += it.positions()
 	}
-	var found []hashed
-	var text []byte
-	for line := range c.lines(0, c.ids.len()) {
-		it := c.trimmed(line)
-		if it.length == 0 {
-			continue
-		}
-		if c.Vocab.bytes {
-			it = line // bytes are never altered
-		}
-		text = c.appendItem(text[:0], it)
-		sum := sha256.Sum256(text)
-		found = append(found, hashed{it, binary.BigEndian.Uint64(sum[:])})
-		if c.ids.bytes.length+int64(len(found))*bytesPerLine > limit {
-			return 0, fmt.Errorf("cannot use %s as a list: %w", describe(c.Source), outgrown(limit))
-		}
-		if err := ctx.Err(); err != nil {
-			return 0, err
+	var symbols []rune
+	for id, count := range c.SymbolCounts() {
+		if count > 0 {
+			symbols = append(symbols, c.Vocab.symbols[id])
 		}
 	}
-	if len(found) == 0 {
-		return 0, fmt.Errorf("%s is empty, or has only blank lines; a list needs an item on each line, and 200 or more work well", describe(c.Source))
+	if slices.Contains(symbols, '\n') {
+		symbols = append(symbols, endSymbol)
+	} else {
+		symbols = append(symbols, '\n')
 	}
-	slices.SortFunc(found, func(a, b hashed) int { return cmp.Compare(a.hash, b.hash) })
-	distinct := slices.CompactFunc(found, func(a, b hashed) bool { return a.hash == b.hash })
-	c.list = &list{items: make([]item, len(distinct))}
-	for i, it := range distinct {
-		c.list.items[i] = it.item
-		c.list.positions += it.positions()
+	labels := slices.Sorted(maps.Keys(c.LabelCounts()))
+	for i := range labels {
+		symbols = append(symbols, labelSymbol(i))
 	}
-	c.list.median = medianLength(c.list.items)
-	return len(found) - len(distinct), c.dropUnusedSymbols()
+	return c.renumber(vocabOf(symbols, c.Vocab.bytes, labels).sorted())
 }
 
-// dropUnusedSymbols leaves a list's vocabulary with the newline and the symbols of its items.
-// The ids between items lose their meaning.
-func (c *Corpus) dropUnusedSymbols() error {
-	used := make([]bool, c.Vocab.Size())
-	for _, it := range c.list.items {
-		for i := range it.length {
-			used[c.ids.at(it.start+i)] = true
-		}
+// findStartIDs follows a change of vocabulary.
+func (l *list) findStartIDs(v Vocab) {
+	l.startIDs = make([]int32, len(l.labels))
+	l.startIDs[0], _ = v.EndID()
+	for i, label := range l.labels[1:] {
+		l.startIDs[i+1], _ = v.LabelID(label) // it fails only for a label that no item has any more
 	}
-	symbols := slices.DeleteFunc(c.Vocab.Symbols(), func(symbol rune) bool { return symbol != '\n' && !used[c.Vocab.ids[symbol]] })
-	return c.renumber(vocabOf(symbols, c.Vocab.bytes))
-}
-
-// LooksLikeList reports whether a corpus that was loaded without Lines begins with many lines of
-// a few words each, hardly any of them blank or indented.
-func (c *Corpus) LooksLikeList() bool {
-	const judged, fewestLines, meanLength, meanSpaces, irregularShare = 1 << 18, 100, 40, 3, 0.05
-	if c.list != nil {
-		return false
-	}
-	symbols, lines, spaces, irregular := min(c.ids.len(), judged), 0, 0, 0
-	for line := range c.lines(0, symbols) {
-		lines++
-		if line.length == 0 || c.spaceAt(line.start) {
-			irregular++
-		}
-		for i := range line.length {
-			if c.spaceAt(line.start + i) {
-				spaces++
-			}
-		}
-	}
-	return lines >= fewestLines && symbols <= meanLength*lines && spaces <= meanSpaces*lines && float64(irregular) <= irregularShare*float64(lines)
 }

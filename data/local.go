@@ -4,11 +4,24 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // LocalSize returns the size in bytes of what Load would read for a Corpus.Source, if that is in
 // files on this machine. It is false for what is missing, a stream, or still to be downloaded.
+// It does not count subfolders.
 func LocalSize(ctx context.Context, source string) (size int64, ok bool) {
+	for part := range strings.SplitSeq(source, SourceSeparator) {
+		partSize, ok := localSize(ctx, part)
+		if !ok {
+			return 0, false
+		}
+		size += partSize
+	}
+	return size, true
+}
+
+func localSize(ctx context.Context, source string) (size int64, ok bool) {
 	if source == "" || source == stdinSource {
 		return 0, false
 	}

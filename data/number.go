@@ -90,7 +90,8 @@ func (n *numberer) finish() (Vocab, packedIDs, error) {
 	if len(n.symbols) > maxVocab {
 		return Vocab{}, packedIDs{}, fmt.Errorf("it has %d different characters, and the limit is %d; remove the rarest, or use -encoding bytes", len(n.symbols), maxVocab)
 	}
-	vocab := vocabOf(slices.Sorted(slices.Values(n.symbols)), n.bytes)
-	err := n.ids.renumber(vocab.idsOf(n.symbols), n.ids.width)
+	asSeen := vocabOf(n.symbols, n.bytes, nil)
+	vocab := asSeen.sorted()
+	err := n.ids.renumber(vocab.idsOf(asSeen), n.ids.width)
 	return vocab, n.ids, err
 }

@@ -16,7 +16,7 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 	items := c.list.items
 	if least := fewestParts(trainFrac, valFrac); float64(len(items)) < least {
 		return Splits{}, fmt.Errorf("%s is too small: it has %d distinct items, and these shares need %.0f; use a longer list, or raise -train_frac",
-			describe(c.Source), len(items), least)
+			Describe(c.Source), len(items), least)
 	}
 	heldOut := func(items []item) Batches { return c.heldOutItems(items, rows, steps) }
 	train, val := shares(len(items), trainFrac, valFrac)
@@ -25,6 +25,7 @@ func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits,
 
 func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
 	p := c.list.packLevel(items, rows)
+	p.dropsLabels = len(c.list.labels) > 1
 	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
 
@@ -42,6 +43,9 @@ type packing struct {
 	pieces    []piece // longest first
 	slots     [][]int // for each row, indexes into pieces
 	rowLength int     // of the longest row, in positions
+	// dropsLabels has each epoch read one item in unlabelledEvery without its label. That is how a
+	// model learns to score items whose label is not given.
+	dropsLabels bool
 
 	// The arrangement that was last asked for.
 	arranged   bool
@@ -49,6 +53,8 @@ type packing struct {
 	drawn      []piece    // pieces, shuffled among those of the same length
 	rows       [][]placed // shaped like slots
 }
+
+const unlabelledEvery = 10
 
 // placed is a piece whose first input is at some position of its row.
 type placed struct {
@@ -100,6 +106,9 @@ func (p *packing) arrange(seed, pass uint64) {
 		for i := range row {
 			row[i].at = at
 			at += row[i].positions()
+			if p.dropsLabels && random.IntN(unlabelledEvery) == 0 {
+				row[i].label = 0
+			}
 		}
 	}
 }
@@ -111,19 +120,20 @@ func shuffle[T any](random *rand.Rand, values []T) {
 // fillItems is Fill for a list.
 func (b Batches) fillItems(i int, inputs, targets []int32, resets []bool) {
 	b.packing.arrange(b.seed, uint64(i/b.count))
-	ids, newline, first := b.corpus.ids, b.corpus.Vocab.ids['\n'], i%b.count*b.steps
+	ids, startIDs, first := b.corpus.ids, b.corpus.list.startIDs, i%b.count*b.steps
+	end := startIDs[0]
 	for r, row := range b.packing.rows {
 		// The first item that does not end before this batch.
 		next, _ := slices.BinarySearchFunc(row, first, func(it placed, at int) int { return cmp.Compare(it.at+it.length, at) })
 		for t := range b.steps {
-			input, target, reset := newline, int32(NoTarget), true
+			input, target, reset := end, int32(NoTarget), true
 			if next < len(row) {
 				it := row[next]
 				read := first + t - it.at
-				if read > 0 || it.cutBefore {
+				if input = startIDs[it.label]; read > 0 || it.cutBefore {
 					input = ids.at(it.start + read - 1)
 				}
-				target, reset = newline, read == 0
+				target, reset = end, read == 0
 				if read < it.length || it.cutAfter {
 					target = ids.at(it.start + read)
 				}

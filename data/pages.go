@@ -47,6 +47,19 @@ func (p *pagedBytes) at(i int64) byte {
 	return b
 }
 
+func (p *pagedBytes) set(i int64, b byte) {
+	p.pages[uint64(i)/pageLength][uint64(i)%pageLength] = b
+	runtime.KeepAlive(p)
+}
+
+func (p *pagedBytes) truncate(length int64) {
+	used := int((length + pageLength - 1) / pageLength)
+	for i := used; i < len(p.pages); i++ {
+		p.release(i)
+	}
+	p.pages, p.length = p.pages[:used], length
+}
+
 // page is the used part of a page. It is valid while p is reachable.
 func (p *pagedBytes) page(i int) []byte {
 	return p.pages[i][:min(pageLength, p.length-int64(i)*pageLength)]

@@ -18,7 +18,7 @@ const (
 )
 
 // piece is an item, or a part of one. Where the item was cut, the input or the target at that end is
-// the neighbouring symbol instead of a newline.
+// the neighbouring symbol instead of the item's start or end.
 type piece struct {
 	item
 	cutBefore, cutAfter bool
@@ -46,7 +46,7 @@ func cut(items []item, limit int) []piece {
 		count := (it.length-1)/limit + 1
 		for k := range count {
 			from, to := k*it.positions()/count, (k+1)*it.positions()/count
-			pieces = append(pieces, piece{item{it.start + from, to - from - 1}, k > 0, k < count-1})
+			pieces = append(pieces, piece{item{it.start + from, to - from - 1, it.label}, k > 0, k < count-1})
 		}
 	}
 	return pieces
@@ -71,5 +71,5 @@ func (c *Corpus) describeOutlier() string {
 		return ""
 	}
 	return fmt.Sprintf("has an item of %d symbols, %.0f%% of the list, where the median is %d; it begins %q. Remove it if it does not belong",
-		longest.length, 100*share, c.list.median, c.appendItem(nil, item{longest.start, shown}))
+		longest.length, 100*share, c.list.median, c.appendItem(nil, item{start: longest.start, length: shown}))
 }

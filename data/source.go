@@ -28,6 +28,8 @@ type rawFile struct {
 	name string
 	size int64
 	open func(last bool) (io.ReadCloser, error) // after the last time, the bytes may be gone
+	// partial is set for a stream of which all readings but the last give only the start.
+	partial bool
 }
 
 func (f rawFile) read(last bool, use func(io.Reader) error) error {
@@ -42,21 +44,55 @@ func (f rawFile) read(last bool, use func(io.Reader) error) error {
 }
 
 func onDisk(path string, size int64) rawFile {
-	return rawFile{path, size, func(bool) (io.ReadCloser, error) { return os.Open(path) }}
+	return rawFile{name: path, size: size, open: func(bool) (io.ReadCloser, error) { return os.Open(path) }}
 }
 
 func inMemory(source string, text []byte) rawText {
 	open := func(bool) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil }
-	return rawText{source, []rawFile{{describe(source), int64(len(text)), open}}}
+	return rawText{source, []rawFile{{name: Describe(source), size: int64(len(text)), open: open}}}
 }
 
-// find looks for a source, as Load describes.
+// maxSourceLength leaves room for a source in a checkpoint's header.
+const maxSourceLength = 2 << 20
+
+// findAll looks for a source, as Load describes. Of several, as a shell's glob gives, it takes those that are text.
+func findAll(ctx context.Context, source string, o LoadOptions) (rawText, error) {
+	parts := strings.Split(source, SourceSeparator)
+	if len(parts) == 1 {
+		return find(ctx, source, o)
+	}
+	var all rawText
+	var sources []string
+	for _, part := range parts {
+		found, err := find(ctx, part, o)
+		if _, empty := errors.AsType[noTextError](err); empty && !holdsText(part) {
+			continue
+		}
+		if err != nil {
+			return rawText{}, err
+		}
+		sources, all.files = append(sources, found.source), append(all.files, found.files...)
+	}
+	files, leftOut, err := keepTextFiles(all.files, o.Encoding)
+	switch all.source, all.files = strings.Join(sources, SourceSeparator), files; {
+	case err != nil:
+		return rawText{}, err
+	case len(files) == 0:
+		return rawText{}, fmt.Errorf("none of the corpus's %d parts is text%s", len(parts), leftOut)
+	case len(all.source) > maxSourceLength:
+		return rawText{}, fmt.Errorf("the names of %d files are too many for a checkpoint to record; give their folder instead", len(parts))
+	case leftOut != "":
+		o.Notify(fmt.Sprintf("joining %d files%s", len(files), leftOut))
+	}
+	return all, nil
+}
+
 func find(ctx context.Context, source string, o LoadOptions) (rawText, error) {
 	switch source {
 	case "":
 		return findDefault(ctx, o)
 	case stdinSource:
-		return spool(ctx, stdinSource, rawFile{open: func(bool) (io.ReadCloser, error) { return io.NopCloser(o.Stdin), nil }})
+		return findStream(ctx, stdinSource, rawFile{open: func(bool) (io.ReadCloser, error) { return io.NopCloser(o.Stdin), nil }}, o)
 	}
 	if yieldsToName(source) {
 		o.Notify(fmt.Sprintf("taking %s as the named corpus, not the folder, which is ./%[1]s", source))
@@ -73,30 +109,6 @@ func find(ctx context.Context, source string, o LoadOptions) (rawText, error) {
 		source, fs.ErrNotExist, strings.Join(corpusNames(), ", "))
 }
 
-// spool copies to memory a stream that can be read only once. It returns as soon as ctx ends,
-// since a terminal or a pipe may never do so.
-func spool(ctx context.Context, source string, stream rawFile) (rawText, error) {
-	stream.name = describe(source)
-	held, done := newPagedBytes(memoryLimit()), make(chan error, 1)
-	go func() {
-		done <- stream.read(true, func(r io.Reader) error {
-			_, err := io.Copy(held, r)
-			return err
-		})
-	}()
-	select {
-	case <-ctx.Done():
-		return rawText{}, ctx.Err()
-	case err := <-done:
-		if err != nil {
-			held.free()
-			return rawText{}, err
-		}
-		open := func(last bool) (io.ReadCloser, error) { return io.NopCloser(held.reader(last)), nil }
-		return rawText{source, []rawFile{{stream.name, held.length, open}}}, nil
-	}
-}
-
 func findPath(ctx context.Context, path string, o LoadOptions) (rawText, error) {
 	var info fs.FileInfo
 	path, err := filepath.Abs(path)
@@ -109,66 +121,13 @@ func findPath(ctx context.Context, path string, o LoadOptions) (rawText, error) 
 	case info.Mode().IsRegular():
 		return rawText{path, []rawFile{onDisk(path, info.Size())}}, nil
 	case !info.IsDir():
-		return spool(ctx, path, onDisk(path, 0))
+		return findStream(ctx, path, onDisk(path, 0), o)
 	}
-	if found, err := findPath(ctx, filepath.Join(path, inputFile), o); !errors.Is(err, fs.ErrNotExist) {
-		return rawText{path, found.files}, err
+	if !o.readsEveryFile() {
+		if found, err := findPath(ctx, filepath.Join(path, inputFile), o); !errors.Is(err, fs.ErrNotExist) {
+			return rawText{path, found.files}, err
+		}
 	}
 	files, err := findTextFiles(path, o)
 	return rawText{path, files}, err
-}
-
-func findTextFiles(dir string, o LoadOptions) ([]rawFile, error) {
-	all, err := listFiles(dir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the corpus: %w", err)
-	}
-	var files []rawFile
-	var others []string
-	for _, file := range all {
-		err := file.read(false, func(r io.Reader) error {
-			c, err := openContent(r, o.Encoding)
-			if checkFormat(file.name, c.head) == nil && (bytes.IndexByte(c.head, 0) < 0 || wideEncoding(c.head) != "") {
-				files = append(files, file)
-			} else {
-				others = append(others, filepath.Base(file.name))
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	leftOut := ""
-	if len(others) > 0 {
-		leftOut = fmt.Sprintf("; left out is what is not plain text (%d), such as %s", len(others), others[0])
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("the folder %s holds neither %s nor any other text file (subfolders are not searched)%s", dir, inputFile, leftOut)
-	}
-	o.Notify(fmt.Sprintf("%s has no %s; joining its text files (%d) in name order%s", dir, inputFile, len(files), leftOut))
-	return files, nil
-}
-
-// listFiles lists dir's visible, regular files in name order.
-func listFiles(dir string) ([]rawFile, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	var files []rawFile
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		info, err := os.Stat(path) // unlike entry.Info, it follows links
-		if err != nil {
-			return nil, err
-		}
-		if info.Mode().IsRegular() {
-			files = append(files, onDisk(path, info.Size()))
-		}
-	}
-	return files, nil
 }

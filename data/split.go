@@ -86,7 +86,7 @@ func (c *Corpus) cutStrips(h Holdout) (train, val, test passages, err error) {
 	n := c.Len() / h.Rows / h.Steps
 	if least := fewestParts(h.TrainFrac, h.ValFrac); float64(n) < least {
 		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, and batches of %d x %d need %.0f; use more text, or lower -batch_size and -seq_length",
-			describe(c.Source), c.Len(), h.Rows, h.Steps, least*float64(h.Rows)*float64(h.Steps))
+			Describe(c.Source), c.Len(), h.Rows, h.Steps, least*float64(h.Rows)*float64(h.Steps))
 	}
 	strips := func(first, count int) passages {
 		return passages{first: first * h.Steps, stride: n * h.Steps, length: count * h.Steps, total: h.Rows * count * h.Steps, wrap: h.Rows * n * h.Steps}
@@ -100,7 +100,7 @@ func (c *Corpus) cutTail(h Holdout) (train, val, test passages, err error) {
 	n := c.Len()
 	trained, validated := shares(n, h.TrainFrac, h.ValFrac)
 	if trained < 2 {
-		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, which leaves none to train on; use more text, or raise -train_frac", describe(c.Source), n)
+		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, which leaves none to train on; use more text, or raise -train_frac", Describe(c.Source), n)
 	}
 	return contiguous(0, trained), contiguous(trained, trained+validated), contiguous(trained+validated, n), nil
 }
@@ -143,8 +143,8 @@ func (b Batches) WithSeed(seed uint64) Batches {
 // time*rows + row. A target is the symbol after its input; after the last symbol of the last row
 // comes the first of the text. Batch Len begins the second epoch. Fill allocates no buffers.
 //
-// A list is shuffled for each epoch. An item's first input and last target are a newline, and the
-// state must be reset wherever the input is one. After a row's last item, targets are NoTarget.
+// A list is shuffled for each epoch. An item's first input is its label or Vocab.EndID, where the
+// state must be reset, and its last target is Vocab.EndID. After a row's last item, targets are NoTarget.
 // A list's Fill must not be called concurrently.
 func (b Batches) Fill(i int, inputs, targets []int32) { b.FillWithResets(i, inputs, targets, nil) }
 

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,37 +11,73 @@ import (
 )
 
 // Vocab numbers the symbols that a model knows. It never changes once made.
+//
+// A list's vocabulary may also hold special symbols, which are negative and have no text. The
+// symbol -1 ends an item that can span lines, and -2-k stands for the k-th of Labels.
 type Vocab struct {
 	symbols []rune
 	ids     map[rune]int32
 	bytes   bool
+	labels  []string
 }
+
+const endSymbol rune = -1
+
+func labelSymbol(index int) rune { return endSymbol - 1 - rune(index) }
+func labelIndex(symbol rune) int { return int(endSymbol - 1 - symbol) }
 
 // NewVocab numbers symbols from 0, in the order given. They are Unicode characters or, if bytes
 // is set, raw bytes from 0 to 255.
 func NewVocab(symbols []rune, bytes bool) (Vocab, error) {
-	seen := make(map[rune]bool)
-	for _, symbol := range symbols {
-		switch {
-		case bytes && (symbol < 0 || symbol > math.MaxUint8):
-			return Vocab{}, fmt.Errorf("the vocabulary's symbol %d is not a byte", symbol)
-		case !utf8.ValidRune(symbol):
-			return Vocab{}, fmt.Errorf("the vocabulary's symbol %d is not a Unicode character", symbol)
-		case seen[symbol]:
-			return Vocab{}, fmt.Errorf("the vocabulary holds %s twice", quoteSymbol(symbol, bytes))
-		}
-		seen[symbol] = true
+	if i := slices.IndexFunc(symbols, func(symbol rune) bool { return symbol < 0 }); i >= 0 {
+		return Vocab{}, notASymbol(symbols[i], bytes)
 	}
-	return vocabOf(slices.Clone(symbols), bytes), nil
+	return NewListVocab(symbols, bytes, nil)
 }
 
-// vocabOf takes ownership of symbols, which are valid and distinct.
-func vocabOf(symbols []rune, bytes bool) Vocab {
+// NewListVocab is like NewVocab, but also takes special symbols. There must be one for each label.
+func NewListVocab(symbols []rune, bytes bool, labels []string) (Vocab, error) {
+	v := vocabOf(slices.Clone(symbols), bytes, slices.Clone(labels))
+	for id, symbol := range symbols {
+		switch special := symbol < 0 && labelIndex(symbol) < len(labels); {
+		case !special && (!utf8.ValidRune(symbol) || bytes && symbol > math.MaxUint8):
+			return Vocab{}, notASymbol(symbol, bytes)
+		case v.ids[symbol] != int32(id):
+			return Vocab{}, fmt.Errorf("the vocabulary holds %s twice", v.quote(symbol))
+		}
+	}
+	for i, label := range labels {
+		if _, ok := v.ids[labelSymbol(i)]; !ok || label == "" || slices.Index(labels, label) != i {
+			return Vocab{}, fmt.Errorf("the vocabulary's label %q is empty, is repeated or has no symbol", label)
+		}
+	}
+	return v, nil
+}
+
+func notASymbol(symbol rune, bytes bool) error {
+	if bytes {
+		return fmt.Errorf("the vocabulary's symbol %d is not a byte", symbol)
+	}
+	return fmt.Errorf("the vocabulary's symbol %d is not a Unicode character", symbol)
+}
+
+// vocabOf takes ownership of its slices.
+func vocabOf(symbols []rune, bytes bool, labels []string) Vocab {
 	ids := make(map[rune]int32, len(symbols))
 	for id, symbol := range symbols {
 		ids[symbol] = int32(id)
 	}
-	return Vocab{symbols: symbols, ids: ids, bytes: bytes}
+	if len(labels) == 0 {
+		labels = nil
+	}
+	return Vocab{symbols: symbols, ids: ids, bytes: bytes, labels: labels}
+}
+
+// sorted has the symbols of text by code point, and then the special ones.
+func (v Vocab) sorted() Vocab {
+	// As unsigned numbers, the negative symbols come last.
+	byCodePoint := func(a, b rune) int { return cmp.Compare(uint32(a), uint32(b)) }
+	return vocabOf(slices.SortedFunc(slices.Values(v.symbols), byCodePoint), v.bytes, v.labels)
 }
 
 // Size is the number of symbols.
@@ -58,22 +95,66 @@ func (v Vocab) ID(symbol rune) (int32, bool) {
 	return id, ok
 }
 
-// idsOf returns the ids of symbols that v has. v must be no larger than maxVocab.
-func (v Vocab) idsOf(symbols []rune) []uint16 {
-	ids := make([]uint16, len(symbols))
-	for i, symbol := range symbols {
-		ids[i] = uint16(v.ids[symbol])
+// Multiline reports whether items end with a special symbol, so that they can hold newlines.
+func (v Vocab) Multiline() bool {
+	_, ok := v.ids[endSymbol]
+	return ok
+}
+
+// EndID returns the id that ends an item of a list, and whether v has it. It is the newline's,
+// unless v is Multiline. It is also the first input of an item that has no label.
+func (v Vocab) EndID() (int32, bool) {
+	if v.Multiline() {
+		return v.ID(endSymbol)
+	}
+	return v.ID('\n')
+}
+
+// Labels returns a copy of the labels that have a symbol.
+func (v Vocab) Labels() []string { return slices.Clone(v.labels) }
+
+// LabelID returns the id of a label's symbol, which is the first input of an item with that label.
+// If v lacks the label, the error lists those that it has.
+func (v Vocab) LabelID(label string) (int32, error) {
+	if i := slices.Index(v.labels, label); i >= 0 {
+		return v.ids[labelSymbol(i)], nil
+	}
+	if len(v.labels) == 0 {
+		return 0, fmt.Errorf("the model has no labels, so it cannot take %q; train one with -label", label)
+	}
+	return 0, fmt.Errorf("the model has no label %q; its labels are %s", label, quoteNames(v.labels))
+}
+
+// find returns v's id for one of another vocabulary's symbols. Labels correspond by name.
+func (v Vocab) find(symbol rune, other Vocab) (int32, bool) {
+	if symbol < endSymbol {
+		id, err := v.LabelID(other.labels[labelIndex(symbol)])
+		return id, err == nil
+	}
+	return v.ID(symbol)
+}
+
+// idsOf returns v's id for each of other's ids, or 0 where v lacks the symbol. v must be no larger than maxVocab.
+func (v Vocab) idsOf(other Vocab) []uint16 {
+	ids := make([]uint16, other.Size())
+	for i, symbol := range other.symbols {
+		id, _ := v.find(symbol, other)
+		ids[i] = uint16(id)
 	}
 	return ids
 }
 
 // Append appends the symbol with the given id, which must be below Size, to dst: as UTF-8, or
-// as the raw byte.
+// as the raw byte. A special symbol appends nothing.
 func (v Vocab) Append(dst []byte, id int32) []byte {
-	if v.bytes {
-		return append(dst, byte(v.symbols[id]))
+	switch symbol := v.symbols[id]; {
+	case symbol < 0:
+		return dst
+	case v.bytes:
+		return append(dst, byte(symbol))
+	default:
+		return utf8.AppendRune(dst, symbol)
 	}
-	return utf8.AppendRune(dst, v.symbols[id])
 }
 
 // Extend returns v's symbols with their ids, followed by those that only other has.
@@ -82,7 +163,13 @@ func (v Vocab) Extend(other Vocab) (Vocab, error) {
 	if err != nil {
 		return Vocab{}, err
 	}
-	return vocabOf(slices.Concat(v.symbols, missing), v.bytes), nil
+	labels := v.Labels()
+	for i, symbol := range missing {
+		if symbol < endSymbol {
+			missing[i], labels = labelSymbol(len(labels)), append(labels, other.labels[labelIndex(symbol)])
+		}
+	}
+	return vocabOf(slices.Concat(v.symbols, missing), v.bytes, labels), nil
 }
 
 // lacks lists the symbols of a text's vocabulary that v does not have.
@@ -94,27 +181,45 @@ func (v Vocab) lacks(text Vocab) ([]rune, error) {
 		return nil, errors.New("the model reads characters, but the text was read as bytes; name its encoding with -encoding, or convert it to UTF-8")
 	}
 	return slices.DeleteFunc(text.Symbols(), func(symbol rune) bool {
-		_, known := v.ids[symbol]
+		_, known := v.find(symbol, text)
 		return known
 	}), nil
 }
 
-func quoteSymbol(symbol rune, bytes bool) string {
-	if bytes && symbol >= utf8.RuneSelf {
+func (v Vocab) quote(symbol rune) string {
+	switch {
+	case symbol == endSymbol:
+		return "the end of an item of several lines"
+	case symbol < 0:
+		return fmt.Sprintf("the label %q", v.labels[labelIndex(symbol)])
+	case v.bytes && symbol >= utf8.RuneSelf:
 		return fmt.Sprintf("0x%02x", symbol)
 	}
 	return fmt.Sprintf("%q", symbol)
 }
 
-// quoteSymbols lists as many symbols as suit a one-line message.
-func quoteSymbols(symbols []rune, bytes bool) string {
-	const most = 12
-	var quoted []string
-	for _, symbol := range symbols[:min(len(symbols), most)] {
-		quoted = append(quoted, quoteSymbol(symbol, bytes))
+// quoteAll lists as many symbols as suit a one-line message.
+func (v Vocab) quoteAll(symbols []rune) string { return listSome(symbols, 12, " ", v.quote) }
+
+// quoteNames lists labels, columns or files in a message.
+func quoteNames(names []string) string { return listSome(names, 40, ", ", quoteStart) }
+
+func listSome[T any](values []T, limit int, separator string, format func(T) string) string {
+	var parts []string
+	for _, value := range values[:min(len(values), limit)] {
+		parts = append(parts, format(value))
 	}
-	if len(symbols) > most {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(symbols)-most))
+	if len(values) > limit {
+		parts = append(parts, fmt.Sprintf("and %d more", len(values)-limit))
 	}
-	return strings.Join(quoted, " ")
+	return strings.Join(parts, separator)
+}
+
+// quoteStart quotes a user's text for a one-line message, and shortens a long one.
+func quoteStart(text string) string {
+	const shown = 48
+	if utf8.RuneCountInString(text) > shown {
+		return fmt.Sprintf("%.*q...", shown, text)
+	}
+	return fmt.Sprintf("%q", text)
 }

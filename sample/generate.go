@@ -8,9 +8,6 @@ import (
 	"io"
 	"math"
 	"time"
-
-	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/checkpoints"
 )
 
 // Options describes the texts to generate. The texts of a list's model are its items.
@@ -60,8 +57,8 @@ func (o Options) validate(list bool) error {
 // flushEvery is short enough for text to seem continuous, and saves a write for each symbol.
 const flushEvery = 20 * time.Millisecond
 
-// separator stands between texts that may have several lines.
-const separator = "-----\n"
+// separator is the line between texts that may have several lines.
+const separator = "-----"
 
 // Generate writes the prime and then new text to w, as it is made. Without a prime it starts as
 // after a newline, or where the model knows none, after a random symbol. The same options on the
@@ -69,17 +66,17 @@ const separator = "-----\n"
 //
 // Each item of a list is followed by a newline, and so is each of several texts. A line of dashes
 // separates texts that are not lines.
-func Generate(ctx context.Context, w io.Writer, c *checkpoints.Checkpoint, target backends.Target, o Options) error {
+func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 	var pending []byte
 	var flushed time.Time
 	var failure error // of w
-	ended := 0
-	err := produce(ctx, c, target, o, func(piece []byte, last bool) error {
-		pending = append(pending, piece...)
-		if last && (c.List != nil || o.N > 1) {
+	ended, areLines := 0, m.isList() && !m.multiline() || o.Stop == "\n"
+	err := m.produce(ctx, o, func(s *sequence) error {
+		pending = append(pending, s.text...)
+		if s.ended && (m.isList() || o.N > 1) {
 			pending = append(pending, '\n')
-			if ended++; ended < o.N && c.List == nil && o.Stop != "\n" {
-				pending = append(pending, separator...)
+			if ended++; ended < o.N && !areLines {
+				pending = append(pending, separator+"\n"...)
 			}
 		}
 		if time.Since(flushed) >= flushEvery {
@@ -95,15 +92,21 @@ func Generate(ctx context.Context, w io.Writer, c *checkpoints.Checkpoint, targe
 	return err
 }
 
+// Text is one generated text or item.
+type Text struct {
+	Text  string // with the prime
+	Label string // "" if it has none
+}
+
 // GenerateEach makes the same texts as Generate, and passes each to use when it is whole.
 // An error from use ends the work, and is returned.
-func GenerateEach(ctx context.Context, c *checkpoints.Checkpoint, target backends.Target, o Options, use func(text string) error) error {
+func (m *Model) GenerateEach(ctx context.Context, o Options, use func(Text) error) error {
 	var text []byte
-	return produce(ctx, c, target, o, func(piece []byte, last bool) error {
-		if text = append(text, piece...); !last {
+	return m.produce(ctx, o, func(s *sequence) error {
+		if text = append(text, s.text...); !s.ended {
 			return nil
 		}
-		whole := string(text)
+		whole := Text{Text: string(text), Label: s.start.label}
 		text = text[:0]
 		return use(whole)
 	})

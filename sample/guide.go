@@ -12,7 +12,7 @@ import (
 // That alone would let an item ramble, unable to end, until it matched by luck. So where the model
 // would have ended, the item hurries: it takes a shortest way to a match, and ends there. Whether
 // it is hurrying is kept as a probability and never drawn, which makes the next symbol's
-// distribution a function of the text so far, as a fork needs.
+// distribution a function of the text so far, as a trieNode needs.
 type guide struct {
 	*pattern
 	start   *state // after the prime
@@ -33,7 +33,7 @@ func newGuide(expression string, vocab data.Vocab, prime []int32) (*guide, error
 		return nil, err
 	}
 	g := &guide{pattern: p, start: p.initial(), chances: make([]float64, vocab.Size()), hurried: make([]float64, vocab.Size())}
-	g.newline, _ = vocab.ID('\n')
+	g.newline, _ = vocab.EndID()
 	for _, id := range prime {
 		g.start = p.next(g.start, id)
 	}
@@ -43,8 +43,8 @@ func newGuide(expression string, vocab data.Vocab, prime []int32) (*guide, error
 // shortest is the fewest symbols that make the prime a matching item, or never.
 func (g *guide) shortest() int { return g.start.distance }
 
-// mostHurry leaves every matching item possible.
-const mostHurry = 1 - 1e-9
+// maxHurry leaves every matching item possible.
+const maxHurry = 1 - 1e-9
 
 // steer rewrites the model's predictions for an item that has room for at least one more symbol.
 func (g *guide) steer(c course, logProbs []float32, room int) {
@@ -65,7 +65,7 @@ func (g *guide) steer(c course, logProbs []float32, room int) {
 			closer += chance
 		}
 	}
-	hurry := min(c.hurry+(1-c.hurry)*math.Exp(float64(logProbs[g.newline])), mostHurry)
+	hurry := min(c.hurry+(1-c.hurry)*math.Exp(float64(logProbs[g.newline])), maxHurry)
 	if allowed == 0 {
 		hurry, allowed = 1, 1
 	}

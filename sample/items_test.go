@@ -93,7 +93,7 @@ func TestAPatternWithCountlessStatesStaysSmall(t *testing.T) {
 		}
 		if forgot = forgot || len(p.states) < known; forgot {
 			after++
-		} else if len(text) > mostStateWords {
+		} else if len(text) > maxStateWords {
 			t.Fatalf("it keeps %d states", len(p.states))
 		}
 	}
@@ -128,7 +128,7 @@ func TestNovelDrawsAreAsFairAsThrowingRepeatsAway(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := 0; n < rounds; {
-		root := &fork{left: 1}
+		root := &trieNode{left: 1}
 		next := func() (item int32) {
 			place := root
 			for range 3 {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-
-	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/checkpoints"
 )
 
 // Line is the score of one line.
@@ -21,15 +18,16 @@ type Line struct {
 
 // ScoreLines scores each line of a text from a zero state, as following a newline, and with its own
 // newline counted. A model that knows no newline scores a line after its first symbol. A list's
-// model leaves out the space at a line's ends, as training did.
+// model reads items as training did: without the space at their ends, and if they are words or
+// span lines, with a Line for each. Lines of five dashes then part items too.
 //
 // It passes the lines to use in order, some at a time, in a slice that is valid only during the
 // call. Memory does not grow with the text or with a line, and a line from a slow pipe does not
 // wait for more. After an error, one Read of text may still be waiting.
-func ScoreLines(ctx context.Context, text io.Reader, c *checkpoints.Checkpoint, target backends.Target, use func([]Line) error) (Unseen, error) {
-	e, stop := newLiveEncoder(text, c)
+func (m *Model) ScoreLines(ctx context.Context, text io.Reader, use func([]Line) error) (Unseen, error) {
+	e, stop := newLiveEncoder(text, m.c)
 	defer stop()
-	err := scoreLines(ctx, e, c, target, use)
+	err := m.scoreLines(ctx, e, use)
 	return e.unseen, err
 }
 
@@ -51,25 +49,23 @@ type window struct {
 // lineScorer scores lines of ordinary length side by side, and a long one alone as it is read.
 type lineScorer struct {
 	window
-	model   *checkpoints.Checkpoint
-	target  backends.Target
-	newline int32
-	packer  *packer
-	alone   *follower // nil until a line is long
-	text    []byte
+	model  *Model
+	packer *packer
+	alone  *scorer // nil until a line is long
+	text   []byte
 }
 
-func scoreLines(ctx context.Context, e *encoder, c *checkpoints.Checkpoint, target backends.Target, use func([]Line) error) (err error) {
-	s := &lineScorer{model: c, target: target, newline: idOf(c, '\n')}
-	if s.packer, err = openPacker(c, target); err != nil {
+func (m *Model) scoreLines(ctx context.Context, e *encoder, use func([]Line) error) (err error) {
+	s := &lineScorer{model: m}
+	if s.packer, err = m.openPacker(); err != nil {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, s.packer.stream.Close()); s.alone != nil {
-			err = errors.Join(err, s.alone.stream.Close())
+		if s.packer.stream.release(); s.alone != nil {
+			s.alone.stream.release()
 		}
 	}()
-	e.readByLine()
+	e.readByItem(m)
 	for {
 		stopped := s.readLine(ctx, e)
 		if len(s.lines) > 0 && (stopped != nil || s.size >= windowSymbols) {
@@ -95,8 +91,8 @@ func (s *lineScorer) readLine(ctx context.Context, e *encoder) (err error) {
 			s.ids = s.ids[:start]
 		}
 	}()
-	if s.newline != noSymbol {
-		s.ids = append(s.ids, s.newline)
+	if s.model.start != noSymbol {
+		s.ids = append(s.ids, s.model.start)
 	}
 	s.text = s.text[:0]
 	for length := 1; ; length++ {
@@ -104,14 +100,14 @@ func (s *lineScorer) readLine(ctx context.Context, e *encoder) (err error) {
 		if err != nil {
 			return err
 		}
-		ended := symbol == '\n'
+		ended := symbol == e.end
 		if id != noSymbol {
 			s.ids = append(s.ids, id)
 		} else if !ended {
 			line.Unseen++
 		}
 		if !ended && length <= longLine {
-			s.text = e.appendSymbol(s.text, symbol)
+			s.text = appendSymbol(s.text, symbol, s.model.c.Vocab.Bytes())
 			continue
 		}
 		if line.Cut && (ended || length%longLine == 0) || !line.Cut && !ended {
@@ -131,7 +127,7 @@ func (s *lineScorer) readLine(ctx context.Context, e *encoder) (err error) {
 // scoreAlone adds the next part of a long line to its score.
 func (s *lineScorer) scoreAlone(ctx context.Context, line *Line, ids []int32) error {
 	if s.alone == nil {
-		alone, err := openFollower(s.model, s.target)
+		alone, err := s.model.openScorer()
 		if err != nil {
 			return err
 		}

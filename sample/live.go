@@ -115,7 +115,7 @@ func isPackedOrWide(head []byte) bool {
 	return bytes.IndexByte(head, 0) >= 0 || slices.Contains([]string{"\x1f\x8b", "\xff\xfe", "\xfe\xff"}, string(head[:min(len(head), 2)]))
 }
 
-const mostHeld = 64 << 10
+const maxHeld = 64 << 10
 
 func (l *liveText) receive(c chunk) {
 	l.held, l.err = append(l.held, c.data...), c.err
@@ -124,7 +124,7 @@ func (l *liveText) receive(c chunk) {
 	}
 	cut := bytes.LastIndexByte(c.data, '\n')
 	switch {
-	case l.patient || c.err != nil || cut < 0 && len(l.held) > mostHeld:
+	case l.patient || c.err != nil || cut < 0 && len(l.held) > maxHeld:
 		l.ready, l.held, l.midLine = l.held, nil, true
 	case cut >= 0:
 		cut += len(l.held) - len(c.data) + 1

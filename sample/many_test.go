@@ -38,7 +38,7 @@ func TestTextsDependOnNeitherCountNorThreads(t *testing.T) {
 				t.Errorf("%q does not end at its first stop, or at its length", made)
 			}
 		}
-		// Each count gives the drafts other rows, and other drafts before them in those.
+		// Each count gives the sequences other rows, and other sequences before them in those.
 		for threads, n := range map[int]int{1: 1, 2: 7, 3: 97, 4: 250} {
 			o.N = n
 			if got, err := collect(t, c, threads, o); err != nil || !slices.Equal(got, all[:n]) {
@@ -80,9 +80,9 @@ func TestTopKAndTopPEqualSorting(t *testing.T) {
 			logProbs = append(logProbs, float32(tenths)/10)
 		}
 		o := Options{Temperature: 0.7}
-		plain, _ := newChooser(len(logProbs), o).weigh(logProbs)
+		plain, _ := newSampler(len(logProbs), o).weigh(logProbs)
 		o.TopK, o.TopP = rapid.IntRange(0, 45).Draw(t, "k"), rapid.SampledFrom([]float64{1e-20, 0.313, 0.707, 0.991, 1}).Draw(t, "p")
-		got, err := newChooser(len(logProbs), o).weigh(logProbs)
+		got, err := newSampler(len(logProbs), o).weigh(logProbs)
 
 		var ids []int
 		for id := range plain {

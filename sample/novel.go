@@ -2,23 +2,23 @@ package sample
 
 import "math/rand/v2"
 
-// fork is a prefix in the tree of the items that have been tried. Each knows how much of the
+// trieNode is a prefix in the tree of the items that have been tried. Each knows how much of the
 // probability below it is still untried, so drawing through the tree is drawing without
 // replacement: as fair as throwing repeats away, but no item comes twice, and the end is certain.
-type fork struct {
-	parent, child, sibling *fork
+type trieNode struct {
+	parent, child, sibling *trieNode
 	symbol                 int32
 	chance                 float64 // of symbol, at the parent
 	unopened               float64 // the chance of the symbols that have no child yet
 	left                   float64 // the share of the probability below that is untried; 0 only if none is
 }
 
-// leastLeft, times the least weight, is still far from underflow.
-const leastLeft = 1e-100
+// minLeft, times the least weight, is still far from underflow.
+const minLeft = 1e-100
 
-// descend draws a symbol and returns its fork, or nil if all below f has been tried. It changes
+// descend draws a symbol and returns its trieNode, or nil if all below f has been tried. It changes
 // weights, which must be the same at every visit.
-func (f *fork) descend(weights []float64, random *rand.Rand) *fork {
+func (f *trieNode) descend(weights []float64, random *rand.Rand) *trieNode {
 	if f.left == 0 {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (f *fork) descend(weights []float64, random *rand.Rand) *fork {
 			return c
 		}
 	}
-	f.child = &fork{parent: f, sibling: f.child, symbol: id, chance: weights[id] / total, left: 1}
+	f.child = &trieNode{parent: f, sibling: f.child, symbol: id, chance: weights[id] / total, left: 1}
 	// Summing anew gives exactly 0 when nothing is unopened, which subtracting would not.
 	for c := f.child; c != nil; c = c.sibling {
 		weights[c.symbol] = 0
@@ -46,7 +46,7 @@ func (f *fork) descend(weights []float64, random *rand.Rand) *fork {
 }
 
 // spend marks all below f as tried.
-func (f *fork) spend() {
+func (f *trieNode) spend() {
 	f.left = 0
 	for f = f.parent; f != nil && f.left > 0; f = f.parent {
 		f.left = f.unopened
@@ -54,7 +54,7 @@ func (f *fork) spend() {
 			f.left += c.chance * c.left
 		}
 		if f.left > 0 {
-			f.left = max(f.left, leastLeft)
+			f.left = max(f.left, minLeft)
 		}
 	}
 }

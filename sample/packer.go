@@ -2,9 +2,6 @@ package sample
 
 import (
 	"context"
-
-	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/checkpoints"
 )
 
 // A batch of this size runs at full speed, and stays in the processor's caches.
@@ -15,7 +12,7 @@ const (
 
 // packer scores lines in the rows of a batch. A row takes the next line as soon as its own ends.
 type packer struct {
-	stream *backends.Stream
+	stream *stream
 	vocab  int
 	// These three are [steps, packedRows].
 	inputs  []int32
@@ -29,11 +26,11 @@ type cursor struct{ line, at, end int }
 // done reports whether the line has no symbol left to predict.
 func (c cursor) done() bool { return c.at+1 >= c.end }
 
-func openPacker(c *checkpoints.Checkpoint, target backends.Target) (*packer, error) {
-	steps := min(max((1<<20)/(packedRows*c.Model.Vocab), 1), packedSteps)
-	stream, err := backends.OpenStream(target, c.Model, c.Params, packedRows, steps)
+func (m *Model) openPacker() (*packer, error) {
+	steps := min(max((1<<20)/(packedRows*m.c.Model.Vocab), 1), packedSteps)
+	stream, err := m.streams.get(packedRows, steps)
 	size := steps * packedRows
-	return &packer{stream, c.Model.Vocab, make([]int32, size), make([]bool, size), make([]cursor, size)}, err
+	return &packer{stream, m.c.Model.Vocab, make([]int32, size), make([]bool, size), make([]cursor, size)}, err
 }
 
 // score adds to the Loss and Symbols of each line in w.

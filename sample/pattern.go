@@ -15,8 +15,8 @@ import (
 )
 
 // pattern is a regular expression as a deterministic automaton over a model's symbols, built as it
-// is walked. Each state knows how many symbols it is from a match. Items are single lines and
-// never empty, so the newline stands for the end of the text, and the empty text does not match.
+// is walked. Each state knows how many symbols it is from a match. The end of an item
+// is a symbol too. Items are never empty, so the empty text does not match.
 type pattern struct {
 	program *syntax.Prog // matches a whole item
 	classOf []int        // by id; symbols that the program cannot tell apart share a class
@@ -47,17 +47,25 @@ type kind byte
 const (
 	edge kind = iota // there is none
 	word
+	lineBreak
 	other
 	kinds
 )
 
+var neverByKind = [kinds]int{never, never, never, never}
+
+// itemEnd stands for the symbol that ends an item, even where that is the newline.
+const itemEnd rune = -1
+
 // kindExamples are for syntax.EmptyOpContext.
-var kindExamples = [kinds]rune{edge: -1, word: 'a', other: ' '}
+var kindExamples = [kinds]rune{edge: -1, word: 'a', lineBreak: '\n', other: ' '}
 
 func kindOf(symbol rune) kind {
 	switch {
-	case symbol == '\n':
+	case symbol == itemEnd:
 		return edge
+	case symbol == '\n':
+		return lineBreak
 	case syntax.IsWordChar(symbol):
 		return word
 	}
@@ -65,8 +73,8 @@ func kindOf(symbol rune) kind {
 }
 
 const (
-	mostInstructions = 20_000
-	mostStateWords   = 4 << 20
+	maxInstructions = 20_000
+	maxStateWords   = 4 << 20
 )
 
 func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
@@ -83,8 +91,8 @@ func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use -match: %w", err)
 	}
-	if len(program.Inst) > mostInstructions {
-		return nil, fmt.Errorf("-match is too large: written out, it has over %d parts; use smaller counts", mostInstructions)
+	if len(program.Inst) > maxInstructions {
+		return nil, fmt.Errorf("-match is too large: written out, it has over %d parts; use smaller counts", maxInstructions)
 	}
 	p := &pattern{program: program, states: make(map[string]*state)}
 	p.classify(vocab)
@@ -96,7 +104,7 @@ func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 func reads(inst *syntax.Inst, symbol rune) bool {
 	switch inst.Op {
 	case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
-		return symbol != '\n' && inst.MatchRune(symbol)
+		return symbol >= 0 && inst.MatchRune(symbol)
 	}
 	return false
 }
@@ -118,8 +126,11 @@ func leadsTo(inst *syntax.Inst, before, after kind) []uint32 {
 
 func (p *pattern) classify(vocab data.Vocab) {
 	known := make(map[string]int)
-	for _, symbol := range vocab.Symbols() {
-		if vocab.Bytes() && symbol >= utf8.RuneSelf {
+	end, _ := vocab.EndID()
+	for id, symbol := range vocab.Symbols() {
+		if int32(id) == end {
+			symbol = itemEnd
+		} else if vocab.Bytes() && symbol >= utf8.RuneSelf {
 			symbol = utf8.RuneError // as package regexp reads a stray byte
 		}
 		signature := make([]byte, 1+len(p.program.Inst)/8+1)
@@ -146,7 +157,7 @@ func (p *pattern) measure() {
 	var stale []uint32
 	for i, inst := range insts {
 		for before := range kinds {
-			p.distances[i][before] = [kinds]int{never, never, never}
+			p.distances[i][before] = neverByKind
 		}
 		switch inst.Op {
 		case syntax.InstMatch:
@@ -168,7 +179,7 @@ func (p *pattern) measure() {
 
 // distancesFrom works out an instruction's distances from those of the ones that follow it.
 func (p *pattern) distancesFrom(inst *syntax.Inst) (found [kinds][kinds]int) {
-	reading := [kinds]int{never, never, never}
+	reading := neverByKind
 	for _, symbol := range p.classes {
 		reading[kindOf(symbol)] = min(reading[kindOf(symbol)], p.distanceReading(inst, symbol))
 	}
@@ -186,7 +197,7 @@ func (p *pattern) distancesFrom(inst *syntax.Inst) (found [kinds][kinds]int) {
 // distanceReading is the fewest symbols to a match in which this very instruction takes a symbol.
 func (p *pattern) distanceReading(inst *syntax.Inst, symbol rune) int {
 	switch {
-	case inst.Op == syntax.InstMatch && symbol == '\n':
+	case inst.Op == syntax.InstMatch && symbol == itemEnd:
 		return 0
 	case reads(inst, symbol):
 		return min(slices.Min(p.distances[inst.Out][kindOf(symbol)][:]), never-1) + 1
@@ -211,7 +222,7 @@ func (p *pattern) initial() *state { return p.intern([]uint32{uint32(p.program.S
 // distanceVia is the fewest symbols to a match that goes on with a symbol, which counts unless it is the end.
 func (p *pattern) distanceVia(s *state, id int32) int { return s.via[p.classOf[id]] }
 
-// next is the state after a symbol other than the newline.
+// next is the state after a symbol other than the end.
 func (p *pattern) next(s *state, id int32) *state {
 	class := p.classOf[id]
 	if known := s.next[class]; known != nil {
@@ -240,7 +251,7 @@ func (p *pattern) intern(places []uint32, before kind) *state {
 		return s
 	}
 	const overhead = 20
-	if p.size += len(places) + 2*len(p.classes) + overhead; p.size > mostStateWords {
+	if p.size += len(places) + 2*len(p.classes) + overhead; p.size > maxStateWords {
 		for _, s := range p.states {
 			clear(s.next)
 		}
@@ -248,7 +259,7 @@ func (p *pattern) intern(places []uint32, before kind) *state {
 		p.size = 0
 	}
 	s := &state{places: places, before: before, via: slices.Repeat([]int{never}, len(p.classes)), next: make([]*state, len(p.classes))}
-	reached := [kinds][]*syntax.Inst{word: p.reach(s, word), other: p.reach(s, other)}
+	reached := [kinds][]*syntax.Inst{word: p.reach(s, word), lineBreak: p.reach(s, lineBreak), other: p.reach(s, other)}
 	if before != edge {
 		reached[edge] = p.reach(s, edge)
 	}

@@ -97,7 +97,7 @@ func TestDrawsFollowTheTemperedDistribution(t *testing.T) {
 		{logs(0.1, 0.6, 0.3), 100, [3]float64{0.330, 0.336, 0.334}},
 		{logs(0, 0, 1), 1, [3]float64{0, 0, 1}},
 	} {
-		weights, err := newChooser(3, Options{Temperature: c.temperature}).weigh(c.logProbs)
+		weights, err := newSampler(3, Options{Temperature: c.temperature}).weigh(c.logProbs)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -112,7 +112,7 @@ func TestDrawsFollowTheTemperedDistribution(t *testing.T) {
 			}
 		}
 	}
-	if _, err := newChooser(2, Options{Temperature: 1}).weigh(logs(0.5, math.NaN())); err == nil {
+	if _, err := newSampler(2, Options{Temperature: 1}).weigh(logs(0.5, math.NaN())); err == nil {
 		t.Error("drew from NaN")
 	}
 }

@@ -79,7 +79,7 @@ type encoder struct {
 	text   io.RuneReader
 	model  *checkpoints.Checkpoint
 	unseen Unseen
-	byLine bool // then a newline is never unseen
+	end    rune // what ends each item or line, and is never unseen; 0 if the text is not read by items
 }
 
 func encoderOf(text io.RuneReader, c *checkpoints.Checkpoint) *encoder {
@@ -96,15 +96,18 @@ func (e *encoder) read() (symbol rune, id int32, err error) {
 	if symbol, _, err = e.text.ReadRune(); err != nil {
 		return 0, noSymbol, err
 	}
-	if id = idOf(e.model, symbol); id == noSymbol && (symbol != '\n' || !e.byLine) {
+	if id = idOf(e.model, symbol); id == noSymbol && (e.end == 0 || symbol != e.end) {
 		e.unseen.add(symbol)
 	}
 	return symbol, id, nil
 }
 
 // appendSymbol is data.Vocab.Append for a symbol that may have no id.
-func (e *encoder) appendSymbol(text []byte, symbol rune) []byte {
-	if e.unseen.bytes {
+func appendSymbol(text []byte, symbol rune, isBytes bool) []byte {
+	if symbol == itemEnd {
+		return text
+	}
+	if isBytes {
 		return append(text, byte(symbol))
 	}
 	return utf8.AppendRune(text, symbol)

@@ -53,6 +53,7 @@ type Timing struct {
 //
 // A device that fails does not stop the rest: their timings are returned with its error.
 func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOptions) ([]Timing, error) {
+	j.Options.normalizeItems()
 	if err := j.Options.Validate(); err != nil {
 		return nil, err
 	}

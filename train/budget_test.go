@@ -265,3 +265,15 @@ func TestShortItemsTradeDropoutForLargerSteps(t *testing.T) {
 		t.Errorf("a list gets %+v, and a text %+v", list, text)
 	}
 }
+
+func TestRareSymbolsHardlyShrinkTheModel(t *testing.T) {
+	size := func(l workload) int {
+		o := Defaults()
+		l.symbols, l.weightSymbols = 100_000, 1e12
+		given(nil).chooseSize(&o, l)
+		return o.RNNSize
+	}
+	if with, without := size(workload{vocab: 2200, rareSymbols: 2000}), size(workload{vocab: 200}); with != without {
+		t.Errorf("the size is %d with rare symbols, and %d without", with, without)
+	}
+}

@@ -18,14 +18,25 @@ const (
 	fewestItems = 20
 )
 
+// skipValidationIfFew lets a trained model be fine-tuned on a list that has no item to spare.
+func (j *Job) skipValidationIfFew(corpus *data.Corpus) {
+	o, items := &j.Options, corpus.ItemCount()
+	if o.InitFrom != "" && o.Lines && items < fewestItems && o.ValData == "" && o.TrainFrac < 1 {
+		j.notify(fmt.Sprintf("the list has too few items (%d) to hold any out, so there is no validation", items))
+		o.TrainFrac, o.ValFrac = 1, 0
+	}
+}
+
 // fitCorpus is fit for a text or a list.
 func (j *Job) fitCorpus(corpus *data.Corpus) error {
-	o, items := &j.Options, corpus.ItemCount()
-	if o.Lines && items < fewestItems {
-		return fmt.Errorf("-lines needs at least %d distinct items, one on each line, and the corpus has %d; "+
-			"give a longer list (200 items or more work well), or leave out -lines", fewestItems, items)
+	o, items, symbols := &j.Options, corpus.ItemCount(), corpus.Len()
+	if o.Lines && o.InitFrom != "" {
+		symbols = max(symbols, shrunkBatches*shrunkSymbols) // one short item will do, since a list's batches are padded
+	} else if o.Lines && items < fewestItems {
+		return fmt.Errorf("a list needs at least %d distinct items, and the corpus has %d; give a longer one (200 items or more work well), "+
+			"fine-tune a trained model with -init_from, or leave out %s to learn it as one text", fewestItems, items, o.listFlag())
 	}
-	if err := j.fit(corpus.Len()); err != nil {
+	if err := j.fit(symbols); err != nil {
 		return err
 	}
 	trainFrac, _ := o.shares()
@@ -34,6 +45,16 @@ func (j *Job) fitCorpus(corpus *data.Corpus) error {
 		o.BatchSize = rows
 	}
 	return nil
+}
+
+// listFlag names the flag that has made the corpus a list.
+func (o Options) listFlag() string {
+	for _, name := range []string{"column", "items", "separator", "label"} {
+		if o.readingFlags()[name] != "" {
+			return "-" + name
+		}
+	}
+	return "-lines"
 }
 
 // fit shrinks the batch, and the one that cuts strips, if a corpus of the given length is too small
@@ -52,8 +73,8 @@ func (j *Job) fit(symbols int) error {
 	if err != nil || rows == o.BatchSize && steps == o.SeqLength {
 		return err
 	}
-	j.notify(fmt.Sprintf("%d symbols are too few for batches of %d x %d, so they shrink to -batch_size %d -seq_length %d",
-		symbols, o.BatchSize, o.SeqLength, rows, steps))
+	j.notify(fmt.Sprintf("the corpus has too few symbols for batches of %d x %d, so they shrink to -batch_size %d -seq_length %d",
+		o.BatchSize, o.SeqLength, rows, steps))
 	o.BatchSize, o.SeqLength = rows, steps
 	return nil
 }

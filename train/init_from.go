@@ -51,7 +51,7 @@ func (j Job) extendVocab(corpus *data.Corpus, known data.Vocab) error {
 }
 
 // transplant copies source's weights into params, which belong to a model of the same
-// architecture whose vocabulary includes source's. The weights of other symbols stay as they are.
+// architecture whose vocabulary extends source's. The weights of new symbols of text stay as they are.
 func transplant(params []float32, config model.Config, vocab data.Vocab, source *checkpoints.Checkpoint) {
 	to, from := config.Layout(), source.Model.Layout()
 
@@ -60,14 +60,29 @@ func transplant(params []float32, config model.Config, vocab data.Vocab, source 
 
 	toInput, fromInput := to.Layers[0].WeightIH.In(params), from.Layers[0].WeightIH.In(source.Params)
 	toDecoder, fromDecoder := to.DecoderWeight.In(params), from.DecoderWeight.In(source.Params)
-	hidden := config.Hidden
-	for old, symbol := range source.Vocab.Symbols() {
-		id32, _ := vocab.ID(symbol)
-		id := int(id32)
-		for row := range config.Cell.Gates() * hidden {
+	copyInput := func(id, old int) {
+		for row := range config.Cell.Gates() * config.Hidden {
 			toInput[row*config.Vocab+id] = fromInput[row*source.Model.Vocab+old]
 		}
-		copy(toDecoder[id*hidden:(id+1)*hidden], fromDecoder[old*hidden:])
+	}
+	copyOutput := func(id, old int) {
+		copy(toDecoder[id*config.Hidden:][:config.Hidden], fromDecoder[old*config.Hidden:])
 		to.DecoderBias.In(params)[id] = from.DecoderBias.In(source.Params)[old]
+	}
+	for id := range source.Vocab.Size() {
+		copyInput(id, id)
+		copyOutput(id, id)
+	}
+
+	// A new label, or a new end of an item, starts as the symbol that used to begin and end items.
+	oldEnd, hadEnd := source.Vocab.EndID()
+	end, _ := vocab.EndID()
+	for id, symbol := range vocab.Symbols() {
+		if isNewSpecial := id >= source.Vocab.Size() && symbol < 0; isNewSpecial && hadEnd {
+			copyInput(id, int(oldEnd))
+		}
+	}
+	if hadEnd && end != oldEnd {
+		copyOutput(int(end), int(oldEnd))
 	}
 }

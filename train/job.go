@@ -52,12 +52,14 @@ type Event struct {
 
 // Plan is what a run will do, now that the corpus and the device are known.
 type Plan struct {
-	Options Options // as recorded: fitted to the corpus, and to the checkpoint it starts from
-	Model   model.Config
-	Device  backends.Device
-	Corpus  string // where the text came from
-	Symbols int    // its length
-	Items   int    // the distinct items of a list; 0 for a text
+	Options  Options // as recorded: fitted to the corpus, and to the checkpoint it starts from
+	Model    model.Config
+	Device   backends.Device
+	Corpus   string         // where the text came from
+	Symbols  int            // its length
+	Items    int            // the distinct items of a list; 0 for a text
+	Labels   map[string]int // the items with each label; nil without labels
+	Examples []string       // as data.Corpus.Examples gives them
 
 	TrainBatches, ValBatches, TestBatches int
 	LastStep                              int

@@ -215,7 +215,7 @@ func (t *trainer) plan() Plan {
 	rankRows, _ := t.worker.session.Sharing()
 	return Plan{
 		Options: t.job.Options, Model: t.worker.config, Device: t.worker.session.Device(),
-		Corpus: t.corpus.Source, Symbols: t.corpus.Len(), Items: t.corpus.ItemCount(),
+		Corpus: t.corpus.Source, Symbols: t.corpus.Len(), Items: t.corpus.ItemCount(), Labels: t.corpus.LabelCounts(), Examples: t.corpus.Examples(),
 		TrainBatches: splits.Train.Len(), ValBatches: splits.Val.Len(), TestBatches: splits.Test.Len(),
 		LastStep: t.lastStep(), RankRows: rankRows,
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -19,8 +18,15 @@ import (
 type Options struct {
 	Data     string `json:"data"`     // a source for data.Load
 	Encoding string `json:"encoding"` // as in data.LoadOptions
-	// Lines makes each line an item of a list, which is learnt apart from the others.
-	Lines bool `json:"lines"`
+	// Lines makes the corpus a list, whose items are learnt apart from each other. A run records it for
+	// every list. It and the next six options are as in data.LoadOptions.
+	Lines     bool   `json:"lines"`
+	Column    string `json:"column"`
+	Items     string `json:"items"`
+	Separator string `json:"separator"`
+	Label     string `json:"label"`
+	Recursive bool   `json:"recursive"`
+	MinCount  int    `json:"min_count"`
 
 	// InitFrom is a checkpoint, or a folder of them, whose weights the run starts from.
 	// Its architecture replaces Model, RNNSize and NumLayers.
@@ -125,13 +131,10 @@ const fracSlack = 1e-9
 
 // Validate returns an *OptionError for the first option that is out of range.
 func (o Options) Validate() error {
-	if err := o.config(1).Validate(); err != nil {
-		// These errors begin with the size's JSON name, which is the same here.
+	if err := cmp.Or(o.config(1).Validate(), o.LoadOptions().Validate()); err != nil {
+		// These errors begin with the option's JSON name, which is the same here.
 		name, reason, _ := strings.Cut(err.Error(), " ")
 		return &OptionError{name, reason}
-	}
-	if err := data.CheckEncoding(o.Encoding); err != nil {
-		return &OptionError{"encoding", strings.TrimPrefix(err.Error(), "encoding ")}
 	}
 	// Devices compute in float32, where a number may become zero or infinite. NaN fails every rule.
 	positive := func(x float64) bool { return x <= math.MaxFloat32 && float32(x) > 0 }
@@ -219,6 +222,9 @@ func (o Options) checkResumes(c *checkpoints.Checkpoint) error {
 }
 
 func cannotChange(name string, was, now any) error {
+	if was == "" || now == "" {
+		was, now = fmt.Sprintf("%q", was), fmt.Sprintf("%q", now)
+	}
 	return &OptionError{name, fmt.Sprintf("cannot change from %v to %v in a resumed run; leave it out, or start a new run", was, now)}
 }
 

@@ -82,7 +82,9 @@ func trainingSplit(ctx context.Context, c *checkpoints.Checkpoint, was Options, 
 			return data.Batches{}, false
 		}
 		var err error
-		corpus, err = data.Load(ctx, c.Run.Corpus, data.LoadOptions{Encoding: was.Encoding, Expected: c.Encoding, Lines: was.Lines})
+		options := was.LoadOptions()
+		options.Expected, options.Val = c.Encoding, ""
+		corpus, err = data.Load(ctx, c.Run.Corpus, options)
 		if err != nil || c.Run.CorpusSHA256 != "" && corpus.SHA256 != c.Run.CorpusSHA256 { // char-rnn records no hash
 			return data.Batches{}, false
 		}

@@ -43,15 +43,30 @@ const (
 type workload struct {
 	shortItems     bool    // whether the text is a list whose items average at most shortItem symbols
 	vocab, symbols int     // of the text to train on
+	rareSymbols    int     // of the vocabulary
 	items          int     // to train on; 0 for a text
 	weightSymbols  float64 // what the time allows: the product of weights and symbols seen
 	epochLimit     float64 // from MaxIters; 0 for none
 }
 
+// countRareSymbols counts those that occur too seldom to be learnt. In a long text or a small vocabulary, they hardly matter.
+func countRareSymbols(corpus *data.Corpus) (rare int) {
+	const rareCount, minVocab, maxCounted = 5, 128, 50_000_000
+	if corpus.Vocab.Size() < minVocab || corpus.Len() > maxCounted {
+		return 0
+	}
+	for _, count := range corpus.SymbolCounts() {
+		if count <= rareCount {
+			rare++
+		}
+	}
+	return rare
+}
+
 func newWorkload(corpus *data.Corpus, o Options) workload {
 	share, _ := o.shares()
 	return workload{
-		shortItems: corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(),
+		shortItems: corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(), rareSymbols: countRareSymbols(corpus),
 		symbols: int(share * float64(corpus.Len())), items: int(share * float64(corpus.ItemCount())),
 	}
 }
@@ -76,12 +91,17 @@ func (l workload) weights(o Options) float64 {
 	return flopsPerSymbol(o.config(l.vocab)) / flopsPerWeight
 }
 
+// learntWeights leaves out the decoder's rows for rare symbols, which take time but learn next to nothing.
+func (l workload) learntWeights(o Options) float64 {
+	return l.weights(o) - float64(l.rareSymbols*o.RNNSize)
+}
+
 // usefulEpochs is where training must stop, however much time is left.
 func (l workload) usefulEpochs(o Options) float64 {
 	if o.InitFrom != "" {
 		return min(maxFineTuningEpochs, cmp.Or(l.epochLimit, maxFineTuningEpochs))
 	}
-	return min(max(1, mostStrain*float64(l.symbols)/l.weights(o)), mostEpochs, cmp.Or(l.epochLimit, mostEpochs))
+	return min(max(1, mostStrain*float64(l.symbols)/l.learntWeights(o)), mostEpochs, cmp.Or(l.epochLimit, mostEpochs))
 }
 
 // given is the JSON names of the options that the rule must leave alone.
@@ -141,7 +161,8 @@ func (g given) chooseSize(o *Options, l workload) {
 			}
 			seen = asked
 		}
-		return seen >= symbolsPerWeight*weights && weights <= mostWeightsPerSymbol*float64(l.symbols)
+		learnt := l.learntWeights(tried)
+		return seen >= symbolsPerWeight*learnt && learnt <= mostWeightsPerSymbol*float64(l.symbols)
 	}
 	size := smallestSize
 	for size < largestSize && suits(size+sizeStep) {
@@ -155,7 +176,7 @@ func (g given) chooseSize(o *Options, l workload) {
 
 // choosePace sets the options that follow from the size and the length of the run.
 func (g given) choosePace(o *Options, l workload) {
-	weights := l.weights(*o)
+	weights := l.learntWeights(*o)
 	choose(g, "max_epochs", &o.MaxEpochs, rounded(l.seen(*o)/float64(l.symbols), epochDigits))
 	if !o.Lines {
 		choose(g, "shuffle", &o.Shuffle, max(chunkSymbols/o.SeqLength, 1))

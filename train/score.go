@@ -21,6 +21,7 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	}
 	j.Options.setArchitecture(c.Model)
 	j.Options.readLike(c)
+	j.Options.normalizeItems()
 	j.Options.Precision, j.Options.Variant = "fp32", cmp.Or(j.Target.Variant, untuned)
 	if err := j.Options.Validate(); err != nil {
 		return 0, 0, err

@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 func (j Job) start(ctx context.Context) (*trainer, error) {
 	began := j.now()
 	j.Report = withoutRepeats(j.Report)
+	j.Options.normalizeItems()
 	if j.Budget.Time > 0 {
 		given(j.Budget.Given).chooseMethod(&j.Options)
 		if err := j.Budget.check(j.Options); err != nil {
@@ -39,14 +38,18 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err := j.agree(corpus, source); err != nil {
 		return nil, err
 	}
-	if corpus.LooksLikeList() {
-		j.notify("this text looks like a list; with -lines, each line is learnt as an item of its own")
+	for _, advice := range corpus.Advice() {
+		j.notify(advice)
 	}
+	var earlier *checkpoints.List
 	if source != nil {
+		earlier = source.List
 		if err := j.extendVocab(corpus, source.Vocab); err != nil {
 			return nil, err
 		}
 	}
+	j.skipValidationIfFew(corpus)
+	list := j.Options.newList(corpus, earlier)
 	if j.Budget.Time > 0 {
 		j.chooseFirstBatch(corpus)
 	}
@@ -61,7 +64,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 		}
 	}
 	run := checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC()}
-	t, err := j.newTrainer(corpus, run, func(w *worker) error {
+	t, err := j.newTrainer(corpus, list, run, func(w *worker) error {
 		params := j.Options.firstParams(w.config)
 		if source != nil {
 			transplant(params, w.config, corpus.Vocab, source)
@@ -81,11 +84,9 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	if c.Run == nil || len(c.Run.Moments) == 0 {
 		return nil, errNoRun
 	}
+	j.Options.normalizeItems()
 	if err := j.Options.Validate(); err != nil {
 		return nil, err
-	}
-	if was := c.List != nil; j.Options.Lines != was { // the corpus would not even be fitted alike
-		return nil, cannotChange("lines", was, j.Options.Lines)
 	}
 	corpus, err := j.reloadCorpus(ctx, c)
 	if err != nil {
@@ -111,7 +112,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	run := *c.Run
 	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
 	run.Moments, run.Carry = nil, nil
-	return j.newTrainer(corpus, run, func(w *worker) error {
+	return j.newTrainer(corpus, c.List, run, func(w *worker) error {
 		if err := w.session.Write(backends.Params, c.Params); err != nil {
 			return err
 		}
@@ -123,7 +124,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 }
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
-func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
+func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
 	w, err := j.open(j.Options, corpus)
 	if err != nil {
 		return nil, err
@@ -145,78 +146,11 @@ func (j Job) newTrainer(corpus *data.Corpus, run checkpoints.Run, load func(*wor
 	if err != nil {
 		return nil, errors.Join(err, w.session.Close())
 	}
-	run.Corpus, run.CorpusSHA256 = corpus.Source, corpus.SHA256
+	run.Corpus, run.CorpusSHA256, run.CorpusFiles = corpus.Source, corpus.SHA256, corpus.Files
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
-	t := &trainer{job: j, corpus: corpus, worker: w, state: run, saveEvery: saveEvery}
+	t := &trainer{job: j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
 	if j.leads() && j.Options.Keep > 0 {
 		t.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
 	}
-	if j.Options.Lines {
-		t.list = checkpoints.NewList(allItems(corpus))
-	}
 	return t, nil
-}
-
-// allItems yields the items of a list, and of the one that it is validated on.
-func allItems(corpus *data.Corpus) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for list := corpus; list != nil; list = list.Val {
-			for item := range list.Items() {
-				if !yield(item) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
-func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
-	if j.Options.Data == "-" && j.Target.Group.Size() > 1 {
-		return nil, stdinShared("data")
-	}
-	if j.Options.ValData == "-" && j.Target.Group.Size() > 1 {
-		return nil, stdinShared("val_data")
-	}
-	options := data.LoadOptions{Encoding: j.Options.Encoding, Lines: j.Options.Lines, Val: j.Options.ValData, Stdin: j.Stdin, Notify: j.notify}
-	if c != nil {
-		options.Expected = c.Encoding
-	}
-	return data.Load(ctx, j.Options.Data, options)
-}
-
-// reloadCorpus loads the corpus, which must be the one that c was trained on.
-func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
-	ifMissing, ifChanged := "if the run's corpus has moved, give its new place with -data", "give the original with -data"
-	if j.Options.Data == "-" {
-		j.notify("reading the run's corpus from standard input")
-		ifMissing = "pipe in the text that this run was trained on, or name its file with -data"
-		ifChanged = ifMissing
-	}
-	switch had := c.Run.ValSHA256 != ""; {
-	case had != (j.Options.ValData != ""):
-		return nil, &OptionError{"val_data", "cannot be added or dropped in a resumed run; leave it out, or start a new run"}
-	case had:
-		ifMissing += "; the validation text's flag is -val_data"
-	}
-	if j.Options.ValData == "-" {
-		j.notify("reading the run's validation text from standard input")
-	}
-	corpus, err := j.loadCorpus(ctx, c)
-	if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, ifMissing)
-	}
-	if corpus.SHA256 != c.Run.CorpusSHA256 {
-		name := corpus.Source
-		if name == "-" {
-			name = "standard input"
-		}
-		return nil, fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on\n"+
-			"%s, or start a new run from these weights with -init_from", name, ifChanged)
-	}
-	if corpus.Val != nil && corpus.Val.SHA256 != c.Run.ValSHA256 {
-		return nil, errors.New("the validation text has changed, so its losses would not compare with the run's earlier ones\n" +
-			"give the original with -val_data, or start a new run from these weights with -init_from")
-	}
-	return corpus, nil
 }

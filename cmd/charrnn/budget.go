@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -34,11 +35,17 @@ func settleBudget(f *flags, job *train.Job) error {
 func repeatCommand(o train.Options, device backends.Device) string {
 	words := []string{"charrnn train"}
 	options, defaults := flagValues(o), flagValues(train.Defaults())
+	namesItems := o.Items != "" || o.Separator != "" || o.Column != "" // then -lines would mean -items line
 	usualSplit := options["train_frac"] == defaults["train_frac"] && options["val_frac"] == defaults["val_frac"]
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		// Without its own flag, dropout or lines comes from -init_from, and one share from the other.
 		needed := (name == "dropout" || name == "lines") && o.InitFrom != "" || strings.HasSuffix(name, "_frac") && !usualSplit
 		switch value := options[name]; {
+		case name == "data" && strings.Contains(o.Data, data.SourceSeparator):
+			for path := range strings.SplitSeq(o.Data, data.SourceSeparator) {
+				words = append(words, shellWord(path))
+			}
+		case name == "lines" && namesItems:
 		case name == "lines" && o.Lines:
 			words = append(words, "-lines")
 		case value != defaults[name] || needed:

@@ -6,9 +6,9 @@ import (
 	"io"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/sample"
 	"github.com/charrnn/charrnn/train"
@@ -33,6 +33,7 @@ func runEval(c *console, f *flags) error {
 	job := train.Job{Stdin: c.stdin, Report: progress.report}
 	// The defaults come from the checkpoint.
 	addCorpusFlags(f, &job.Options, "the run's corpus")
+	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
 	by := f.String("by", "", "give a row for each `line|char`")
 	next := f.Bool("next", false, "give the probability of each symbol after the text")
@@ -55,8 +56,11 @@ func runEval(c *console, f *flags) error {
 		return usagef("-by and -next take a FILE or stdin, not a split of a corpus; leave out -data and -split")
 	case ofSplit && len(operands) == 2:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
-	case !ofSplit && f.given("encoding", "lines", "batch_size", "seq_length", "train_frac", "val_frac", "holdout", "holdout_batch"):
-		return usagef("-encoding, -lines, -batch_size, -seq_length, -train_frac, -val_frac, -holdout and -holdout_batch describe a split; give -split too")
+	}
+	for _, name := range strings.Fields("encoding recursive lines items separator column min_count batch_size seq_length train_frac val_frac holdout holdout_batch") {
+		if !ofSplit && f.given(name) {
+			return usagef("-%s is one of the flags that describe a split; give -split too, and any other corpus with -data", name)
+		}
 	}
 	if job.Target, err = device.target(); err != nil {
 		return err
@@ -73,17 +77,25 @@ func runEval(c *console, f *flags) error {
 		}
 		return err
 	}
+	model, err := openModel(checkpoint, job.Target, f, job.Options.Label)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
 	text, err := c.open(append(operands, "-")[1], "the text to score")
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	unseen, err := score(scoring{text, checkpoint, job.Target, c.stdout, f.json})
+	unseen, err := score(scoring{text, model, c.stdout, f.json})
 	c.noticeUnseen(unseen, "the text")
 	return err
 }
 
 func scoreSplit(f *flags, job *train.Job, c *checkpoints.Checkpoint, split string) (score sample.Score, err error) {
+	if _, err := c.Vocab.LabelID(job.Options.Label); err == nil {
+		return score, usagef("a split is scored with each item under its own label; to score items under -label %s, give them in a FILE", job.Options.Label)
+	}
 	if err := overlay(f, &job.Options, c); err != nil {
 		return score, err
 	}
@@ -122,15 +134,14 @@ func printScore(out *output, score sample.Score, asJSON bool) {
 
 // scoring is a text to score, and where the results go.
 type scoring struct {
-	text       io.Reader
-	checkpoint *checkpoints.Checkpoint
-	target     backends.Target
-	out        *output
-	json       bool
+	text  io.Reader
+	model *sample.Model
+	out   *output
+	json  bool
 }
 
 func (s scoring) whole() (sample.Unseen, error) {
-	score, err := sample.ScoreText(context.Background(), s.text, s.checkpoint, s.target)
+	score, err := s.model.ScoreText(context.Background(), s.text)
 	if err == nil {
 		printScore(s.out, score, s.json)
 	}
@@ -139,7 +150,7 @@ func (s scoring) whole() (sample.Unseen, error) {
 
 func (s scoring) byLine() (sample.Unseen, error) {
 	rows, number := s.newRows(), 0
-	return sample.ScoreLines(context.Background(), s.text, s.checkpoint, s.target, func(lines []sample.Line) error {
+	return s.model.ScoreLines(context.Background(), s.text, func(lines []sample.Line) error {
 		for _, line := range lines {
 			switch number++; {
 			case s.json:
@@ -153,7 +164,7 @@ func (s scoring) byLine() (sample.Unseen, error) {
 				line.Text += "..."
 				fallthrough
 			default:
-				rows.printf("%s\t%d\t%d\t%s\n", formatLoss(line.Loss, line.Symbols), line.Symbols, line.Unseen, line.Text)
+				rows.printf("%s\t%d\t%d\t%s\n", formatLoss(line.Loss, line.Symbols), line.Symbols, line.Unseen, strings.ReplaceAll(line.Text, "\n", `\n`))
 			}
 		}
 		return rows.flush()
@@ -162,7 +173,7 @@ func (s scoring) byLine() (sample.Unseen, error) {
 
 func (s scoring) byChar() (sample.Unseen, error) {
 	rows := s.newRows()
-	return sample.ScoreSymbols(context.Background(), s.text, s.checkpoint, s.target, func(surprises []sample.Surprise) error {
+	return s.model.ScoreSymbols(context.Background(), s.text, func(surprises []sample.Surprise) error {
 		for _, symbol := range surprises {
 			if !s.json {
 				rows.printf("%s\t%q\n", formatLoss(symbol.Loss, oneIf(symbol.Scored)), symbol.Text)
@@ -178,7 +189,7 @@ func (s scoring) byChar() (sample.Unseen, error) {
 }
 
 func (s scoring) next() (sample.Unseen, error) {
-	predictions, unseen, err := sample.Next(context.Background(), s.text, s.checkpoint, s.target)
+	predictions, unseen, err := s.model.Next(context.Background(), s.text)
 	for _, p := range predictions {
 		if !s.json {
 			s.out.printf("%.6f\t%q\n", math.Exp(p.LogProb), p.Text)

@@ -67,7 +67,7 @@ func runExport(c *console, f *flags) error {
 // run's id, -keep never takes it for one of the run's own.
 func exportSafetensors(path string, c *checkpoints.Checkpoint) error {
 	if run := c.Run; run != nil {
-		run.ID, run.Moments, run.Carry = "", nil, nil
+		run.ID, run.Moments, run.Carry, run.CorpusFiles = "", nil, nil, nil
 	}
 	return checkpoints.Save(path, c)
 }

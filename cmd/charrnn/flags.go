@@ -20,7 +20,10 @@ type flags struct {
 	console *console
 	args    []string
 	json    bool
+	set     []setting // in the order given
 }
+
+type setting struct{ name, value string }
 
 var errHelpShown = errors.New("help was shown")
 
@@ -31,7 +34,7 @@ func newFlags(cmd command, c *console, args []string) *flags {
 }
 
 // parse sets the flags that were given, and returns the operands, of which there must be from
-// least to most. Parsing again lays the same flags over new defaults.
+// least to most.
 func (f *flags) parse(least, most int) ([]string, error) {
 	var operands []string
 	for args := f.args; len(args) > 0; {
@@ -84,12 +87,31 @@ func (f *flags) parseFlag(arg string, rest []string) ([]string, error) {
 	return rest, nil
 }
 
-// given reports whether any of the named flags was on the command line.
-func (f *flags) given(names ...string) bool {
-	found := false
-	f.Visit(func(set *flag.Flag) { found = found || slices.Contains(names, set.Name) })
-	return found
+// Set gives a flag a value, as the command line does.
+func (f *flags) Set(name, value string) error {
+	f.set = append(f.set, setting{name, value})
+	return f.FlagSet.Set(name, value)
 }
+
+// reapply lays the flags that were given over new defaults.
+func (f *flags) reapply() {
+	for _, s := range f.set {
+		_ = f.FlagSet.Set(s.name, s.value) // it has been parsed once
+	}
+}
+
+// count is how often the named flags were given.
+func (f *flags) count(names ...string) (n int) {
+	for _, s := range f.set {
+		if slices.Contains(names, s.name) {
+			n++
+		}
+	}
+	return n
+}
+
+// given reports whether any of the named flags was on the command line.
+func (f *flags) given(names ...string) bool { return f.count(names...) > 0 }
 
 func (f *flags) unknown(name string) error {
 	var names []string

@@ -12,6 +12,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -26,12 +27,13 @@ var inspectCommand = command{
 type inspection struct {
 	Path string `json:"path"`
 	model.Config
-	Params   int      `json:"params"`
-	Encoding string   `json:"encoding"`
-	Bytes    bool     `json:"bytes"`
-	Vocab    []string `json:"vocab"`           // a byte appears as the character with its number
-	Items    int      `json:"items,omitempty"` // of the list that it was trained on
-	ValLoss  *float64 `json:"val_loss,omitempty"`
+	Params   int            `json:"params"`
+	Encoding string         `json:"encoding"`
+	Bytes    bool           `json:"bytes"`
+	Vocab    []string       `json:"vocab"`           // a byte appears as the character with its number, and a special symbol as ""
+	Items    int            `json:"items,omitempty"` // of the list that it was trained on
+	Labels   map[string]int `json:"labels,omitempty"`
+	ValLoss  *float64       `json:"val_loss,omitempty"`
 	*runSummary
 	Tensors []tensorSummary `json:"tensors"`
 }
@@ -90,7 +92,14 @@ func runInspect(c *console, f *flags) error {
 func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 	found := &inspection{Path: path, Config: c.Model, Params: len(c.Params), Encoding: c.Encoding, Bytes: c.Vocab.Bytes(), Items: c.List.Len()}
 	for _, symbol := range c.Vocab.Symbols() {
-		found.Vocab = append(found.Vocab, string(symbol))
+		text := ""
+		if symbol >= 0 {
+			text = string(symbol)
+		}
+		found.Vocab = append(found.Vocab, text)
+	}
+	if c.List != nil {
+		found.Labels = c.List.Labels
 	}
 	if loss, ok := c.ValLoss(); ok {
 		found.ValLoss = &loss
@@ -152,7 +161,7 @@ func summarize(t model.Tensor, flat []float64) (tensorSummary, error) {
 func (in *inspection) print(out *output) {
 	var symbols []byte
 	for _, symbol := range in.Vocab {
-		if in.Bytes {
+		if in.Bytes && symbol != "" {
 			symbols = append(symbols, byte([]rune(symbol)[0]))
 		} else {
 			symbols = append(symbols, symbol...)
@@ -162,6 +171,9 @@ func (in *inspection) print(out *output) {
 		in.Path, in.Cell, in.Layers, in.Hidden, in.Params, len(in.Vocab), printable(in.Encoding), symbols)
 	if in.Items > 0 {
 		out.printf("list: %d items, kept as hashes\n", in.Items)
+	}
+	if len(in.Labels) > 0 {
+		out.printf("labels: %s\n", describeLabels(in.Labels))
 	}
 	if in.runSummary != nil {
 		in.runSummary.print(out)
@@ -175,7 +187,7 @@ func (in *inspection) print(out *output) {
 
 func (run *runSummary) print(out *output) {
 	origin := fmt.Sprintf("run: %s, started %s on %s (%s)\ncorpus: %s, SHA-256 %s",
-		cmp.Or(run.RunID, "exported"), run.Started.Format(time.RFC3339), run.Device, run.Backend, run.Corpus, run.CorpusSHA256)
+		cmp.Or(run.RunID, "exported"), run.Started.Format(time.RFC3339), run.Device, run.Backend, data.Describe(run.Corpus), run.CorpusSHA256)
 	if run.ImportedFrom != "" {
 		origin = "trained by: " + run.ImportedFrom
 	}

@@ -70,6 +70,23 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("got %v, want exit status %s", err, args[0])
 				}
 			},
+			// cases NAME... copies files and folders from testdata/cases.
+			"cases": func(ts *testscript.TestScript, _ bool, args []string) {
+				for _, name := range args {
+					source := filepath.Join("testdata", "cases", name)
+					if text, err := os.ReadFile(source); err == nil {
+						ts.Check(os.WriteFile(ts.MkAbs(name), text, 0o600))
+					} else {
+						ts.Check(os.CopyFS(ts.MkAbs(name), os.DirFS(source)))
+					}
+				}
+			},
+			// step FLAGS trains a tiny model for one step, into a folder of its own.
+			"step": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.RemoveAll(ts.MkAbs(".step")))
+				base := strings.Fields("train -rnn_size 8 -batch_size 2 -seq_length 10 -max_iters 1 -backend cpu -checkpoint_dir .step")
+				ts.Check(ts.Exec("charrnn", append(base, args...)...))
+			},
 			// holds FOLDER N checks the number of checkpoints in a folder.
 			"holds": func(ts *testscript.TestScript, _ bool, args []string) {
 				entries, err := checkpoints.Entries(ts.MkAbs(args[0]))

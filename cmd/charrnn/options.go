@@ -2,9 +2,11 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/train"
 )
@@ -14,7 +16,13 @@ func addCorpusFlags(f *flags, o *train.Options, without string) {
 	f.StringVar(&o.Data, "data", o.Data, "a file, a folder, - for stdin, or tinyshakespeare, names or gosource (default "+without+")")
 	f.StringVar(&o.Data, "data_dir", o.Data, "the same as -data")
 	f.StringVar(&o.Encoding, "encoding", o.Encoding, "of the corpus: auto, bytes, or a name such as utf-8, windows-1252 or gbk")
+	f.BoolVar(&o.Recursive, "recursive", o.Recursive, "read a folder's subfolders too")
 	f.BoolVar(&o.Lines, "lines", o.Lines, "the corpus is a list, with an independent item on each line")
+	f.StringVar(&o.Items, "items", o.Items, "the corpus is a list, and each `line|paragraph|file|word` is an item")
+	f.StringVar(&o.Separator, "separator", o.Separator, "the corpus is a list, whose items are parted by lines that equal this `TEXT`")
+	f.StringVar(&o.Column, "column", o.Column, "the corpus is CSV, TSV or JSON, and each value of the column with this `NAME` or number is an item")
+	f.StringVar(&o.Label, "label", o.Label, "label each item by the column with this `NAME` or number; file takes its file's name")
+	f.IntVar(&o.MinCount, "min_count", o.MinCount, "leave out symbols that occur fewer than `N` times, or the items that hold them")
 	f.IntVar(&o.BatchSize, "batch_size", o.BatchSize, "sequences in a batch")
 	f.IntVar(&o.SeqLength, "seq_length", o.SeqLength, "symbols in a sequence")
 	f.Float64Var(&o.TrainFrac, "train_frac", o.TrainFrac, "the share of the text to train on")
@@ -43,6 +51,9 @@ func settle(f *flags, o *train.Options, base train.Options) error {
 		// An unset variable in a script must not train on the default corpus.
 		return usagef(`-data must be a file, a folder, - for stdin or the name of a corpus, not ""`)
 	}
+	if err := settleItems(f, o); err != nil {
+		return err
+	}
 	o.Model = model.Cell(strings.ToLower(string(o.Model)))
 	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init, &o.Holdout, &o.HoldoutBatch} {
 		*name = strings.ToLower(*name)
@@ -65,6 +76,50 @@ func settle(f *flags, o *train.Options, base train.Options) error {
 	return o.Validate()
 }
 
+// itemFlags make a list of a corpus, as -lines does.
+var itemFlags = []string{"items", "separator", "column", "label"}
+
+// settleItems makes -lines mean -items line, and refuses what contradicts it.
+func settleItems(f *flags, o *train.Options) error {
+	o.Items = strings.ToLower(o.Items)
+	for _, name := range itemFlags {
+		switch {
+		case !f.given(name):
+		case f.Lookup(name).Value.String() == "":
+			return usagef(`-%s cannot be ""; leave it out, or give it a value`, name)
+		case f.given("lines") && !o.Lines:
+			return usagef("-%s makes the corpus a list, and -lines 0 makes it one text; give only one of them", name)
+		}
+	}
+	switch {
+	case !f.given("lines"):
+	case !o.Lines:
+		o.Items, o.Separator, o.Column, o.Label = "", "", "", ""
+	case f.given("items") && o.Items != "line":
+		return usagef("-lines is -items line, so it cannot go with -items %s; give only one of them", o.Items)
+	case !f.given("resume") || f.given(itemFlags...): // to a run that is resumed, it only repeats that the corpus is a list
+		o.Items = "line"
+	}
+	return nil
+}
+
+// takeOperands makes the operands, if there are any, stand for -data.
+func takeOperands(f *flags, operands []string) error {
+	if repeats := f.count("data", "data_dir"); repeats > 1 {
+		f.console.notice("-data is given more than once, and only the last counts; to join several files, give them as operands: charrnn train a.txt b.txt")
+	}
+	if len(operands) == 0 {
+		return nil
+	}
+	if f.given("data", "data_dir") {
+		return usagef("-data takes one file or folder, and %q is another; to join several, leave out -data and give them all as operands", operands[0])
+	}
+	if slices.Contains(operands, "") {
+		return usagef(`a corpus must be a file, a folder, - for stdin or the name of a corpus, not ""`)
+	}
+	return f.Set("data", strings.Join(operands, data.SourceSeparator))
+}
+
 // overlay replaces o, to which f's flags are bound, with c's options and then the flags given, and settles it.
 func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
 	recorded, err := train.Recorded(c)
@@ -72,9 +127,7 @@ func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
 		return err
 	}
 	*o = recorded
-	if _, err = f.parse(0, len(f.args)); err != nil {
-		return err
-	}
+	f.reapply()
 	if o.Data == "-" && !f.given("data", "data_dir") && isTerminal(f.console.stdin) {
 		return usagef("this run read its corpus from standard input; pipe the same text into this command, or name its file with -data")
 	}

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -48,16 +53,17 @@ func (p *progress) report(e train.Event) {
 }
 
 type startEvent struct {
-	Event        string `json:"event"`
-	Backend      string `json:"backend"`
-	Device       string `json:"device"`
-	Params       int    `json:"params"`
-	VocabSize    int    `json:"vocab_size"`
-	TrainBatches int    `json:"train_batches"`
-	ValBatches   int    `json:"val_batches"`
-	TestBatches  int    `json:"test_batches"`
-	Items        int    `json:"items,omitempty"`
-	RankRows     []int  `json:"rank_rows,omitempty"`
+	Event        string         `json:"event"`
+	Backend      string         `json:"backend"`
+	Device       string         `json:"device"`
+	Params       int            `json:"params"`
+	VocabSize    int            `json:"vocab_size"`
+	TrainBatches int            `json:"train_batches"`
+	ValBatches   int            `json:"val_batches"`
+	TestBatches  int            `json:"test_batches"`
+	Items        int            `json:"items,omitempty"`
+	Labels       map[string]int `json:"labels,omitempty"`
+	RankRows     []int          `json:"rank_rows,omitempty"`
 }
 
 type stepEvent struct {
@@ -93,13 +99,17 @@ func (p *progress) start(e train.Event) {
 	p.plan = e.Plan
 	plan, config := e.Plan, e.Plan.Model
 	params := config.Layout().Size
-	corpus := plan.Corpus
+	corpus, read := data.Describe(plan.Corpus), "begins: "+strings.Join(plan.Examples, "")
 	if plan.Items > 0 {
 		corpus += fmt.Sprintf(", a list of %d items", plan.Items)
+		read = "items: " + strings.Join(plan.Examples, ", ")
 	}
-	p.print(startEvent{"start", plan.Device.Backend, plan.Device.Name, params, config.Vocab, plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Items, plan.RankRows},
-		"corpus: %s, %d symbols, %d distinct\nbatches: %d training, %d validation, %d test, each %d x %d\nmodel: %s, %d x %d, %d parameters\ndevice: %s",
-		corpus, plan.Symbols, config.Vocab,
+	if len(plan.Labels) > 0 {
+		read += "\nlabels: " + describeLabels(plan.Labels)
+	}
+	p.print(startEvent{"start", plan.Device.Backend, plan.Device.Name, params, config.Vocab, plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Items, plan.Labels, plan.RankRows},
+		"corpus: %s, %d symbols, %d distinct\n%s\nbatches: %d training, %d validation, %d test, each %d x %d\nmodel: %s, %d x %d, %d parameters\ndevice: %s",
+		corpus, plan.Symbols, config.Vocab, read,
 		plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Options.BatchSize, plan.Options.SeqLength,
 		config.Cell, config.Layers, config.Hidden, params, describeDevice(plan.Device))
 
@@ -118,6 +128,20 @@ func (p *progress) start(e train.Event) {
 	if isTerminal(p.console.stderr.w) && (!p.json || !isTerminal(p.console.stdout.w)) {
 		p.bar = newBar(p.console.stderr.w.(*os.File), plan.LastStep)
 	}
+}
+
+// describeLabels lists the commonest labels with their counts.
+func describeLabels(counts map[string]int) string {
+	const shown = 20
+	labels := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	var parts []string
+	for _, label := range labels[:min(len(labels), shown)] {
+		parts = append(parts, fmt.Sprintf("%.40q %d", label, counts[label]))
+	}
+	if len(labels) > shown {
+		parts = append(parts, fmt.Sprintf("and %d more", len(labels)-shown))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (p *progress) step(e train.Event) {

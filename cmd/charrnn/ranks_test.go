@@ -99,6 +99,14 @@ func TestRanksShareAList(t *testing.T) {
 	w.wantAsAlone("cv")
 }
 
+func TestRanksShareLabelledItemsOfSeveralLines(t *testing.T) {
+	w := newMPIWorkshop(t)
+	run := strings.Replace(cpuRun, "-data input.txt ", "", 1) + "odd.txt even.txt -items paragraph -label file "
+	w.shell(`printf '%s\nx\n\n' $(seq 1 2 60) >odd.txt; printf '%s\ny\n\n' $(seq 2 2 60) >even.txt; `+run+"-checkpoint_dir alone", 0)
+	w.shell(mpich+"-n 2 "+run, 0)
+	w.wantAsAlone("cv")
+}
+
 func TestRanksHoldOutTheSameText(t *testing.T) {
 	run := strings.Replace(cpuRun, "-val_frac 0.1 ", "", 1)
 	w := newMPIWorkshop(t)

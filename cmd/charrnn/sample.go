@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/sample"
 )
@@ -24,6 +25,7 @@ var sampleCommand = command{
 		`charrnn sample cv -primetext "ROMEO:" -length 500 -temperature 0.7`,
 		`charrnn sample cv -n 5 -top_p 0.9 -stop '\n\n'`,
 		"charrnn sample cv -n 100 -novel -match '^z.*ia$'",
+		"charrnn sample cv -label news",
 	},
 	run: runSample,
 }
@@ -40,7 +42,7 @@ func runSample(c *console, f *flags) error {
 	var options sample.Options
 	f.StringVar(&options.Prime, "primetext", "", "the `TEXT` to continue; for a list, the start of each item")
 	primeFile := f.String("primefile", "", "read that text from a `FILE`, or - for stdin")
-	f.IntVar(&options.Length, "length", 2000, "symbols to generate; for a list, the most in an item")
+	f.IntVar(&options.Length, "length", 2000, "symbols to generate; for a list, the most in an item, which by default allows twice its longest")
 	f.IntVar(&options.N, "n", 0, fmt.Sprintf("how many texts (default 1), or items of a list (default %d)", defaultItems))
 	f.Float64Var(&options.Temperature, "temperature", 1, "lower is more cautious, higher more varied")
 	f.IntVar(&options.TopK, "top_k", 0, "draw only from this many of the likeliest symbols")
@@ -48,6 +50,7 @@ func runSample(c *console, f *flags) error {
 	f.StringVar(&options.Stop, "stop", "", "end a text once it has made this `TEXT`, in which \\n is a newline")
 	f.BoolVar(&options.Novel, "novel", false, "give only distinct items that are not in the list")
 	f.StringVar(&options.Match, "match", "", "give only items that match this `REGEXP`")
+	label := f.String("label", "", "give only items with the label of this `NAME`")
 	f.Int64Var(&options.Seed, "seed", defaultSeed, "of the random choices")
 	random := f.Bool("sample", true, "0 always takes the likeliest symbol")
 	verbose := f.Bool("verbose", true, "0 does not say which checkpoint a folder stands for")
@@ -82,21 +85,43 @@ func runSample(c *console, f *flags) error {
 	if checkpoint.List != nil && options.N == 0 {
 		options.N = defaultItems
 	}
+	if checkpoint.List != nil && !f.given("length") {
+		options.Length = max(options.Length, 2*checkpoint.List.Longest)
+	}
+	model, err := openModel(checkpoint, target, f, *label)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
 	options.Unseen = func(unseen sample.Unseen) { c.noticeUnseen(unseen, "the prime") }
 
 	if f.json {
-		return sample.GenerateEach(context.Background(), checkpoint, target, options, func(text string) error {
-			c.stdout.json(newJSONText(text))
+		return model.GenerateEach(context.Background(), options, func(text sample.Text) error {
+			c.stdout.json(jsonSample{newJSONText(text.Text), text.Label})
 			return c.stdout.err
 		})
 	}
-	if err := sample.Generate(context.Background(), c.stdout, checkpoint, target, options); err != nil {
+	if err := model.Generate(context.Background(), c.stdout, options); err != nil {
 		return err
 	}
 	if checkpoint.List == nil && options.N <= 1 {
 		c.stdout.printf("\n")
 	}
 	return nil
+}
+
+type jsonSample struct {
+	jsonText
+	Label string `json:"label,omitempty"`
+}
+
+// openModel keeps to a label, if -label was given.
+func openModel(c *checkpoints.Checkpoint, target backends.Target, f *flags, label string) (*sample.Model, error) {
+	model := sample.NewModel(c, target)
+	if !f.given("label") {
+		return model, nil
+	}
+	return model.WithLabel(label)
 }
 
 func checkSampleFlags(f *flags, o sample.Options) error {

@@ -261,7 +261,7 @@ func TestBadCheckpointsAreNamedForWhatTheyAre(t *testing.T) {
 		{with(torch, weights, 0, 0, 0xc0, 0x7f), "is unusable: its weights hold NaN"},
 		{words(100), "is not a charrnn checkpoint"},
 		{append(torch[:8:8], 0, 0, 0, 0), "is not a checkpoint: it is a Torch file"},
-		{bytes.Replace(ours, []byte(`version":"1"`), []byte(`version":"2"`), 1), "was written by a newer charrnn"},
+		{bytes.Replace(ours, []byte(`version":"1"`), []byte(`version":"9"`), 1), "was written by a newer charrnn"},
 	} {
 		check(t, os.WriteFile("bad", c.file, 0o600))
 		for _, line := range []string{"sample", "eval", "inspect", "export -o out.safetensors", "train -init_from", "train -resume"} {

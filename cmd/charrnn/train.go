@@ -14,12 +14,15 @@ import (
 )
 
 var trainCommand = command{
-	name:    "train",
-	summary: "Train a model on a text",
+	name:     "train",
+	operands: "[FILE...]",
+	summary:  "Train a model on a text, a list, or a column of a table",
 	examples: []string{
 		"charrnn train -data input.txt -budget 60s",
 		"charrnn train -data input.txt",
 		"charrnn train -data names -lines -budget 30s",
+		"charrnn train posts.csv -column title -label topic -budget 60s",
+		"charrnn train poems/*.txt -items file -budget 5m",
 		"charrnn train -data tinyshakespeare -max_epochs 2",
 		"charrnn train -data input.txt -rnn_size 512 -num_layers 3 -dropout 0.5",
 		"charrnn train -resume cv",
@@ -62,7 +65,10 @@ func runTrain(c *console, f *flags) error {
 	resume := f.String("resume", "", "continue the run that wrote a `CHECKPOINT`, with its options")
 	f.DurationVar(&job.Budget.Time, "budget", 0, "choose all that is not given, for the best model in this `TIME`, such as 60s or 2h")
 	printEvery := f.Int("print_every", 0, "print every `N`th step (default a bar, a line a second in a pipe, or each step in JSON)")
-	_, err := f.parse(0, 0)
+	operands, err := f.parse(0, len(f.args))
+	if err == nil {
+		err = takeOperands(f, operands)
+	}
 	if err != nil {
 		return err
 	}
@@ -138,7 +144,7 @@ func adoptRun(f *flags, job *train.Job, operand string) (*checkpoints.Checkpoint
 	return resumed, nil
 }
 
-// adoptSource takes -dropout and -lines from the checkpoint of -init_from, unless they are given.
+// adoptSource takes -dropout, and what an item is, from the checkpoint of -init_from, unless they are given.
 func adoptSource(f *flags, o *train.Options) error {
 	source, _, err := load(o.InitFrom, checkpoints.Best)
 	if err != nil {
@@ -148,14 +154,18 @@ func adoptSource(f *flags, o *train.Options) error {
 	if !f.given("dropout") {
 		o.Dropout = recorded.Dropout
 	}
-	if !f.given("lines") {
+	if !f.given("lines") && !f.given(itemFlags...) {
 		o.Lines = recorded.Lines
+	}
+	// A column is not taken over, since the new corpus may not be a table.
+	if !f.given("lines", "items", "separator", "column") && recorded.Column == "" {
+		o.Items, o.Separator = recorded.Items, recorded.Separator
 	}
 	return err
 }
 
-// The closing sample has endingLength symbols, or for a list, endingItems items of up to that many.
-const endingLength, endingItems = 300, 10
+// The closing sample has endingLength symbols, or for a list, some items of up to that many.
+const endingLength, endingItems, endingLongItems = 300, 10, 2
 
 // printEnding shows what a finished run has made. So short a text is quickest on the CPU.
 func printEnding(out *output, best string, threads int) error {
@@ -171,6 +181,9 @@ func printEnding(out *output, best string, threads int) error {
 	more := "For more text:\n  charrnn sample " + shellPath(best)
 	if c.List != nil {
 		options.N = endingItems
+		if c.Vocab.Multiline() {
+			options.N = endingLongItems
+		}
 		more = "For more items:\n  charrnn sample " + shellPath(best) + " -n 100 -novel"
 	}
 	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil {

@@ -172,6 +172,44 @@ func runDocumented(t *testing.T, heading, modules, name string, save func(string
 	return strings.Split(string(python(t, modules, "", program, nil)), "\n====\n")
 }
 
+// labelled is a model whose items span lines and have labels.
+func labelled(t *testing.T) (*checkpoints.Checkpoint, *sample.Model) {
+	c := untrained(t, model.LSTM, 2, false)
+	vocab, err := data.NewListVocab(append(c.Vocab.Symbols(), -1, -2, -3), false, []string{"dogs", "news"})
+	must(t, err)
+	c.Vocab, c.Model.Vocab, c.List = vocab, vocab.Size(), checkpoints.NewList(slices.Values([]string{"The"}))
+	c.Params = c.Model.Init(3)
+	for i := range c.Params {
+		c.Params[i] *= 10
+	}
+	news, err := sample.NewModel(c, backends.Target{}).WithLabel("news")
+	must(t, err)
+	t.Cleanup(func() { _ = news.Close() })
+	return c, news
+}
+
+func TestTheDocumentedProgramsCoverItemsAndLabels(t *testing.T) {
+	c, news := labelled(t)
+	lines := untrained(t, model.LSTM, 1, false)
+	lines.List = c.List
+	all, models := []*checkpoints.Checkpoint{c, lines}, []*sample.Model{news, sample.NewModel(lines, backends.Target{})}
+	defer models[1].Close()
+	texts := runDocumented(t, "ONNX", "numpy onnxruntime", "model.onnx", checkpoints.SaveONNX, all)
+	losses := runDocumented(t, "PyTorch", "numpy safetensors torch", "model.safetensors", checkpoints.Save, all)
+	for i, m := range models {
+		var want strings.Builder
+		must(t, m.Generate(t.Context(), &want, sample.Options{Prime: "The ", Length: 200}))
+		if texts[i]+"\n" != want.String() {
+			t.Errorf("model %d: got %q, want %q", i, texts[i], &want)
+		}
+		score, err := m.ScoreText(t.Context(), strings.NewReader("The rest is silence"))
+		must(t, err)
+		if loss, err := strconv.ParseFloat(losses[i], 64); err != nil || !(math.Abs(loss-score.Loss) <= tolerance) {
+			t.Errorf("model %d: got %s, want %v", i, losses[i], score.Loss)
+		}
+	}
+}
+
 func TestTheDocumentedONNXProgramSamplesAsWeDo(t *testing.T) {
 	ascii := untrained(t, model.RNN, 1, true)
 	for b := 128; b < 256; b++ { // Python and Go would mend other bytes differently

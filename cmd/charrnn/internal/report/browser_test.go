@@ -115,7 +115,7 @@ func TestThePageWorksInABrowser(t *testing.T) {
 
 	firstSample, err := r.sample(t.Context(), temperatures[0], sampleLength, 0)
 	must(t, err)
-	for selector, want := range map[string]string{"h1": markup, "#surprise": text, "#activation": text, "#samples .text": firstSample} {
+	for selector, want := range map[string]string{"h1": markup, "#surprise": text, "#activation": text, "#samples .text": firstSample[0].Text} {
 		if got := evaluate[string](b, `document.querySelector("`+selector+`").textContent`); got != want {
 			t.Errorf("%s shows %q, want %q", selector, got, want)
 		}

@@ -24,9 +24,10 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 	if err != nil {
 		return nil, err
 	}
-	source, sum := c.Run.Corpus, c.Run.CorpusSHA256
-	if o.ValData != "" {
-		source, sum = o.ValData, c.Run.ValSHA256
+	source, sum, options := c.Run.Corpus, c.Run.CorpusSHA256, o.LoadOptions()
+	options.Expected = c.Encoding
+	if o.ValData != "" { // of which -min_count has left only what the model knows
+		source, sum, options.Val, options.MinCount = o.ValData, c.Run.ValSHA256, "", 0
 	}
 	switch size, ok := data.LocalSize(ctx, source); {
 	case !ok:
@@ -34,9 +35,9 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 	case size > largestCorpus:
 		return nil, errors.New("the corpus would take long to read")
 	}
-	corpus, err := data.Load(ctx, source, data.LoadOptions{Encoding: o.Encoding, Expected: c.Encoding, Lines: c.List != nil})
+	corpus, err := data.Load(ctx, source, options)
 	if err != nil || corpus.SHA256 != sum || corpus.Remap(c.Vocab) != nil {
-		return nil, fmt.Errorf("%q is no longer the text that the run used", source)
+		return nil, fmt.Errorf("%q is no longer the text that the run used", data.Describe(source))
 	}
 	if o.ValData != "" {
 		corpus.Val = corpus // only the validation split is read, so the training text need not be at hand
@@ -48,8 +49,8 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 	if err != nil || splits.Val.Len() == 0 {
 		return nil, errors.New("the run held no text out")
 	}
-	rows := readRows(splits.Val, o.BatchSize, o.SeqLength, limit, c.List != nil)
-	newline, hasLines := c.Vocab.ID('\n')
+	rows := readRows(splits.Val, o.BatchSize, o.SeqLength, limit, c)
+	newline, hasLines := c.Vocab.EndID()
 	var ids []int32
 	for _, row := range rows {
 		if len(ids) >= limit*3/4 {
@@ -65,21 +66,29 @@ func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32
 }
 
 // readRows returns the targets of each row that has any, from the batches that hold the first limit
-// of them. A row of a text ends where its first passage does.
-func readRows(batches data.Batches, rowCount, steps, limit int, isList bool) [][]int32 {
+// of them. A row of a text ends where its first passage does. An item's label comes before it.
+func readRows(batches data.Batches, rowCount, steps, limit int, c *checkpoints.Checkpoint) [][]int32 {
 	rows := make([][]int32, rowCount)
 	inputs, targets, resets := make([]int32, rowCount*steps), make([]int32, rowCount*steps), make([]bool, rowCount*steps)
 	for i := 0; i < batches.Len() && i*steps < limit; i++ {
-		if batches.FillWithResets(i, inputs, targets, resets); resets[0] && !isList {
+		if batches.FillWithResets(i, inputs, targets, resets); resets[0] && c.List == nil {
 			break
 		}
 		for k, id := range targets {
+			if id != data.NoTarget && resets[k] && isLabel(c.Vocab, inputs[k]) {
+				rows[k%rowCount] = append(rows[k%rowCount], inputs[k])
+			}
 			if id != data.NoTarget {
 				rows[k%rowCount] = append(rows[k%rowCount], id)
 			}
 		}
 	}
 	return slices.DeleteFunc(rows, func(row []int32) bool { return len(row) == 0 })
+}
+
+func isLabel(vocab data.Vocab, id int32) bool {
+	end, _ := vocab.EndID()
+	return id != gap && id != end && len(vocab.Append(nil, id)) == 0
 }
 
 // wholeLines drops the broken lines at the ends of a passage, where they are a small part of it.

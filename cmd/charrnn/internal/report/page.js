@@ -11,6 +11,7 @@ function spanOf(glyph) {
   const span = document.createElement("span");
   span.textContent = glyph.text;
   if (glyph.gap) span.className = "gap";
+  if (glyph.end) span.className = "end";
   if (glyph.text === "\n") span.className = "newline";
   return span;
 }

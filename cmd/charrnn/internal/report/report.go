@@ -17,6 +17,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/sample"
 )
 
@@ -58,7 +59,7 @@ type page struct {
 	Facts   []fact
 	Curves  template.HTML
 	Samples []sampleText
-	IsList  bool
+	IsList  bool // of lines
 	Source  Source
 	Bits    float64 // the mean surprise of the text
 	Script  struct {
@@ -88,17 +89,25 @@ func (r Report) Write(ctx context.Context, w io.Writer) (Source, error) {
 	if err != nil {
 		return "", err
 	}
-	p := page{Name: visible(r.Name), Facts: facts(c), IsList: c.List != nil, Source: source, Bits: t.meanBits()}
+	p := page{Name: visible(r.Name), Facts: facts(c), IsList: c.List != nil && !c.Vocab.Multiline(), Source: source, Bits: t.meanBits()}
 	p.Script.Glyphs, p.Script.Units = t.glyphs, rankUnits(c.Model, t)
 	if p.Curves, err = drawCurves(c.Run); err != nil {
 		return "", err
 	}
 	for _, temperature := range temperatures {
-		text, err := r.sample(ctx, temperature, sampleLength, sampleItems)
+		texts, err := r.sample(ctx, temperature, sampleLength, sampleItems)
 		if err != nil {
 			return "", err
 		}
-		p.Samples = append(p.Samples, sampleText{temperature, visible(text)})
+		var shown []string
+		for _, text := range texts {
+			shown = append(shown, visible(text.Text))
+		}
+		separator := "\n-----\n"
+		if p.IsList {
+			separator = "\n"
+		}
+		p.Samples = append(p.Samples, sampleText{temperature, strings.Join(shown, separator)})
 	}
 	layout, err := template.ParseFS(files, "page.html", "page.css", "page.js")
 	if err != nil {
@@ -108,14 +117,22 @@ func (r Report) Write(ctx context.Context, w io.Writer) (Source, error) {
 }
 
 // sample generates a text of some length, or from the model of a list, a number of items.
-func (r Report) sample(ctx context.Context, temperature float64, length, items int) (string, error) {
+func (r Report) sample(ctx context.Context, temperature float64, length, items int) (texts []sample.Text, err error) {
+	const linesPerItem = 10 // about a poem's
 	options := sample.Options{Length: length, Temperature: temperature, Seed: r.Seed}
 	if r.Checkpoint.List != nil {
 		options.N = items
 	}
-	var text strings.Builder
-	err := sample.Generate(ctx, &text, r.Checkpoint, r.Target, options)
-	return text.String(), err
+	if r.Checkpoint.List != nil && r.Checkpoint.Vocab.Multiline() {
+		options.N = items / linesPerItem
+	}
+	model := sample.NewModel(r.Checkpoint, r.Target)
+	defer model.Close()
+	err = model.GenerateEach(ctx, options, func(text sample.Text) error {
+		texts = append(texts, text)
+		return nil
+	})
+	return texts, err
 }
 
 func facts(c *checkpoints.Checkpoint) []fact {
@@ -130,7 +147,7 @@ func facts(c *checkpoints.Checkpoint) []fact {
 	}
 	if run := c.Run; run != nil {
 		if run.Corpus != "" && run.Corpus != "-" {
-			all = append(all, fact{"corpus", visible(filepath.Base(run.Corpus))}) // its folder is private
+			all = append(all, fact{"corpus", visible(filepath.Base(data.Describe(run.Corpus)))}) // its folder is private
 		}
 		all = append(all, fact{"trained", fmt.Sprintf("%d steps, %.1f epochs", run.Step, run.Epoch)})
 	}

@@ -41,19 +41,32 @@ func (r Report) chooseText(ctx context.Context) ([]int32, Source, error) {
 	}
 	r.Notify(fmt.Sprintf("shading a sample, since %v; -text FILE gives another text", err))
 	const itemLength = 8 // about a name's
-	text, err := r.sample(ctx, 1, limit, limit/itemLength)
+	texts, err := r.sample(ctx, 1, limit, limit/itemLength)
 	if err != nil {
 		return nil, "", err
 	}
-	return idsOf(r.Checkpoint.Vocab, text, limit), Sampled, nil
+	vocab := r.Checkpoint.Vocab
+	for _, text := range texts {
+		if label, err := vocab.LabelID(text.Label); err == nil {
+			ids = append(ids, label)
+		}
+		ids = append(ids, idsOf(vocab, text.Text, limit)...)
+		if end, _ := vocab.EndID(); r.Checkpoint.List != nil {
+			ids = append(ids, end)
+		}
+	}
+	return ids[:min(len(ids), limit)], Sampled, nil
 }
 
 // readText returns up to limit ids of r.Text, read as eval reads it, and whether there was more.
 func (r Report) readText(ctx context.Context, limit int) (ids []int32, cut bool, err error) {
+	end, _ := r.Checkpoint.Vocab.EndID()
 	enough := errors.New("enough has been read")
 	unseen, err := sample.ScoreSymbols(ctx, r.Text, r.Checkpoint, r.Target, func(symbols []sample.Surprise) error {
 		for _, symbol := range symbols {
-			ids = append(ids, idsOf(r.Checkpoint.Vocab, symbol.Text, 1)...)
+			if ids = append(ids, idsOf(r.Checkpoint.Vocab, symbol.Text, 1)...); symbol.Text == "" {
+				ids = append(ids, end)
+			}
 		}
 		if cut = len(ids) > limit; cut {
 			ids = ids[:limit]
@@ -68,11 +81,10 @@ func (r Report) readText(ctx context.Context, limit int) (ids []int32, cut bool,
 		r.Notify(fmt.Sprintf("skipping what the model has never seen, %d in the text: %s", unseen.Count, unseen))
 	}
 	if r.Checkpoint.List != nil { // every item ends, and a blank line is none
-		newline, _ := r.Checkpoint.Vocab.ID('\n')
-		if ids = slices.Insert(ids, 0, newline); !cut {
-			ids = append(ids, newline)
+		if ids = slices.Insert(ids, 0, end); !cut {
+			ids = append(ids, end)
 		}
-		ids = slices.CompactFunc(ids, func(a, b int32) bool { return a == newline && b == newline })[1:]
+		ids = slices.CompactFunc(ids, func(a, b int32) bool { return a == end && b == end })[1:]
 	}
 	if len(ids) < 2 {
 		return nil, false, fmt.Errorf("a report needs at least 2 symbols that the model knows, and the text has %d; give a longer one with -text", len(ids))

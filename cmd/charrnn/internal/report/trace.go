@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -16,6 +17,7 @@ import (
 type glyph struct {
 	Text     string   `json:"text"`
 	Gap      bool     `json:"gap,omitempty"`
+	End      bool     `json:"end,omitempty"`      // of an item of several lines
 	Bits     *float32 `json:"bits,omitempty"`     // its surprise; nil at the start of a passage
 	Expected string   `json:"expected,omitempty"` // the symbol that was likeliest in its place
 
@@ -24,6 +26,9 @@ type glyph struct {
 	state   []float32 // after it was read
 	doubt   float64   // the entropy of the prediction after it
 }
+
+// itemEnd shows the end of an item of several lines.
+const itemEnd = "∎"
 
 // trace is what a model did as it read a text.
 type trace struct {
@@ -41,9 +46,9 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 	defer func() { err = errors.Join(err, stream.Close()) }()
 
 	var logProbs []float32 // of the next symbol; nil at the start of a passage
-	newline, _ := c.Vocab.ID('\n')
+	end, _ := c.Vocab.EndID()
 	read := func(id int32) (err error) {
-		if id == gap || c.List != nil && id == newline {
+		if id == gap || c.List != nil && id == end || isLabel(c.Vocab, id) {
 			logProbs, err = nil, stream.Reset()
 		}
 		if id != gap && err == nil {
@@ -52,14 +57,21 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 		return err
 	}
 	if c.List != nil {
-		if err := read(newline); err != nil {
+		if err := read(end); err != nil {
 			return t, err
 		}
 	}
 	for len(ids) > 0 {
+		if isLabel(c.Vocab, ids[0]) {
+			if err := read(ids[0]); err != nil {
+				return t, err
+			}
+			ids = ids[1:]
+			continue
+		}
 		g, predicted, bits := nextGlyph(c.Vocab, ids), logProbs != nil && ids[0] != gap, float32(0)
 		if predicted {
-			g.Expected = visible(string(c.Vocab.Append(nil, int32(slices.Index(logProbs, slices.Max(logProbs))))))
+			g.Expected = cmp.Or(visible(string(c.Vocab.Append(nil, int32(slices.Index(logProbs, slices.Max(logProbs)))))), itemEnd)
 		}
 		for _, id := range ids[:g.symbols] {
 			if predicted {
@@ -90,6 +102,9 @@ func nextGlyph(vocab data.Vocab, ids []int32) glyph {
 		return glyph{Gap: true, symbols: 1, char: '\n'}
 	}
 	text := vocab.Append(nil, ids[0])
+	if len(text) == 0 {
+		return glyph{Text: itemEnd, End: true, symbols: 1, char: '\n'}
+	}
 	for i := 1; !utf8.FullRune(text) && i < len(ids) && ids[i] != gap; i++ {
 		text = vocab.Append(text, ids[i])
 	}

@@ -11,8 +11,8 @@ import (
 
 var errOverflow = errors.New("the model's predictions are not numbers: its weights are ruined, so use an earlier checkpoint")
 
-// chooser turns the model's predictions into the weights that symbols are drawn by.
-type chooser struct {
+// sampler turns the model's predictions into the weights that symbols are drawn by.
+type sampler struct {
 	temperature, topP float64
 	topK              int
 	weights           []float64
@@ -24,13 +24,13 @@ type candidate struct {
 	weight float64
 }
 
-func newChooser(vocab int, o Options) *chooser {
-	return &chooser{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab)}
+func newSampler(vocab int, o Options) *sampler {
+	return &sampler{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab)}
 }
 
 // weigh returns weights that are valid until the next call. The likeliest symbol's is 1, so no
 // temperature can overflow their total or empty it.
-func (c *chooser) weigh(logProbs []float32) ([]float64, error) {
+func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
 	likeliest, top := 0, logProbs[0]
 	for id, logProb := range logProbs {
 		if logProb > top || math.IsNaN(float64(logProb)) {
@@ -40,53 +40,53 @@ func (c *chooser) weigh(logProbs []float32) ([]float64, error) {
 	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
 		return nil, errOverflow
 	}
-	coldness := 1 / c.temperature
-	if math.IsInf(coldness, 0) {
-		clear(c.weights)
-		c.weights[likeliest] = 1
-		return c.weights, nil
+	inverseTemperature := 1 / s.temperature
+	if math.IsInf(inverseTemperature, 0) {
+		clear(s.weights)
+		s.weights[likeliest] = 1
+		return s.weights, nil
 	}
 	for id, logProb := range logProbs {
-		c.weights[id] = decay(float64(top-logProb) * coldness)
+		s.weights[id] = decay(float64(top-logProb) * inverseTemperature)
 	}
-	if c.topK < len(c.weights) || c.topP < 1 {
-		c.keepLikeliest()
+	if s.topK < len(s.weights) || s.topP < 1 {
+		s.keepLikeliest()
 	}
-	return c.weights, nil
+	return s.weights, nil
 }
 
 // keepLikeliest clears all weights but the topK largest, and of those, all but the fewest that make up topP.
-func (c *chooser) keepLikeliest() {
+func (s *sampler) keepLikeliest() {
 	floor, total := 0.0, 0.0
-	if c.topK == len(c.weights) { // those below the floor cannot add up to what topP leaves out
-		total = sum(c.weights)
-		floor = (1 - c.topP) * total / float64(len(c.weights))
+	if s.topK == len(s.weights) { // those below the floor cannot add up to what topP leaves out
+		total = sum(s.weights)
+		floor = (1 - s.topP) * total / float64(len(s.weights))
 	}
-	ranked := c.ranked[:0]
-	for id, weight := range c.weights {
+	ranked := s.ranked[:0]
+	for id, weight := range s.weights {
 		if weight <= floor && weight < 1 {
 			continue
 		}
 		at := sort.Search(len(ranked), func(i int) bool { return ranked[i].weight < weight })
-		if ranked = slices.Insert(ranked, at, candidate{id, weight}); len(ranked) > c.topK {
-			ranked = ranked[:c.topK]
-			floor = ranked[c.topK-1].weight
+		if ranked = slices.Insert(ranked, at, candidate{id, weight}); len(ranked) > s.topK {
+			ranked = ranked[:s.topK]
+			floor = ranked[s.topK-1].weight
 		}
 	}
-	if c.topK < len(c.weights) {
+	if s.topK < len(s.weights) {
 		for _, kept := range ranked {
 			total += kept.weight
 		}
 	}
-	clear(c.weights)
-	wanted := c.topP * total
+	clear(s.weights)
+	wanted := s.topP * total
 	for _, kept := range ranked {
-		c.weights[kept.id] = kept.weight
+		s.weights[kept.id] = kept.weight
 		if wanted -= kept.weight; wanted <= 0 {
 			break
 		}
 	}
-	c.ranked = ranked
+	s.ranked = ranked
 }
 
 // draw picks a symbol in proportion to its weight, or noSymbol if none has any.

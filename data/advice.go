@@ -1,0 +1,114 @@
+package data
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Advice points out signs that a corpus was not read as its owner would want, or that it will
+// train badly. Each is one line that names the way out. An ordinary text or list gets none.
+func (c *Corpus) Advice() []string {
+	advice := []string{c.formatAdvice, c.splitAdvice(), c.licenceAdvice(), c.rareSymbolAdvice()}
+	if c.formatAdvice == "" && c.LooksLikeList() {
+		advice[0] = "this text looks like a list; with -lines, each line is learnt as an item of its own"
+	}
+	return slices.DeleteFunc(advice, func(line string) bool { return line == "" })
+}
+
+var (
+	trainingName = regexp.MustCompile(`(?i)(^|[^a-z])train(ing)?($|[^a-z])`)
+	heldOutName  = regexp.MustCompile(`(?i)(^|[^a-z])(val|valid|validation|dev|test)($|[^a-z])`)
+)
+
+// splitAdvice notices a data set that has already been split.
+func (c *Corpus) splitAdvice() string {
+	const maxFiles = 10 // among more, these words are only words
+	var training, heldOut string
+	for _, file := range c.fileNames[:min(len(c.fileNames), maxFiles)] {
+		if name := filepath.Base(file); trainingName.MatchString(name) {
+			training = file
+		} else if heldOutName.MatchString(name) && (heldOut == "" || strings.Contains(filepath.Base(heldOut), "test")) {
+			heldOut = file
+		}
+	}
+	if training == "" || heldOut == "" || len(c.fileNames) > maxFiles {
+		return ""
+	}
+	return fmt.Sprintf("the corpus joins files that were meant to stay apart; to keep them so, use -data %s -val_data %s", shellSafe(training), shellSafe(heldOut))
+}
+
+var bookEnd = regexp.MustCompile(`(?m)^\*\*\* ?END OF TH(E|IS) PROJECT GUTENBERG`)
+
+func (c *Corpus) licenceAdvice() string {
+	const searched, minLicence = 100_000, 200 // symbols; the licence has about 20,000
+	length := min(c.ids.len(), searched)
+	if c.list != nil {
+		return ""
+	}
+	tail := c.appendItem(nil, item{start: c.ids.len() - length, length: length})
+	at := bookEnd.FindIndex(tail)
+	if at == nil || len(tail)-at[1] < minLicence {
+		return ""
+	}
+	return fmt.Sprintf("%s ends with Project Gutenberg's licence, which is trained or validated on like the book; delete it, from the line %q on",
+		Describe(c.Source), tail[at[0]:at[1]])
+}
+
+// rareSymbolAdvice is for a vocabulary that is mostly stray symbols. A script such as Chinese has
+// many rare ones too, but there they make up more of the text.
+func (c *Corpus) rareSymbolAdvice() string {
+	const rareCount, minRare, maxShare, maxCounted = 5, 50, 0.01, 200_000_000
+	if c.Vocab.Size() < 2*minRare || c.Len() > maxCounted {
+		return ""
+	}
+	var rare []rune
+	occurrences := 0
+	for id, count := range c.SymbolCounts() {
+		if count > 0 && count <= rareCount {
+			rare, occurrences = append(rare, c.Vocab.symbols[id]), occurrences+count
+		}
+	}
+	if 2*len(rare) < c.Vocab.Size() || float64(occurrences) > maxShare*float64(c.Len()) {
+		return ""
+	}
+	return fmt.Sprintf("%d of the %d different symbols occur %d times or fewer, which is too few to learn and slows training; -min_count %d leaves them out: %s",
+		len(rare), c.Vocab.Size(), rareCount, rareCount+1, c.Vocab.quoteAll(rare))
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:\\%+-]+$`)
+
+// shellSafe quotes a word of a suggested command, if it needs that.
+func shellSafe(word string) string {
+	switch {
+	case plainWord.MatchString(word):
+		return word
+	case strings.ContainsAny(word, "\"$`!"):
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return `"` + word + `"` // which Windows takes too
+}
+
+// LooksLikeList reports whether a corpus that was loaded as a text begins with many lines of
+// a few words each, hardly any of them blank or indented.
+func (c *Corpus) LooksLikeList() bool {
+	const judged, fewestLines, meanLength, meanSpaces, irregularShare = 1 << 18, 100, 40, 3, 0.05
+	if c.list != nil {
+		return false
+	}
+	symbols, lines, spaces, irregular := min(c.ids.len(), judged), 0, 0, 0
+	for line := range c.lines(0, symbols) {
+		lines++
+		if line.length == 0 || c.spaceAt(line.start) {
+			irregular++
+		}
+		for i := range line.length {
+			if c.spaceAt(line.start + i) {
+				spaces++
+			}
+		}
+	}
+	return lines >= fewestLines && symbols <= meanLength*lines && spaces <= meanSpaces*lines && float64(irregular) <= irregularShare*float64(lines)
+}

@@ -1,0 +1,162 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
+)
+
+// LoadOptions says how a run with these options reads its corpus.
+func (o Options) LoadOptions() data.LoadOptions {
+	return data.LoadOptions{
+		Encoding: o.Encoding, Recursive: o.Recursive, MinCount: o.MinCount, Val: o.ValData,
+		Lines: o.Lines, Column: o.Column, Items: o.Items, Separator: o.Separator, Label: o.Label,
+	}
+}
+
+// normalizeItems gives one spelling to options that mean the same. Lines is then set for every list.
+func (o *Options) normalizeItems() {
+	o.Lines = o.LoadOptions().IsList()
+	if o.Items == "line" && o.Column == "" && o.Separator == "" {
+		o.Items = ""
+	}
+}
+
+// readingFlags is the options that choose a corpus's content from its files, by their JSON names.
+func (o Options) readingFlags() map[string]any {
+	return map[string]any{
+		"lines": o.Lines, "recursive": o.Recursive, "min_count": o.MinCount,
+		"column": o.Column, "items": o.Items, "separator": o.Separator, "label": o.Label,
+	}
+}
+
+// loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
+func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
+	if slices.Contains(strings.Split(j.Options.Data, data.SourceSeparator), "-") && j.Target.Group.Size() > 1 {
+		return nil, stdinShared("data")
+	}
+	if j.Options.ValData == "-" && j.Target.Group.Size() > 1 {
+		return nil, stdinShared("val_data")
+	}
+	options := j.Options.LoadOptions()
+	options.Stdin, options.Notify = j.Stdin, j.notify
+	if c != nil {
+		options.Expected = c.Encoding
+	}
+	return data.Load(ctx, j.Options.Data, options)
+}
+
+// reloadCorpus loads the corpus, which must be the one that c was trained on.
+func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
+	was, err := Recorded(c)
+	if err != nil {
+		return nil, err
+	}
+	recorded, now := was.readingFlags(), j.Options.readingFlags()
+	for _, name := range slices.Sorted(maps.Keys(recorded)) {
+		if now[name] != recorded[name] {
+			return nil, cannotChange(name, recorded[name], now[name])
+		}
+	}
+	ifMissing, ifChanged := "if the run's corpus has moved, give its new place with -data", "give the original with -data"
+	if j.Options.Data == "-" {
+		j.notify("reading the run's corpus from standard input")
+		ifMissing = "pipe in the text that this run was trained on, or name its file with -data"
+		ifChanged = ifMissing
+	}
+	switch had := c.Run.ValSHA256 != ""; {
+	case had != (j.Options.ValData != ""):
+		return nil, &OptionError{"val_data", "cannot be added or dropped in a resumed run; leave it out, or start a new run"}
+	case had:
+		ifMissing += "; the validation text's flag is -val_data"
+	}
+	if j.Options.ValData == "-" {
+		j.notify("reading the run's validation text from standard input")
+	}
+	corpus, err := j.loadCorpus(ctx, c)
+	if err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, ifMissing)
+	}
+	if corpus.SHA256 != c.Run.CorpusSHA256 {
+		return nil, fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on%s\n"+
+			"%s, or start a new run from these weights with -init_from", data.Describe(corpus.Source), changedFile(c.Run.CorpusFiles, corpus.Files), ifChanged)
+	}
+	if corpus.Val != nil && corpus.Val.SHA256 != c.Run.ValSHA256 {
+		return nil, errors.New("the validation text has changed, so its losses would not compare with the run's earlier ones\n" +
+			"give the original with -val_data, or start a new run from these weights with -init_from")
+	}
+	return corpus, nil
+}
+
+// changedFile ends a sentence by naming the first few files that differ between two data.Corpus.Files, if both are known.
+func changedFile(was, now map[string]string) string {
+	const shown = 3
+	if was == nil || now == nil {
+		return ""
+	}
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if hash, known := was[name]; !known {
+			changes = append(changes, name+" is new")
+		} else if hash != now[name] {
+			changes = append(changes, name+" has changed")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(was)) {
+		if now[name] == "" {
+			changes = append(changes, name+" is gone")
+		}
+	}
+	if len(changes) > shown {
+		changes = append(changes[:shown], fmt.Sprintf("and %d more files differ", len(changes)-shown))
+	}
+	if len(changes) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(changes, ", ") + ")"
+}
+
+// newList is what a checkpoint keeps of a list, and of those that an earlier model was trained on. It is nil for a text.
+func (o Options) newList(corpus *data.Corpus, earlier *checkpoints.List) *checkpoints.List {
+	const longItem = 1000 // see checkpoints.List.Longest
+	if !o.Lines {
+		return nil
+	}
+	list := checkpoints.NewList(allItems(corpus))
+	list.Include(earlier)
+	list.Separator, list.Labels = o.Separator, corpus.LabelCounts()
+	if list.Items = o.Items; o.Items == "" && o.Column == "" && o.Separator == "" && corpus.Vocab.Multiline() {
+		list.Items = "line" // which goes without saying unless an earlier list had longer items
+	}
+	for item := range corpus.Items() {
+		length := len(item)
+		if !corpus.Vocab.Bytes() {
+			length = utf8.RuneCountInString(item)
+		}
+		if length > longItem {
+			list.Longest = max(list.Longest, length)
+		}
+	}
+	return list
+}
+
+// allItems yields the items of a list, and of the one that it is validated on.
+func allItems(corpus *data.Corpus) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for list := corpus; list != nil; list = list.Val {
+			for item := range list.Items() {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
