@@ -1,12 +1,14 @@
 package checkpoints
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/charrnn/charrnn/checkpoints/internal/t7"
@@ -19,6 +21,28 @@ import (
 // file that a folder stands for.
 func Load(path string) (*Checkpoint, error) {
 	return readFile(path, decode)
+}
+
+// Decode is Load for a file's bytes, such as those of go:embed. It does not keep them.
+func Decode(file []byte) (*Checkpoint, error) {
+	c, err := decode(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))))
+	if err != nil {
+		return nil, fmt.Errorf("the checkpoint %w", err)
+	}
+	return c, nil
+}
+
+// LoadFS is Load for a file of a file system, such as an embed.FS.
+func LoadFS(files fs.FS, name string) (*Checkpoint, error) {
+	file, err := fs.ReadFile(files, name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the checkpoint: %w", err)
+	}
+	c, err := Decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return c, nil
 }
 
 // readFile applies parse to a file, and puts the file's name before any error.

@@ -7,51 +7,74 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp/syntax"
 	"time"
 )
 
 // Options describes the texts to generate. The texts of a list's model are its items.
+//
+// Start from Defaults. The zero value adds no symbols, since Length is 0, and with a Temperature of 0
+// it would always take the likeliest one.
 type Options struct {
-	Prime       string  // what each text starts with
+	Prime       string  // the prompt: what each text starts with
 	Length      int     // the most symbols to add to it
 	N           int     // how many texts; 0 means 1
 	Temperature float64 // 1 follows the model, less is more cautious, and 0 takes the likeliest symbol
 	TopK        int     // if not 0, draw only from this many of the likeliest symbols
 	TopP        float64 // if not 0, draw only from the likeliest of those, until they make up this share
 	Seed        int64
+	// NoRepeat, if not 0, keeps any run of this many symbols from coming twice in a text.
+	NoRepeat int
 	// Stop, if set, ends a text once it has been generated. It stays in the text, unless it is a
-	// lone newline: then the texts are lines, as items are. It is not for lists.
+	// single newline: then the texts are lines, as items are. It is not for lists.
 	Stop string
 	// Novel gives only distinct items that were not in the list.
 	Novel bool
-	// Match is a regular expression, in Go's syntax, that each item is steered to match.
+	// Match is a regular expression, in Go's syntax. Items are drawn from those that match it, each
+	// in proportion to the model's probability.
 	Match string
 	// Unseen, if set, is called before any text is written with the symbols of Prime that the
 	// model does not know. They are left out.
 	Unseen func(Unseen)
 }
 
+// Defaults returns the options of the sample command: one text of 2,000 symbols, at a temperature of 1.
+func Defaults() Options { return Options{Length: 2000, Temperature: 1, TopP: 1, Seed: 123} }
+
 // errExhausted is wrapped by the error of a request for more items than exist.
 var errExhausted = errors.New("there are not enough items")
 
-func (o Options) validate(list bool) error {
+// Validate returns an error if an option is out of range for any model.
+func (o Options) Validate() error {
+	const maxNoRepeat = 1000
 	switch {
 	case o.Length < 0:
-		return fmt.Errorf("length must be 0 or more, not %d", o.Length)
+		return fmt.Errorf("-length must be 0 or more, not %d", o.Length)
 	case o.N < 0:
-		return fmt.Errorf("the number of texts must be 0 or more, not %d", o.N)
+		return fmt.Errorf("-n must be 1 or more, not %d", o.N)
 	case o.Temperature < 0 || math.IsNaN(o.Temperature) || math.IsInf(o.Temperature, 0):
-		return fmt.Errorf("temperature must be a finite number, 0 or more, not %v", o.Temperature)
+		return fmt.Errorf("-temperature must be a finite number, 0 or more, not %v", o.Temperature)
 	case o.TopK < 0:
-		return fmt.Errorf("top_k must be 0 or more, not %d", o.TopK)
+		return fmt.Errorf("-top_k must be 1 or more, or 0 for no limit, not %d", o.TopK)
 	case o.TopP < 0 || o.TopP > 1 || math.IsNaN(o.TopP):
-		return fmt.Errorf("top_p must be from 0 to 1, not %v", o.TopP)
+		return fmt.Errorf("-top_p must be over 0 and at most 1, not %v", o.TopP)
+	case o.NoRepeat < 0 || o.NoRepeat > maxNoRepeat:
+		return fmt.Errorf("-no_repeat must be from 1 to %d, or 0 to allow repeats, not %d", maxNoRepeat, o.NoRepeat)
+	}
+	if _, err := syntax.Parse(o.Match, syntax.Perl); err != nil {
+		return fmt.Errorf("-match takes a regular expression in Go's syntax; %w", err)
+	}
+	return nil
+}
+
+func (o Options) validateFor(list bool) error {
+	switch {
 	case list && o.Stop != "":
 		return errors.New("-stop is not for a list, whose items end by themselves; -match can say how they end")
 	case !list && (o.Novel || o.Match != ""):
-		return errors.New("-novel and -match need the model of a list; train one with -lines")
+		return errors.New("-novel and -match need the model of a list; train one with -lines or -items")
 	}
-	return nil
+	return o.Validate()
 }
 
 // flushEvery is short enough for text to seem continuous, and saves a write for each symbol.
@@ -73,7 +96,7 @@ func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 	ended, areLines := 0, m.isList() && !m.multiline() || o.Stop == "\n"
 	err := m.produce(ctx, o, func(s *sequence) error {
 		pending = append(pending, s.text...)
-		if s.ended && (m.isList() || o.N > 1) {
+		if s.stopped != "" && (m.isList() || o.N > 1) {
 			pending = append(pending, '\n')
 			if ended++; ended < o.N && !areLines {
 				pending = append(pending, separator+"\n"...)
@@ -96,6 +119,10 @@ func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 type Text struct {
 	Text  string // with the prime
 	Label string // "" if it has none
+	// LogProb is the sum of the new symbols' log-probabilities at a temperature of 1, with an item's end.
+	LogProb float64
+	// Stopped says why it is no longer: the "end" of an item, Options' "stop", or its "length".
+	Stopped string
 }
 
 // GenerateEach makes the same texts as Generate, and passes each to use when it is whole.
@@ -103,10 +130,10 @@ type Text struct {
 func (m *Model) GenerateEach(ctx context.Context, o Options, use func(Text) error) error {
 	var text []byte
 	return m.produce(ctx, o, func(s *sequence) error {
-		if text = append(text, s.text...); !s.ended {
+		if text = append(text, s.text...); s.stopped == "" {
 			return nil
 		}
-		whole := Text{Text: string(text), Label: s.start.label}
+		whole := Text{Text: string(text), Label: s.start.label, LogProb: s.logProb, Stopped: s.stopped}
 		text = text[:0]
 		return use(whole)
 	})

@@ -14,32 +14,44 @@ import (
 type sequence struct {
 	random  *rand.Rand
 	start   *start
+	input   int32   // the next one
 	symbols int     // made so far
+	logProb float64 // their sum, by the model alone
 	text    []byte  // those of them that have not been delivered
 	recent  []int32 // the last few, to find the stop in
-	begun   bool    // whether the prime has been delivered
-	ended   bool
-	dropped bool // it came to nothing new
+	ngrams  *ngrams
+	begun   bool   // whether the prime has been delivered
+	stopped string // as in Text; empty until it has
+	dropped bool   // whether it was rejected, or came to nothing new
 
-	course course    // if there is a pattern
-	place  *trieNode // if items must be novel
+	progress progress  // if there is a pattern
+	node     *trieNode // if items must be novel
 }
+
+// The values of Text.Stopped.
+const (
+	stoppedAtEnd    = "end"
+	stoppedAtStop   = "stop"
+	stoppedAtLength = "length"
+)
 
 // generator makes sequences, symbol by symbol.
 type generator struct {
 	Options
 	*Model
-	sampler *sampler
-	prime   []int32
-	prefix  []byte // the prime's text
-	stop    []int32
-	starts  []start
-	guide   *guide // if there is a pattern
-	started uint64 // sequences
+	sampler    *sampler
+	prime      []int32
+	prefix     []byte // the prime's text
+	stop       []int32
+	starts     []start
+	masked     []float32   // see allowed
+	constraint *constraint // if there is a pattern
+	started    uint64      // sequences
 
 	// If items must be novel.
-	tried *trieNode       // its children are the starts
-	found map[string]bool // the items so far, if several starts could give the same one
+	tried      *trieNode       // its children are the starts
+	found      map[string]bool // the items so far, if several starts could give the same one
+	rejections int             // in a row, by the constraint
 }
 
 // start is one way to begin a sequence. A list has one for each label that may be drawn.
@@ -52,11 +64,11 @@ type start struct {
 
 func newGenerator(m *Model, o Options) (*generator, error) {
 	c := m.c
-	if err := o.validate(m.isList()); err != nil {
+	if err := o.validateFor(m.isList()); err != nil {
 		return nil, err
 	}
 	o.N = max(o.N, 1)
-	g := &generator{Options: o, Model: m, sampler: newSampler(c.Model.Vocab, o)}
+	g := &generator{Options: o, Model: m, sampler: newSampler(c.Model.Vocab, o), masked: make([]float32, c.Model.Vocab)}
 	var unseen Unseen
 	var err error
 	if g.stop, unseen, err = encodePrime(c, o.Stop); err != nil {
@@ -100,9 +112,9 @@ func (g *generator) findStarts() (starts []start) {
 	return []start{{weight: 1, input: g.prime}}
 }
 
-// begin returns the next sequence and its first input.
-func (g *generator) begin() (*sequence, int32) {
-	s := &sequence{random: rand.New(rand.NewPCG(uint64(g.Seed), g.started)), start: &g.starts[0], place: g.tried}
+// begin returns the next sequence.
+func (g *generator) begin() *sequence {
+	s := &sequence{random: rand.New(rand.NewPCG(uint64(g.Seed), g.started)), start: &g.starts[0], node: g.tried, ngrams: newNgrams(g.NoRepeat, g.prime)}
 	g.started++
 	if len(g.starts) > 1 {
 		weights := make([]float64, len(g.starts))
@@ -111,159 +123,108 @@ func (g *generator) begin() (*sequence, int32) {
 		}
 		if !g.Novel {
 			s.start = &g.starts[draw(weights, s.random)]
-		} else if node := g.tried.descend(weights, s.random); node != nil {
-			s.start, s.place = &g.starts[node.symbol], node
+		} else if node, _ := g.tried.descend(weights, s.random); node != nil {
+			s.start, s.node = &g.starts[node.symbol], node
 		}
 	}
-	if g.guide != nil {
-		s.course = course{state: g.guide.start}
+	if g.constraint != nil {
+		s.progress.state = g.constraint.start
 	}
 	if input := s.start.input; len(input) > 0 {
-		return s, input[len(input)-1]
+		s.input = input[len(input)-1]
+	} else {
+		s.input = s.random.Int32N(int32(g.c.Model.Vocab))
 	}
-	return s, s.random.Int32N(int32(g.c.Model.Vocab))
+	return s
+}
+
+// extend adds a symbol to a sequence, or stops it, and returns its next input.
+func (g *generator) extend(s *sequence, logProbs []float32) (int32, error) {
+	if g.isList() {
+		return g.extendItem(s, logProbs)
+	}
+	if g.Length == 0 {
+		s.stopped = stoppedAtLength
+		return noSymbol, nil
+	}
+	weights, err := g.sampler.weigh(g.allowed(s, logProbs))
+	if err != nil {
+		return 0, err
+	}
+	id := draw(weights, s.random)
+	if id == noSymbol { // NoRepeat has barred them all
+		s.stopped = stoppedAtEnd
+		return noSymbol, nil
+	}
+	if len(g.stop) > 0 {
+		if s.recent = append(s.recent[max(len(s.recent)-len(g.stop)+1, 0):], id); slices.Equal(s.recent, g.stop) {
+			s.stopped = stoppedAtStop
+		}
+	}
+	if s.stopped == "" || g.Stop != "\n" {
+		s.text = g.c.Vocab.Append(s.text, id)
+	}
+	if s.count(id, logProbs); s.stopped == "" && s.symbols == g.Length {
+		s.stopped = stoppedAtLength
+	}
+	return id, nil
+}
+
+// count notes a new symbol, but for its text.
+func (s *sequence) count(id int32, logProbs []float32) {
+	s.symbols++
+	s.logProb += float64(logProbs[id])
+	s.ngrams.add(id)
 }
 
 // impossible is the log-probability of a symbol that must not be drawn.
 var impossible = float32(math.Inf(-1))
 
-// extend adds a symbol to a sequence, or ends it, and returns its next input. It changes logProbs.
-func (g *generator) extend(s *sequence, logProbs []float32) (int32, error) {
-	for _, id := range g.barred {
-		logProbs[id] = impossible
+// allowed returns a copy of logProbs, valid until the next call, in which what a sequence must not draw is impossible.
+func (g *generator) allowed(s *sequence, logProbs []float32) []float32 {
+	copy(g.masked, logProbs)
+	for _, barred := range [][]int32{g.barred, s.ngrams.barred()} {
+		for _, id := range barred {
+			g.masked[id] = impossible
+		}
 	}
-	if g.isList() {
-		return g.extendItem(s, logProbs)
-	}
-	if g.Length == 0 {
-		s.ended = true
-		return 0, nil
-	}
-	weights, err := g.sampler.weigh(logProbs)
-	if err != nil {
-		return 0, err
-	}
-	id := draw(weights, s.random)
-	if len(g.stop) > 0 {
-		s.recent = append(s.recent[max(len(s.recent)-len(g.stop)+1, 0):], id)
-		s.ended = slices.Equal(s.recent, g.stop)
-	}
-	if !s.ended || g.Stop != "\n" {
-		s.text = g.c.Vocab.Append(s.text, id)
-	}
-	s.symbols++
-	s.ended = s.ended || s.symbols == g.Length
-	return id, nil
+	return g.masked
 }
-
-// maxRows is enough for a batch to run at full speed.
-const maxRows = 96
 
 // rows is how many sequences to make at once.
 func (g *generator) rows() int {
-	if g.Novel {
+	switch {
+	case g.Novel:
 		return maxRows / 2 // sequences learn from each other here, and N should not change the items
+	case g.constraint != nil:
+		return maxRows // many are rejected
 	}
 	rounds := (g.N-1)/maxRows + 1
 	return (g.N-1)/rounds + 1
-}
-
-// produce makes texts in the rows of a batch, and starts another wherever one ends. It delivers
-// them in the order that they began, with a piece of text that is valid only during the call.
-func (m *Model) produce(ctx context.Context, o Options, deliver func(s *sequence) error) error {
-	g, err := newGenerator(m, o)
-	if err != nil {
-		return err
-	}
-	sequences, inputs, vocab := make([]*sequence, g.rows()), make([]int32, g.rows()), m.c.Model.Vocab
-	stream, err := m.streams.get(len(sequences), 1)
-	if err != nil {
-		return err
-	}
-	defer stream.release()
-
-	var fresh []int // rows
-	for out := (queue{generator: g, deliver: deliver}); out.delivered < g.N; {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		fresh = fresh[:0]
-		for row, s := range sequences {
-			if (s == nil || s.ended) && g.wantsMore() {
-				sequences[row], inputs[row] = g.begin()
-				out.sequences, fresh = append(out.sequences, sequences[row]), append(fresh, row)
-			}
-		}
-		if len(out.sequences) == 0 {
-			return g.exhausted(out.delivered)
-		}
-		if err := g.startRows(ctx, stream, sequences, fresh); err != nil {
-			return err
-		}
-		logProbs, err := stream.Feed(inputs, nil)
-		for row, s := range sequences {
-			if err == nil && !s.ended {
-				inputs[row], err = g.extend(s, logProbs[row*vocab:][:vocab])
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if err := out.flush(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (g *generator) wantsMore() bool {
 	if g.Novel {
 		return g.tried.left > 0
 	}
-	return g.started < uint64(g.N)
+	return g.constraint != nil || g.started < uint64(g.N)
 }
 
-// startRows gives some rows the hidden states that their sequences start from.
-func (g *generator) startRows(ctx context.Context, stream *stream, sequences []*sequence, rows []int) (err error) {
-	for len(rows) > 0 {
-		start := sequences[rows[0]].start
-		if start.state == nil {
-			if start.state, err = g.stateBeforeLast(ctx, start.input); err != nil {
-				return err
-			}
-		}
-		var alike, others []int
-		for _, row := range rows {
-			if sequences[row].start == start || len(start.input) < 2 { // then every state is zero
-				alike = append(alike, row)
-			} else {
-				others = append(others, row)
-			}
-		}
-		if err := stream.SetState(start.state, alike...); err != nil {
-			return err
-		}
-		rows = others
+// produce delivers texts in the order that they began, in pieces that are valid only during the call.
+func (m *Model) produce(ctx context.Context, o Options, deliver func(s *sequence) error) error {
+	g, err := newGenerator(m, o)
+	if err == nil && g.constraint != nil {
+		err = g.calibrate(ctx)
 	}
-	return nil
-}
-
-// stateBeforeLast is the hidden state when the model has read all of ids but the last.
-func (m *Model) stateBeforeLast(ctx context.Context, ids []int32) ([]float32, error) {
-	if len(ids) < 2 {
-		return make([]float32, m.c.Model.StateSize()), nil
-	}
-	s, err := m.openScorer()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer s.stream.release()
-	for chunk := range slices.Chunk(ids, s.steps) {
-		if _, err := s.read(ctx, chunk); err != nil {
-			return nil, err
-		}
+	out := queue{generator: g, deliver: deliver}
+	err = g.run(ctx, g.rows(), batchSteps{begin: out.add, extend: g.extend, afterStep: out.flush})
+	if err == nil && out.delivered < g.N {
+		return g.exhausted(out.delivered)
 	}
-	return s.stream.State()
+	return err
 }
 
 // queue holds sequences until all that began before them have been delivered.
@@ -274,24 +235,33 @@ type queue struct {
 	delivered int
 }
 
-// flush delivers the sequences that have ended, and what there is of the next, unless that is an item.
-func (q *queue) flush() error {
+// add begins a sequence, if any more are wanted.
+func (q *queue) add() *sequence {
+	if !q.wantsMore() {
+		return nil
+	}
+	q.sequences = append(q.sequences, q.begin())
+	return q.sequences[len(q.sequences)-1]
+}
+
+// flush delivers the sequences that have stopped, and what there is of the next, unless that is an item.
+func (q *queue) flush() (done bool, err error) {
 	for ; len(q.sequences) > 0 && q.delivered < q.N; q.sequences = q.sequences[1:] {
 		s := q.sequences[0]
 		if s.dropped {
 			continue
 		}
-		if !s.ended && q.isList() {
-			return nil
+		if s.stopped == "" && q.isList() {
+			return false, nil
 		}
 		if !s.begun {
 			s.text, s.begun = slices.Insert(s.text, 0, q.prefix...), true
 		}
-		if err := q.deliver(s); err != nil || !s.ended {
+		if err := q.deliver(s); err != nil || s.stopped == "" {
 			s.text = s.text[:0]
-			return err
+			return false, err
 		}
 		q.delivered++
 	}
-	return nil
+	return q.delivered == q.N, nil
 }

@@ -21,7 +21,7 @@ func (g *generator) prepareItems() error {
 	if slices.Contains(g.prime, g.end) {
 		return errors.New("the prime is the start of each item, so it must be a single line")
 	}
-	if len(g.prime) == 0 && (g.Length == 0 || g.c.Model.Vocab == 1) {
+	if len(g.prime) == 0 && (g.Length == 0 || g.c.Model.Vocab == 1+len(g.barred)) {
 		return fmt.Errorf("%w: none has 0 symbols; raise -length", errExhausted)
 	}
 	if g.Novel {
@@ -31,10 +31,10 @@ func (g *generator) prepareItems() error {
 		return nil
 	}
 	var err error
-	if g.guide, err = newGuide(g.Match, g.c.Vocab, g.prime); err != nil {
+	if g.constraint, err = newConstraint(g.Match, g.c.Vocab, g.prime); err != nil {
 		return err
 	}
-	switch shortest := g.guide.shortest(); {
+	switch shortest := g.constraint.start.distance; {
 	case shortest == never && len(g.prime) > 0:
 		return fmt.Errorf("%w: nothing that starts with the prime, and is made of the model's symbols, matches %#q; inspect lists the symbols", errExhausted, g.Match)
 	case shortest == never:
@@ -47,52 +47,105 @@ func (g *generator) prepareItems() error {
 
 // extendItem is extend for a list.
 func (g *generator) extendItem(s *sequence, logProbs []float32) (int32, error) {
-	if slices.ContainsFunc(logProbs, func(x float32) bool { return math.IsNaN(float64(x)) }) {
-		return 0, errOverflow
-	}
-	room := g.Length - s.symbols
-	if s.symbols+len(g.prime) == 0 {
-		logProbs[g.end] = impossible // an item is never empty
-	}
-	if room == 0 {
-		for id := range logProbs {
-			logProbs[id] = impossible
-		}
-		logProbs[g.end] = 0
-	} else if g.guide != nil {
-		g.guide.steer(s.course, logProbs, room)
-	}
-	weights, err := g.sampler.weigh(logProbs)
+	weights, err := g.itemWeights(s, logProbs)
 	if err != nil {
 		return 0, err
 	}
-	var id int32
+	c := g.constraint
+	if c != nil && c.lookahead != nil {
+		g.addFloor(weights)
+	}
+	if c != nil && !c.propose(s.progress, weights, g.Length-s.symbols) {
+		clear(weights)
+	}
+	id, isNew := int32(noSymbol), true
 	if !g.Novel {
 		id = draw(weights, s.random)
-	} else if s.place = s.place.descend(weights, s.random); s.place != nil {
-		id = s.place.symbol
-	} else {
-		s.ended, s.dropped = true, true
-		return 0, nil
+	} else if s.node, isNew = s.node.descend(weights, s.random); s.node != nil {
+		id = s.node.symbol
 	}
-	if id == g.end {
-		s.ended = true
-		if g.Novel {
-			s.place.spend()
-			item := string(g.prefix) + string(s.text)
-			s.dropped = g.c.List.Has(item) || g.c.List.Has(strings.TrimSpace(item)) || g.found[item]
-			if len(g.starts) > 1 {
-				g.found[item] = true
-			}
+	if c != nil && id != noSymbol {
+		// The trie remembers a chance of survival, so at later visits it is part of the draw.
+		if survival := c.advance(&s.progress, id, id == g.end); isNew && survival < 1 && !g.survives(s, survival) {
+			id = noSymbol
 		}
-		return id, nil
 	}
-	if g.guide != nil {
-		s.course = g.guide.advance(s.course, id)
+	if g.record(s, id, logProbs); id == g.end && g.Novel {
+		s.node.spend()
+		s.dropped, g.rejections = g.isKnown(s), 0
+		if len(g.starts) > 1 {
+			g.found[string(s.text)] = true
+		}
 	}
-	s.text = g.c.Vocab.Append(s.text, id)
-	s.symbols++
 	return id, nil
+}
+
+// itemWeights returns the weights by which an item's next symbol is drawn, if there is no pattern.
+func (g *generator) itemWeights(s *sequence, logProbs []float32) ([]float64, error) {
+	if slices.ContainsFunc(logProbs, func(x float32) bool { return math.IsNaN(float64(x)) }) {
+		return nil, errOverflow
+	}
+	allowed := g.allowed(s, logProbs)
+	if s.symbols+len(g.prime) == 0 {
+		allowed[g.end] = impossible // an item is never empty
+	}
+	if s.symbols == g.Length {
+		for id := range allowed {
+			allowed[id] = impossible
+		}
+		allowed[g.end] = 0
+	}
+	return g.sampler.weigh(allowed)
+}
+
+// addFloor follows itemWeights. It leaves a little weight on the symbols that a low temperature, top-k or
+// top-p has ruled out, since a pattern may have no match without them.
+func (g *generator) addFloor(weights []float64) {
+	const floor = 1e-9
+	for id, logProb := range g.masked {
+		if weights[id] < floor && logProb != impossible {
+			weights[id] = max(weights[id], floor*math.Exp(max(float64(logProb), -negligible)))
+		}
+	}
+}
+
+// survives draws whether a sequence is spared by the constraint.
+func (g *generator) survives(s *sequence, chance float64) bool {
+	survived := s.random.Float64() < chance
+	if !g.Novel {
+		return survived
+	}
+	s.node.scale(chance)
+	if survived {
+		return true
+	}
+	if g.rejections++; g.rejections == novelPatience {
+		g.constraint.relax()
+		g.rejections = 0
+	}
+	return false
+}
+
+// record adds a symbol to an item. noSymbol drops the item.
+func (g *generator) record(s *sequence, id int32, logProbs []float32) {
+	switch {
+	case id == noSymbol:
+		s.stopped, s.dropped = stoppedAtEnd, true
+	case id != g.end:
+		s.text = g.c.Vocab.Append(s.text, id)
+		s.count(id, logProbs)
+	case s.symbols == g.Length:
+		s.stopped = stoppedAtLength
+	default:
+		s.stopped = stoppedAtEnd
+		s.logProb += float64(logProbs[id])
+	}
+}
+
+// isKnown reports whether a finished item is in the list, or has been found under another label.
+func (g *generator) isKnown(s *sequence) bool {
+	item := string(g.prefix) + string(s.text)
+	return g.c.List.Has(item) || g.c.List.Has(strings.TrimSpace(item)) || g.found[string(s.text)]
 }
 
 // exhausted is the error for when every item that the options allow has been tried.

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
@@ -132,7 +133,7 @@ func TestNovelDrawsAreAsFairAsThrowingRepeatsAway(t *testing.T) {
 		next := func() (item int32) {
 			place := root
 			for range 3 {
-				place = place.descend(slices.Clone(chances), random)
+				place, _ = place.descend(slices.Clone(chances), random)
 				item = 2*item + place.symbol
 			}
 			place.spend()
@@ -186,5 +187,93 @@ func TestRequestsThatCannotBeMet(t *testing.T) {
 		if _, err := collect(t, c.model, 1, c.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
+	}
+}
+
+// exactly returns the probability of each item of up to length symbols, given that it matches.
+func exactly(t *testing.T, c *checkpoints.Checkpoint, length int, expression string) map[string]float64 {
+	m := NewModel(c, backends.Target{})
+	defer m.Close()
+	all, total, matches := map[string]float64{}, 0.0, regexp.MustCompile(expression)
+	var visit func(item string, probability float64)
+	visit = func(item string, probability float64) {
+		next, _, err := m.Next(t.Context(), strings.NewReader(item))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, p := range next {
+			switch chance := math.Exp(p.LogProb); {
+			case p.Text != "\n" && len(item) < length:
+				visit(item+p.Text, probability*chance)
+			case p.Text == "\n" && item != "" && matches.MatchString(item):
+				if len(item) == length { // it must end
+					chance = 1
+				}
+				all[item], total = probability*chance, total+probability*chance
+			}
+		}
+	}
+	visit("", 1)
+	for item := range all {
+		all[item] /= total
+	}
+	return all
+}
+
+// chiSquared returns Pearson's statistic in standard deviations above its mean. Rare items share a cell.
+func chiSquared(items []string, want map[string]float64) float64 {
+	counts := map[string]float64{}
+	for _, item := range items {
+		counts[item]++
+	}
+	statistic, cells, restSeen, restExpected := 0.0, 0.0, float64(len(items)), float64(len(items))
+	for item, probability := range want {
+		if expected := probability * float64(len(items)); expected >= 10 {
+			statistic, cells = statistic+math.Pow(counts[item]-expected, 2)/expected, cells+1
+			restSeen, restExpected = restSeen-counts[item], restExpected-expected
+		}
+	}
+	statistic += math.Pow(restSeen-restExpected, 2) / max(restExpected, 1)
+	return (statistic - cells) / math.Sqrt(2*cells)
+}
+
+func TestMatchesFollowTheExactDistribution(t *testing.T) {
+	const symbols, length = "abc", 6
+	c := listModel(t, "\n"+symbols, "x")
+	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
+	methods := map[bool]bool{}
+	for _, expression := range []string{"a", "b$", "^.{4,5}$", "cc", "^c.*bc$", "c.c.c", "ccc|abcab"} {
+		o := Options{N: 10_000, Length: length, Temperature: 1, Match: expression}
+		items, err := collect(t, c, 1, o)
+		if z := chiSquared(items, exactly(t, c, length, expression)); err != nil || z > 4 {
+			t.Errorf("%s: the draws are %.1f standard deviations from the exact distribution (%v)", expression, z, err)
+		}
+		m := NewModel(c, backends.Target{})
+		g, _ := newGenerator(m, o)
+		if err := errors.Join(g.calibrate(t.Context()), m.Close()); err != nil {
+			t.Fatal(err)
+		}
+		methods[g.constraint.lookahead != nil] = true
+	}
+	if len(methods) != 2 {
+		t.Errorf("the patterns do not cover both common and rare matches: %v", methods)
+	}
+}
+
+func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each draw makes its own trial runs")
+	}
+	c := listModel(t, "\nabc", "x")
+	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
+	var items []string
+	for seed := range int64(250) {
+		first, err := collect(t, c, 1, Options{Length: 4, Temperature: 1, Match: "cc", Novel: true, Seed: seed})
+		if items = append(items, first...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if z := chiSquared(items, exactly(t, c, 4, "cc")); z > 4 {
+		t.Errorf("the draws are %.1f standard deviations from the exact distribution", z)
 	}
 }

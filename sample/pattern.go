@@ -22,20 +22,21 @@ type pattern struct {
 	classOf []int        // by id; symbols that the program cannot tell apart share a class
 	classes []rune       // one symbol of each
 	// distances is the fewest symbols from an instruction to a match, by the kinds of the symbols
-	// before and after that place.
+	// before and after that position.
 	distances [][kinds][kinds]int
-	states    map[string]*state
+	states    map[string]*dfaState
 	size      int // of states, roughly, in words
 }
 
-// state is all the places in the program that a text can have led to.
-type state struct {
-	places   []uint32 // instructions, sorted
-	before   kind     // of the text's last symbol
-	distance int      // the least of via
+// dfaState is all the positions in the program that a text can have led to.
+type dfaState struct {
+	key       string   // identifies it, even after the pattern has forgotten it
+	positions []uint32 // instructions, sorted
+	before    kind     // of the text's last symbol
+	distance  int      // the least of via
 	// By class:
-	via  []int    // the fewest symbols to a match that goes on with it; 0 for the end of one
-	next []*state // nil until it is needed
+	via  []int       // the fewest symbols to a match that goes on with it; 0 for the end of one
+	next []*dfaState // nil until it is needed
 }
 
 // never is the distance to a match that cannot be reached.
@@ -94,7 +95,7 @@ func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 	if len(program.Inst) > maxInstructions {
 		return nil, fmt.Errorf("-match is too large: written out, it has over %d parts; use smaller counts", maxInstructions)
 	}
-	p := &pattern{program: program, states: make(map[string]*state)}
+	p := &pattern{program: program, states: make(map[string]*dfaState)}
 	p.classify(vocab)
 	p.measure()
 	return p, nil
@@ -206,9 +207,9 @@ func (p *pattern) distanceReading(inst *syntax.Inst, symbol rune) int {
 }
 
 // reach lists the instructions that a state comes to, without consuming a symbol, before one of some kind.
-func (p *pattern) reach(s *state, after kind) (reached []*syntax.Inst) {
+func (p *pattern) reach(s *dfaState, after kind) (reached []*syntax.Inst) {
 	seen := make([]bool, len(p.program.Inst))
-	for todo := slices.Clone(s.places); len(todo) > 0; todo = todo[1:] {
+	for todo := slices.Clone(s.positions); len(todo) > 0; todo = todo[1:] {
 		if i := todo[0]; !seen[i] {
 			seen[i], reached = true, append(reached, &p.program.Inst[i])
 			todo = append(todo, leadsTo(&p.program.Inst[i], s.before, after)...)
@@ -217,48 +218,62 @@ func (p *pattern) reach(s *state, after kind) (reached []*syntax.Inst) {
 	return reached
 }
 
-func (p *pattern) initial() *state { return p.intern([]uint32{uint32(p.program.Start)}, edge) }
-
-// distanceVia is the fewest symbols to a match that goes on with a symbol, which counts unless it is the end.
-func (p *pattern) distanceVia(s *state, id int32) int { return s.via[p.classOf[id]] }
+func (p *pattern) initial() *dfaState { return p.intern([]uint32{uint32(p.program.Start)}, edge) }
 
 // next is the state after a symbol other than the end.
-func (p *pattern) next(s *state, id int32) *state {
-	class := p.classOf[id]
+func (p *pattern) next(s *dfaState, id int32) *dfaState { return p.nextByClass(s, p.classOf[id]) }
+
+func (p *pattern) nextByClass(s *dfaState, class int) *dfaState {
 	if known := s.next[class]; known != nil {
 		return known
 	}
 	symbol := p.classes[class]
-	var places []uint32
+	var positions []uint32
 	for _, inst := range p.reach(s, kindOf(symbol)) {
 		if reads(inst, symbol) {
-			places = append(places, inst.Out)
+			positions = append(positions, inst.Out)
 		}
 	}
-	slices.Sort(places)
-	s.next[class] = p.intern(slices.Compact(places), kindOf(symbol))
+	slices.Sort(positions)
+	s.next[class] = p.intern(slices.Compact(positions), kindOf(symbol))
 	return s.next[class]
 }
 
-// intern returns the one state with these places. A pattern can have exponentially many, so when
+// statesFrom lists up to limit states that lie between one and a match, the nearest to it first.
+func (p *pattern) statesFrom(start *dfaState, limit int) []*dfaState {
+	states, seen := []*dfaState{start}, map[*dfaState]bool{start: true}
+	for i := 0; i < len(states); i++ {
+		for class, distance := range states[i].via {
+			if distance == 0 || distance == never || len(states) == limit {
+				continue
+			}
+			if next := p.nextByClass(states[i], class); !seen[next] {
+				states, seen[next] = append(states, next), true
+			}
+		}
+	}
+	return states
+}
+
+// intern returns the one state with these positions. A pattern can have exponentially many, so when
 // they outgrow their memory, all are forgotten; those in use still work.
-func (p *pattern) intern(places []uint32, before kind) *state {
+func (p *pattern) intern(positions []uint32, before kind) *dfaState {
 	key := []byte{byte(before)}
-	for _, place := range places {
-		key = binary.AppendUvarint(key, uint64(place))
+	for _, position := range positions {
+		key = binary.AppendUvarint(key, uint64(position))
 	}
 	if s, ok := p.states[string(key)]; ok {
 		return s
 	}
 	const overhead = 20
-	if p.size += len(places) + 2*len(p.classes) + overhead; p.size > maxStateWords {
+	if p.size += len(positions) + 2*len(p.classes) + overhead; p.size > maxStateWords {
 		for _, s := range p.states {
 			clear(s.next)
 		}
 		clear(p.states)
 		p.size = 0
 	}
-	s := &state{places: places, before: before, via: slices.Repeat([]int{never}, len(p.classes)), next: make([]*state, len(p.classes))}
+	s := &dfaState{key: string(key), positions: positions, before: before, via: slices.Repeat([]int{never}, len(p.classes)), next: make([]*dfaState, len(p.classes))}
 	reached := [kinds][]*syntax.Inst{word: p.reach(s, word), lineBreak: p.reach(s, lineBreak), other: p.reach(s, other)}
 	if before != edge {
 		reached[edge] = p.reach(s, edge)
@@ -268,6 +283,6 @@ func (p *pattern) intern(places []uint32, before kind) *state {
 			s.via[class] = min(s.via[class], p.distanceReading(inst, symbol))
 		}
 	}
-	s.distance, p.states[string(key)] = slices.Min(s.via), s
+	s.distance, p.states[s.key] = slices.Min(s.via), s
 	return s
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sort"
 )
 
 var errOverflow = errors.New("the model's predictions are not numbers: its weights are ruined, so use an earlier checkpoint")
@@ -16,7 +15,7 @@ type sampler struct {
 	temperature, topP float64
 	topK              int
 	weights           []float64
-	ranked            []candidate
+	candidates        []candidate
 }
 
 type candidate struct {
@@ -29,21 +28,25 @@ func newSampler(vocab int, o Options) *sampler {
 }
 
 // weigh returns weights that are valid until the next call. The likeliest symbol's is 1, so no
-// temperature can overflow their total or empty it.
+// temperature can overflow their total or empty it, unless every symbol is impossible.
 func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
-	likeliest, top := 0, logProbs[0]
+	best, top := 0, logProbs[0]
 	for id, logProb := range logProbs {
 		if logProb > top || math.IsNaN(float64(logProb)) {
-			likeliest, top = id, logProb
+			best, top = id, logProb
 		}
 	}
-	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
+	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 1) {
 		return nil, errOverflow
+	}
+	if top == impossible {
+		clear(s.weights)
+		return s.weights, nil
 	}
 	inverseTemperature := 1 / s.temperature
 	if math.IsInf(inverseTemperature, 0) {
 		clear(s.weights)
-		s.weights[likeliest] = 1
+		s.weights[best] = 1
 		return s.weights, nil
 	}
 	for id, logProb := range logProbs {
@@ -57,36 +60,59 @@ func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
 
 // keepLikeliest clears all weights but the topK largest, and of those, all but the fewest that make up topP.
 func (s *sampler) keepLikeliest() {
-	floor, total := 0.0, 0.0
+	floor, total := 0.0, sum(s.weights)
 	if s.topK == len(s.weights) { // those below the floor cannot add up to what topP leaves out
-		total = sum(s.weights)
 		floor = (1 - s.topP) * total / float64(len(s.weights))
 	}
-	ranked := s.ranked[:0]
+	kept := s.candidates[:0]
 	for id, weight := range s.weights {
-		if weight <= floor && weight < 1 {
-			continue
-		}
-		at := sort.Search(len(ranked), func(i int) bool { return ranked[i].weight < weight })
-		if ranked = slices.Insert(ranked, at, candidate{id, weight}); len(ranked) > s.topK {
-			ranked = ranked[:s.topK]
-			floor = ranked[s.topK-1].weight
+		if weight > floor || weight == 1 {
+			kept = append(kept, candidate{id, weight})
 		}
 	}
+	s.candidates = kept
 	if s.topK < len(s.weights) {
-		for _, kept := range ranked {
-			total += kept.weight
+		kept, total = likeliest(kept, float64(s.topK), false), 0
+		for _, c := range kept {
+			total += c.weight
 		}
+	}
+	if s.topP < 1 {
+		kept = likeliest(kept, s.topP*total, true)
 	}
 	clear(s.weights)
-	wanted := s.topP * total
-	for _, kept := range ranked {
-		s.weights[kept.id] = kept.weight
-		if wanted -= kept.weight; wanted <= 0 {
-			break
+	for _, c := range kept {
+		s.weights[c.id] = c.weight
+	}
+}
+
+// likeliest returns the fewest of the likeliest candidates whose number, or whose weight, reaches what is
+// wanted. It is quickselect: it reorders them, in linear time.
+func likeliest(all []candidate, wanted float64, byWeight bool) []candidate {
+	low, high := 0, len(all) // those before low are in, and those from high on are out
+	for low < high {
+		all[(low+high)/2], all[high-1] = all[high-1], all[(low+high)/2]
+		pivot, split, size := all[high-1], low, 0.0
+		for i := low; i < high; i++ { // which puts the pivot last of those before split
+			if c := all[i]; c.weight > pivot.weight || c.weight == pivot.weight && c.id <= pivot.id {
+				all[i], all[split] = all[split], c
+				split, size = split+1, size+c.weight
+			}
+		}
+		pivotSize := pivot.weight
+		if !byWeight {
+			size, pivotSize = float64(split-low), 1
+		}
+		switch {
+		case size < wanted:
+			low, wanted = split, wanted-size
+		case size-pivotSize < wanted:
+			return all[:split]
+		default:
+			high = split - 1
 		}
 	}
-	s.ranked = ranked
+	return all[:max(low, 1)]
 }
 
 // draw picks a symbol in proportion to its weight, or noSymbol if none has any.

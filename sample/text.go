@@ -15,16 +15,19 @@ import (
 
 // Unseen tells of the symbols in a text that a model does not know.
 type Unseen struct {
-	Count int    // how often they occur
-	First []rune // the first few distinct ones; for a model of bytes, their values
-	bytes bool
-	more  bool // whether First leaves some out
+	Count    int    // how often they occur
+	First    []rune // the first few distinct ones; for a model of bytes, their values
+	Position int    // of the first, in symbols from 1
+	bytes    bool
+	more     bool // whether First leaves some out
 }
 
 const unseenNamed = 10
 
-func (u *Unseen) add(symbol rune) {
-	u.Count++
+func (u *Unseen) add(symbol rune, position int) {
+	if u.Count++; u.Count == 1 {
+		u.Position = position
+	}
 	switch {
 	case slices.Contains(u.First, symbol):
 	case len(u.First) < unseenNamed:
@@ -76,10 +79,11 @@ func newDecoder(text io.Reader, c *checkpoints.Checkpoint, plain bool) (io.RuneR
 
 // encoder turns a text into a model's ids, and notes the symbols that have none.
 type encoder struct {
-	text   io.RuneReader
-	model  *checkpoints.Checkpoint
-	unseen Unseen
-	end    rune // what ends each item or line, and is never unseen; 0 if the text is not read by items
+	text     io.RuneReader
+	model    *checkpoints.Checkpoint
+	unseen   Unseen
+	position int  // of the last symbol read
+	end      rune // what ends each item or line, and is never unseen; 0 if the text is not read by items
 }
 
 func encoderOf(text io.RuneReader, c *checkpoints.Checkpoint) *encoder {
@@ -96,8 +100,9 @@ func (e *encoder) read() (symbol rune, id int32, err error) {
 	if symbol, _, err = e.text.ReadRune(); err != nil {
 		return 0, noSymbol, err
 	}
+	e.position++
 	if id = idOf(e.model, symbol); id == noSymbol && (e.end == 0 || symbol != e.end) {
-		e.unseen.add(symbol)
+		e.unseen.add(symbol, e.position)
 	}
 	return symbol, id, nil
 }

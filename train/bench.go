@@ -101,7 +101,7 @@ func (j Job) benchOn(ctx context.Context, target backends.Target, corpus *data.C
 }
 
 func (j Job) benchCorpus(ctx context.Context) (*data.Corpus, error) {
-	if j.Options.Data == "" {
+	if j.Options.Data == "" && j.Text == "" {
 		return synthetic(ctx, uint64(j.Options.Seed), j.Options.Lines)
 	}
 	return j.loadCorpus(ctx, nil)

@@ -40,7 +40,7 @@ func (o Options) readingFlags() map[string]any {
 
 // loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
 func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
-	if slices.Contains(strings.Split(j.Options.Data, data.SourceSeparator), "-") && j.Target.Group.Size() > 1 {
+	if j.Text == "" && slices.Contains(strings.Split(j.Options.Data, data.SourceSeparator), "-") && j.Target.Group.Size() > 1 {
 		return nil, stdinShared("data")
 	}
 	if j.Options.ValData == "-" && j.Target.Group.Size() > 1 {
@@ -50,6 +50,9 @@ func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.C
 	options.Stdin, options.Notify = j.Stdin, j.notify
 	if c != nil {
 		options.Expected = c.Encoding
+	}
+	if j.Text != "" {
+		j.Options.Data, options.Stdin = "-", strings.NewReader(j.Text)
 	}
 	return data.Load(ctx, j.Options.Data, options)
 }
@@ -67,7 +70,7 @@ func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data
 		}
 	}
 	ifMissing, ifChanged := "if the run's corpus has moved, give its new place with -data", "give the original with -data"
-	if j.Options.Data == "-" {
+	if j.Options.Data == "-" && j.Text == "" {
 		j.notify("reading the run's corpus from standard input")
 		ifMissing = "pipe in the text that this run was trained on, or name its file with -data"
 		ifChanged = ifMissing

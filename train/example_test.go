@@ -23,12 +23,12 @@ func Example() {
 	defer os.RemoveAll(dir)
 
 	options := train.Defaults()
-	options.Data, options.CheckpointDir = "-", dir // Data may also name a file or a folder
+	options.CheckpointDir = dir
 	options.RNNSize, options.NumLayers, options.BatchSize = 32, 1, 8
 	options.LearningRate, options.MaxIters = 0.01, 150
 	text := strings.Repeat("the quick brown fox jumps over the lazy dog\n", 500)
-	cpu := backends.Target{Backend: "cpu"} // the zero Target trains on the fastest device
-	result, err := train.Job{Options: options, Target: cpu, Stdin: strings.NewReader(text)}.Run(ctx)
+	cpu := backends.Target{Backend: "cpu"}                                       // the zero Target trains on the fastest device
+	result, err := train.Job{Options: options, Target: cpu, Text: text}.Run(ctx) // or name a file in options.Data
 	if err != nil {
 		log.Panic(err)
 	}

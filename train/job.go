@@ -17,6 +17,7 @@ type Job struct {
 	Options Options
 	Budget  Budget // for Run alone
 	Target  backends.Target
+	Text    string      // if set, the corpus itself, in place of Options.Data
 	Stdin   io.Reader   // the corpus, if Options.Data is "-"
 	Report  func(Event) // called in order, between steps; may be nil
 }

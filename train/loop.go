@@ -66,7 +66,6 @@ func (t *trainer) run(ctx context.Context) (Result, error) {
 	if closeErr := t.worker.session.Close(); err == nil {
 		err = closeErr
 	}
-	t.worker.releaseCopies()
 	if t.saves > 1 {
 		t.noteOtherRuns() // one may have begun since the first save
 	}

@@ -3,15 +3,11 @@ package train
 import (
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
+	"runtime/metrics"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/data"
 )
-
-// Saves of up to collectAbove bytes leave too little garbage to be worth a collection of their own.
-const collectAbove = 1 << 20
 
 // freeMemory is the bytes that the host has left, or 0 if that is unknown. Tests replace it.
 var freeMemory = func() uint64 {
@@ -24,13 +20,13 @@ var freeMemory = func() uint64 {
 
 // openToSave is openWorker, but also refuses a model that would fail at its first save.
 func openToSave(target backends.Target, o Options, corpus *data.Corpus) (*worker, error) {
-	before, available := liveHeap(), freeMemory()
+	before, available := allocated(), freeMemory()
 	w, err := openWorker(target, o, corpus)
 	if err != nil {
 		return nil, err
 	}
 	// The system cannot say what the engine took, since it counts no page before its first use.
-	training, saving := max(liveHeap(), before)-before, w.saveBytes()
+	training, saving := allocated()-before, w.saveBytes()
 	if available > 0 && training+saving > available {
 		err = fmt.Errorf("this model and batch need %d MiB of memory, %d of them for saving, but %d MiB is available; "+
 			"lower -rnn_size, -num_layers, -batch_size or -seq_length", (training+saving)>>20, saving>>20, available>>20)
@@ -43,24 +39,15 @@ func openToSave(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	return w, nil
 }
 
-// liveHeap first gives all garbage back to the system.
-func liveHeap() uint64 {
-	debug.FreeOSMemory()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
+// allocated is all the bytes that the program has ever taken from Go's heap. Reading it collects no garbage.
+func allocated() uint64 {
+	total := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(total)
+	return total[0].Value.Uint64()
 }
 
 // saveBytes is the host's memory that one save takes: a copy of each float32 that it writes.
 func (w *worker) saveBytes() uint64 {
 	values := w.session.Size(backends.Params) + w.session.Size(backends.Moments) + w.session.Size(backends.Carry)
 	return 4 * uint64(values)
-}
-
-// releaseCopies gives back the memory of copies of the model that are no longer in use. Left to
-// itself, Go would let them pile up until they matched the engine and the corpus together.
-func (w *worker) releaseCopies() {
-	if w.saveBytes() > collectAbove {
-		debug.FreeOSMemory()
-	}
 }

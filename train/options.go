@@ -177,6 +177,9 @@ func (o Options) Validate() error {
 		{"savefile", o.Savefile, !strings.ContainsAny(o.Savefile, `/\`), "a name without a folder (that is -checkpoint_dir)"},
 		{"keep", o.Keep, o.Keep >= 0, "at least 1, or 0 to keep all"},
 	} {
+		if x, isFloat := rule.value.(float64); !rule.ok && isFloat && x > math.MaxFloat32 {
+			return &OptionError{rule.name, fmt.Sprintf("is too large at %v; it must be %s, and under 3e38", x, rule.want)}
+		}
 		if !rule.ok {
 			return &OptionError{rule.name, fmt.Sprintf("must be %s, not %v", rule.want, rule.value)}
 		}

@@ -14,7 +14,6 @@ func (t *trainer) save() error {
 	if !t.job.leads() {
 		return t.followSave()
 	}
-	t.worker.releaseCopies()
 	run := t.state
 	run.Epoch = t.epoch()
 	c := &checkpoints.Checkpoint{Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Run: &run}

@@ -8,10 +8,12 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -26,7 +28,7 @@ type console struct {
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
-	return &console{stdin: stdin, stdout: &output{w: stdout}, stderr: &output{w: stderr}}
+	return &console{stdin: stdin, stdout: &output{w: stdout, escapes: isTerminal(stdout)}, stderr: &output{w: stderr, escapes: true}}
 }
 
 func (c *console) notice(message string) { c.stderr.printf("charrnn: %s\n", message) }
@@ -35,6 +37,8 @@ func (c *console) notice(message string) { c.stderr.printf("charrnn: %s\n", mess
 type output struct {
 	w   io.Writer
 	err error
+	// escapes has printf and table show control characters, which file names and checkpoints may hold, as text.
+	escapes bool
 }
 
 func (o *output) Write(p []byte) (n int, err error) {
@@ -44,7 +48,16 @@ func (o *output) Write(p []byte) (n int, err error) {
 	return n, o.err
 }
 
-func (o *output) printf(format string, args ...any) { _, _ = fmt.Fprintf(o, format, args...) }
+func (o *output) printf(format string, args ...any) {
+	_, _ = io.WriteString(o, o.escaped(fmt.Sprintf(format, args...)))
+}
+
+func (o *output) escaped(text string) string {
+	if o.escapes {
+		return printable(text)
+	}
+	return text
+}
 
 // json prints a value on one line.
 func (o *output) json(value any) {
@@ -58,7 +71,7 @@ func (o *output) json(value any) {
 // table prints rows whose cells are separated by tabs, in columns.
 func (o *output) table(rows []string) {
 	columns := tabwriter.NewWriter(o, 0, 0, 2, ' ', 0)
-	_, _ = io.WriteString(columns, strings.Join(rows, "\n")+"\n")
+	_, _ = io.WriteString(columns, o.escaped(strings.Join(rows, "\n"))+"\n")
 	_ = columns.Flush()
 }
 
@@ -102,12 +115,17 @@ func shellWord(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// printable replaces what could upset a terminal, in text that the user did not ask to see raw.
+// printable spells out what could upset a terminal, as Go would in a string.
 func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
+	var shown strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 || unicode.IsControl(r) && r != '\n' && r != '\t' {
+			shown.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		} else {
+			shown.WriteString(text[:size])
 		}
-		return r
-	}, text)
+		text = text[size:]
+	}
+	return shown.String()
 }

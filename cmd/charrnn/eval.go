@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -36,6 +37,7 @@ func runEval(c *console, f *flags) error {
 	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
 	by := f.String("by", "", "give a row for each `line|char`")
+	unseenCost := f.String("unseen", "cost", "with -by line, whether an unseen symbol is charged more than a blind guess: `cost|skip`")
 	next := f.Bool("next", false, "give the probability of each symbol after the text")
 	device := addDeviceFlags(f)
 	operands, err := f.parse(1, 2)
@@ -50,6 +52,10 @@ func runEval(c *console, f *flags) error {
 	switch {
 	case !known:
 		return usagef("-by must be line or char, not %q", *by)
+	case *unseenCost != "cost" && *unseenCost != "skip":
+		return usagef("-unseen must be cost or skip, not %q", *unseenCost)
+	case f.given("unseen") && *unseenCost == "cost" && *by != "line":
+		return usagef("-unseen cost is for -by line; every other score skips unseen symbols")
 	case *next && *by != "":
 		return usagef("-next and -by print different things; give one of them")
 	case ofSplit && (*next || *by != ""):
@@ -87,8 +93,16 @@ func runEval(c *console, f *flags) error {
 		return err
 	}
 	defer text.Close()
-	unseen, err := score(scoring{text, model, c.stdout, f.json})
-	c.noticeUnseen(unseen, "the text")
+	s := scoring{text: text, model: model, out: c.stdout, json: f.json}
+	if *by == "line" && *unseenCost == "cost" {
+		s.unseenLoss = math.Log(unseenOdds * float64(checkpoint.Model.Vocab))
+	}
+	unseen, err := score(s)
+	if unseen.Count > 0 && s.unseenLoss > 0 {
+		c.notice(fmt.Sprintf("charging %.2f nats for each symbol that the model has never seen, %d in the text: %s; -unseen skip leaves them out", s.unseenLoss, unseen.Count, unseen))
+	} else {
+		c.noticeUnseen(unseen, "the text")
+	}
 	return err
 }
 
@@ -134,11 +148,15 @@ func printScore(out *output, score sample.Score, asJSON bool) {
 
 // scoring is a text to score, and where the results go.
 type scoring struct {
-	text  io.Reader
-	model *sample.Model
-	out   *output
-	json  bool
+	text       io.Reader
+	model      *sample.Model
+	out        *output
+	json       bool
+	unseenLoss float64 // for each unseen symbol of a line; 0 to skip them
 }
+
+// An unseen symbol counts as this many times less likely than a blind guess, so that its line ranks as odd.
+const unseenOdds = 1000
 
 func (s scoring) whole() (sample.Unseen, error) {
 	score, err := s.model.ScoreText(context.Background(), s.text)
@@ -152,6 +170,10 @@ func (s scoring) byLine() (sample.Unseen, error) {
 	rows, number := s.newRows(), 0
 	return s.model.ScoreLines(context.Background(), s.text, func(lines []sample.Line) error {
 		for _, line := range lines {
+			if total := line.Loss*float64(line.Symbols) + s.unseenLoss*float64(line.Unseen); line.Unseen > 0 && s.unseenLoss > 0 {
+				line.Symbols += line.Unseen
+				line.Loss = total / float64(line.Symbols)
+			}
 			switch number++; {
 			case s.json:
 				rows.json(struct {
@@ -159,7 +181,8 @@ func (s scoring) byLine() (sample.Unseen, error) {
 					jsonText
 					Cut bool `json:"cut,omitempty"`
 					jsonScore
-				}{number, newJSONText(line.Text), line.Cut, newJSONScore(line.Loss, line.Symbols, line.Unseen)})
+					LogProb float64 `json:"log_prob"`
+				}{number, newJSONText(line.Text), line.Cut, newJSONScore(line.Loss, line.Symbols, line.Unseen), -line.Loss * float64(line.Symbols)})
 			case line.Cut:
 				line.Text += "..."
 				fallthrough
@@ -212,7 +235,7 @@ type bufferedRows struct {
 
 func (s scoring) newRows() bufferedRows {
 	buffer := bufio.NewWriterSize(s.out, 64<<10)
-	return bufferedRows{&output{w: buffer}, buffer.Flush}
+	return bufferedRows{&output{w: buffer, escapes: s.out.escapes}, buffer.Flush}
 }
 
 func formatLoss(loss float64, symbols int) string {

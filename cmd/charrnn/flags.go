@@ -113,10 +113,23 @@ func (f *flags) count(names ...string) (n int) {
 // given reports whether any of the named flags was on the command line.
 func (f *flags) given(names ...string) bool { return f.count(names...) > 0 }
 
+// torchRNNFlags gives our names for torch-rnn's.
+var torchRNNFlags = map[string]string{
+	"gpu": "gpuid", "gpu_backend": "backend", "input_h5": "data", "input_txt": "data", "model_type": "model",
+	"checkpoint_every": "eval_val_every", "checkpoint_name": "checkpoint_dir", "lr_decay_factor": "learning_rate_decay", "start_text": "primetext",
+}
+
 func (f *flags) unknown(name string) error {
+	if name == "checkpoint" && strings.HasPrefix(f.command.operands, "CHECKPOINT") {
+		return usagef("%s has no flag -checkpoint; the file is an operand, as in: %s", f.command.name, f.command.examples[0])
+	}
 	var names []string
 	f.VisitAll(func(defined *flag.Flag) { names = append(names, defined.Name) })
-	if match, ok := nearest(name, names); ok {
+	match, ok := nearest(name, names)
+	if ours := torchRNNFlags[name]; slices.Contains(names, ours) {
+		match, ok = ours, true
+	}
+	if ok {
 		return usagef("%s has no flag -%s; did you mean -%s?", f.command.name, name, match)
 	}
 	return usagef("%[1]s has no flag -%[2]s; charrnn %[1]s -h lists its flags", f.command.name, name)

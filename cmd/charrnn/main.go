@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -82,7 +83,7 @@ func conclude(c *console, err error) int {
 func dispatch(commands []command, c *console, args []string) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %s; please report it with the command line", strings.Join(strings.Fields(fmt.Sprint(cause)), " "))
+			err = reportPanic(cause)
 		}
 	}()
 	if len(args) == 0 {
@@ -116,6 +117,20 @@ func dispatch(commands []command, c *console, args []string) (err error) {
 		return usagef("there is no command %q; did you mean %s?", name, match)
 	}
 	return usagef("there is no command %q; the commands are %s", name, strings.Join(names, ", "))
+}
+
+// reportPanic keeps the stack in a file, out of the user's way.
+func reportPanic(cause any) error {
+	message := fmt.Sprintf("internal error: %s; please report it with the command line", strings.Join(strings.Fields(fmt.Sprint(cause)), " "))
+	file, err := os.CreateTemp("", "charrnn-crash-*.txt")
+	if err == nil {
+		_, err = fmt.Fprintf(file, "%v\n\n%s", cause, debug.Stack())
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("%s (its stack could not be saved: %w)", message, err)
+	}
+	return fmt.Errorf("%s and the stack in %s", message, file.Name())
 }
 
 func isHelp(name string) bool { return name == "h" || name == "help" }

@@ -100,11 +100,31 @@ func TestScripts(t *testing.T) {
 }
 
 func TestAPanicIsOneLine(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	t.Setenv("TMP", dir)
 	var stdout, stderr strings.Builder
 	broken := command{name: "broken", run: func(*console, *flags) error { panic("out of\norder") }}
 	code := run([]command{broken}, newConsole(nil, &stdout, &stderr), []string{"broken"})
 	if got := stderr.String(); code != 1 || strings.Count(got, "\n") != 1 || !strings.Contains(got, "out of order") {
 		t.Errorf("exit code %d after %q", code, got)
+	}
+	_, path, _ := strings.Cut(strings.TrimSpace(stderr.String()), "the stack in ")
+	if stack, err := os.ReadFile(path); err != nil || !strings.Contains(string(stack), t.Name()) {
+		t.Errorf("the stack is %q (%v)", stack, err)
+	}
+}
+
+func TestATerminalIsShownEscapesAsText(t *testing.T) {
+	var shown strings.Builder
+	out := &output{w: &shown, escapes: true}
+	out.printf("%s\n", "a\x1b[2J\u009b\xff")
+	out.table([]string{"\a"})
+	rows := scoring{out: out}.newRows()
+	rows.printf("%s", "\x1b]0;")
+	_ = rows.flush()
+	if want := `a\x1b[2J\u009b\xff` + "\n" + `\a` + "\n" + `\x1b]0;`; shown.String() != want {
+		t.Errorf("got %q, want %q", &shown, want)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	lineEvery   = time.Second            // a pipe's lines
 	// The bar's loss and speed are means that forget the past over about this many steps.
 	smoothing = 20
+	// Saving a smaller model leaves too little garbage to be worth a collection of its own.
+	minParamsToCollect = 100_000
 )
 
 // progress shows a run's events: as JSON on stdout, or on stderr as a bar or plain lines.
@@ -48,6 +51,10 @@ func (p *progress) report(e train.Event) {
 	case train.Validated:
 		p.print(evalEvent{"eval", e.Step, e.Loss}, "step %d, epoch %.2f: validation loss %.4f", e.Step, e.Epoch, e.Loss)
 	case train.Saved:
+		// Left to itself, Go would let the copies of the model pile up until they matched the engine and the corpus together.
+		if p.plan.Model.Layout().Size > minParamsToCollect {
+			defer debug.FreeOSMemory()
+		}
 		p.print(checkpointEvent{"checkpoint", e.Step, e.Path}, "saved %s", e.Path)
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"math"
 	"os"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -30,23 +28,23 @@ var sampleCommand = command{
 	run: runSample,
 }
 
-const (
-	defaultSeed  = 123
-	defaultItems = 20
-)
+const defaultItems = 20
+
+var defaultSeed = sample.Defaults().Seed
 
 // stopEscapes lets any shell give -stop a newline.
 var stopEscapes = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`)
 
 func runSample(c *console, f *flags) error {
-	var options sample.Options
-	f.StringVar(&options.Prime, "primetext", "", "the `TEXT` to continue; for a list, the start of each item")
-	primeFile := f.String("primefile", "", "read that text from a `FILE`, or - for stdin")
-	f.IntVar(&options.Length, "length", 2000, "symbols to generate; for a list, the most in an item, which by default allows twice its longest")
+	options := sample.Defaults()
+	f.StringVar(&options.Prime, "primetext", "", "the prompt: the `TEXT` to continue, or for a list, the start of each item")
+	primeFile := f.String("primefile", "", "read the prompt from a `FILE`, or - for stdin")
+	f.IntVar(&options.Length, "length", options.Length, "symbols to generate; for a list, the most in an item, which by default allows twice its longest")
 	f.IntVar(&options.N, "n", 0, fmt.Sprintf("how many texts (default 1), or items of a list (default %d)", defaultItems))
-	f.Float64Var(&options.Temperature, "temperature", 1, "lower is more cautious, higher more varied")
+	f.Float64Var(&options.Temperature, "temperature", options.Temperature, "lower is more cautious, higher more varied")
 	f.IntVar(&options.TopK, "top_k", 0, "draw only from this many of the likeliest symbols")
-	f.Float64Var(&options.TopP, "top_p", 1, "draw only from the likeliest symbols that make up this share")
+	f.Float64Var(&options.TopP, "top_p", options.TopP, "draw only from the likeliest symbols that make up this share")
+	f.IntVar(&options.NoRepeat, "no_repeat", 0, "never write the same `N` symbols twice in one text")
 	f.StringVar(&options.Stop, "stop", "", "end a text once it has made this `TEXT`, in which \\n is a newline")
 	f.BoolVar(&options.Novel, "novel", false, "give only distinct items that are not in the list")
 	f.StringVar(&options.Match, "match", "", "give only items that match this `REGEXP`")
@@ -94,25 +92,55 @@ func runSample(c *console, f *flags) error {
 	}
 	defer model.Close()
 	options.Unseen = func(unseen sample.Unseen) { c.noticeUnseen(unseen, "the prime") }
+	if f.given("primetext") && strings.Contains(options.Prime, `\n`) {
+		c.notice(`-primetext takes \n as a backslash and an n; for a newline, use -primefile, or in bash and zsh, $'a\nb'`)
+	}
 
+	var written tail
 	if f.json {
-		return model.GenerateEach(context.Background(), options, func(text sample.Text) error {
-			c.stdout.json(jsonSample{newJSONText(text.Text), text.Label})
+		err = model.GenerateEach(context.Background(), options, func(text sample.Text) error {
+			c.stdout.json(jsonSample{newJSONText(text.Text), text.LogProb, text.Stopped, text.Label})
+			_, _ = written.Write([]byte(text.Text))
 			return c.stdout.err
 		})
+	} else {
+		err = model.Generate(context.Background(), io.MultiWriter(c.stdout, &written), options)
+		if err == nil && checkpoint.List == nil && options.N <= 1 {
+			c.stdout.printf("\n")
+		}
 	}
-	if err := model.Generate(context.Background(), c.stdout, options); err != nil {
-		return err
+	if err == nil && checkpoint.List == nil && options.NoRepeat == 0 && options.Length >= minLoopedLength && written.loops() {
+		c.notice("the text repeats itself; -no_repeat 20 prevents that, and a higher -temperature makes it less likely")
 	}
-	if checkpoint.List == nil && options.N <= 1 {
-		c.stdout.printf("\n")
-	}
-	return nil
+	return err
 }
 
 type jsonSample struct {
 	jsonText
-	Label string `json:"label,omitempty"`
+	LogProb float64 `json:"log_prob"`
+	Stopped string  `json:"stopped"`
+	Label   string  `json:"label,omitempty"`
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+const tailLength, minLoopedLength = 2000, 200
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(len(*t)-tailLength, 0):]
+	return len(p), nil
+}
+
+// loops reports whether much of the text is runs that it has already had.
+func (t tail) loops() bool {
+	const run = 20
+	seen := map[string]bool{}
+	for i := run; i <= len(t); i++ {
+		seen[string(t[i-run:i])] = true
+	}
+	return len(t) >= minLoopedLength && 3*len(seen) < 2*(len(t)-run)
 }
 
 // openModel keeps to a label, if -label was given.
@@ -124,23 +152,17 @@ func openModel(c *checkpoints.Checkpoint, target backends.Target, f *flags, labe
 	return model.WithLabel(label)
 }
 
+// checkSampleFlags adds to Validate what only flags can get wrong: in Options, a 0 stands for the default.
 func checkSampleFlags(f *flags, o sample.Options) error {
-	switch {
-	case o.Length < 0:
-		return usagef("-length must be 0 or more, not %d", o.Length)
-	case o.N < 1 && f.given("n"):
-		return usagef("-n must be 1 or more, not %d", o.N)
-	case o.Temperature < 0 || math.IsNaN(o.Temperature) || math.IsInf(o.Temperature, 0):
-		return usagef("-temperature must be a finite number, 0 or more, not %v", o.Temperature)
-	case o.TopK < 0:
-		return usagef("-top_k must be 1 or more, or 0 for no limit, not %d", o.TopK)
-	case o.TopP <= 0 || o.TopP > 1 || math.IsNaN(o.TopP):
-		return usagef("-top_p must be over 0 and at most 1, not %v", o.TopP)
+	switch err := o.Validate(); {
+	case err != nil:
+		return usageError(err.Error())
+	case o.N == 0 && f.given("n"):
+		return usagef("-n must be 1 or more, not 0")
+	case o.TopP == 0:
+		return usagef("-top_p must be over 0 and at most 1, not 0")
 	case f.given("primetext") && f.given("primefile"):
 		return usagef("there is one prime; give -primetext or -primefile, not both")
-	}
-	if _, err := regexp.Compile(o.Match); err != nil {
-		return usagef("-match takes a regular expression in Go's syntax; %v", err)
 	}
 	return nil
 }
@@ -197,6 +219,6 @@ func newJSONText(text string) jsonText {
 
 func (c *console) noticeUnseen(unseen sample.Unseen, where string) {
 	if unseen.Count > 0 {
-		c.notice(fmt.Sprintf("skipping what the model has never seen, %d in %s: %s", unseen.Count, where, unseen))
+		c.notice(fmt.Sprintf("skipping what the model has never seen, %d in %s: %s; the first is symbol %d", unseen.Count, where, unseen, unseen.Position))
 	}
 }

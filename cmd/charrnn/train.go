@@ -178,15 +178,15 @@ func printEnding(out *output, best string, threads int) error {
 	}
 	var text strings.Builder
 	options := sample.Options{Length: endingLength, Temperature: 0.8, Seed: defaultSeed}
-	more := "For more text:\n  charrnn sample " + shellPath(best)
+	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + " -temperature 0.8"
 	if c.List != nil {
-		options.N = endingItems
+		options.N, options.Novel = endingItems, true
 		if c.Vocab.Multiline() {
 			options.N = endingLongItems
 		}
-		more = "For more items:\n  charrnn sample " + shellPath(best) + " -n 100 -novel"
+		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + " -n 100 -novel -temperature 0.8"
 	}
-	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil {
+	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil && text.Len() == 0 {
 		out.printf("\nThere is no sample: %v\n\n", err) // the run has succeeded all the same
 	} else {
 		out.printf("\n%s\n\n", strings.TrimSpace(printable(text.String())))

@@ -1,0 +1,126 @@
+package sample
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+)
+
+const (
+	// A trial run starts sequences until it has drawn minTrialSymbols. One that measures weights goes on, up
+	// to maxTrialSymbols, until they amount to an effective sample size of wantedSamples.
+	minTrialSymbols, maxTrialSymbols, wantedSamples = 8000, 200_000, 200
+	// Matches are common if free draws give one in this many symbols, and minMatches in all.
+	commonSymbols, minMatches = 100, 8
+	// The bound is boundMargin times the largest weight of a trial, but at most maxRejections times the
+	// mean, which keeps the sequences begun for each item under that number.
+	boundMargin, maxRejections = 1.5, 2000
+	// As the likely items are used up, the weights of new ones fall. The thresholds halve after this many rejections in a row.
+	novelPatience = 2 * maxRejections
+)
+
+var errNoMatchFound = errors.New("no item was found that both matches and keeps to -no_repeat; raise -no_repeat, or leave it out")
+
+// calibrate chooses how the constraint proposes and accepts items, from trial runs.
+func (g *generator) calibrate(ctx context.Context) error {
+	c, counts := g.constraint, newBigrams(len(g.constraint.classes))
+	if common, err := g.drawFreely(ctx, counts); common || err != nil {
+		return err
+	}
+	c.lookahead = newLookahead(c.pattern, c.start, c.classOf[g.lastInput()], counts)
+
+	// Every item is accepted here, and only unfinished sequences that are far behind are cut off.
+	c.bound, c.threshold = math.Inf(-1), math.Inf(-1)
+	var all, wanted weightSummary
+	tried := 0
+	err := g.trial(ctx, func() bool { return wanted.effectiveSize() >= wantedSamples }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
+		id, err := t.extend(s, logProbs)
+		if s.stopped != "" {
+			tried++
+		}
+		if s.stopped != "" && !s.dropped {
+			if all.add(s.progress.logWeight); !g.Novel || !g.isKnown(s) {
+				wanted.add(s.progress.logWeight)
+			}
+			c.setThresholds(math.Inf(-1), all.logMean(tried))
+		}
+		return id, err
+	})
+	switch {
+	case err != nil:
+		return err
+	case all.sum == 0:
+		return errNoMatchFound
+	case wanted.sum == 0:
+		wanted = all
+	}
+	mean := wanted.logMean(tried)
+	c.setThresholds(min(wanted.logMax+math.Log(boundMargin), mean+math.Log(maxRejections)), mean)
+	return nil
+}
+
+// weightSummary adds up importance weights, which may be too small for anything but their logarithms.
+type weightSummary struct {
+	logMax       float64
+	sum, squares float64 // of the weights over the largest
+}
+
+func (w *weightSummary) add(logWeight float64) {
+	if w.sum == 0 || logWeight > w.logMax {
+		scale := math.Exp(min(w.logMax-logWeight, 0))
+		*w = weightSummary{logWeight, w.sum * scale, w.squares * scale * scale}
+	}
+	weight := math.Exp(logWeight - w.logMax)
+	w.sum, w.squares = w.sum+weight, w.squares+weight*weight
+}
+
+func (w *weightSummary) logMean(count int) float64 { return w.logMax + math.Log(w.sum/float64(count)) }
+
+func (w *weightSummary) effectiveSize() float64 { return w.sum * w.sum / max(w.squares, 1) }
+
+// drawFreely counts the bigrams of items that are drawn without the constraint, and reports whether matches are common.
+func (g *generator) drawFreely(ctx context.Context, counts *bigrams) (common bool, err error) {
+	c, symbols, matches, distinct := g.constraint, 0, 0, map[string]bool{}
+	err = g.trial(ctx, func() bool { return true }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
+		weights, err := t.itemWeights(s, logProbs)
+		if err != nil {
+			return 0, err
+		}
+		id := draw(weights, s.random)
+		t.addFloor(weights)
+		counts.add(c.classOf[s.input], weights, c.classOf)
+		if t.record(s, id, logProbs); s.stopped == "" {
+			s.progress.state = c.next(s.progress.state, id)
+		} else if !s.dropped && s.progress.state.distance == 0 && (!g.Novel || !g.isKnown(s) && !distinct[string(s.text)]) {
+			matches, distinct[string(s.text)] = matches+1, true
+		}
+		symbols++
+		return id, nil
+	})
+	return matches >= minMatches && symbols <= commonSymbols*matches, err
+}
+
+// trial runs sequences through a copy of g, with other random numbers, and delivers none.
+func (g *generator) trial(ctx context.Context, enough func() bool, extend func(t *generator, s *sequence, logProbs []float32) (int32, error)) error {
+	t, symbols := *g, 0
+	t.Novel, t.Seed = false, rand.New(rand.NewPCG(uint64(g.Seed), math.MaxUint64)).Int64()
+	return t.run(ctx, maxRows, batchSteps{
+		begin: func() *sequence {
+			if symbols >= maxTrialSymbols || symbols >= minTrialSymbols && enough() {
+				return nil
+			}
+			return t.begin()
+		},
+		extend: func(s *sequence, logProbs []float32) (int32, error) {
+			symbols++
+			return extend(&t, s, logProbs)
+		},
+		afterStep: func() (bool, error) { return false, nil },
+	})
+}
+
+func (g *generator) lastInput() int32 {
+	input := g.starts[0].input
+	return input[len(input)-1]
+}
