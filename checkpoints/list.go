@@ -64,7 +64,28 @@ func (l *List) Len() int {
 	if l == nil {
 		return 0
 	}
+	if l.Has("") { // see WithoutHashes
+		return len(l.hashes) - 1
+	}
 	return len(l.hashes)
+}
+
+// Hashes yields the hash of each item, which docs/checkpoint-format.md defines.
+func (l *List) Hashes() iter.Seq[int64] {
+	if l.Len() == 0 {
+		return slices.Values([]int64(nil))
+	}
+	return slices.Values(l.hashes)
+}
+
+// WithoutHashes returns a copy of l that tells nothing of its items. For a nil List it is nil.
+func (l *List) WithoutHashes() *List {
+	if l == nil {
+		return nil
+	}
+	bare := *l
+	bare.hashes = []int64{hashItem("")} // a file is marked as a list's by having some, and no item is empty
+	return &bare
 }
 
 func hashItem(item string) int64 {
@@ -81,7 +102,7 @@ func (l *List) validate(vocab data.Vocab) error {
 	if _, ok := vocab.EndID(); !ok {
 		return errors.New("it is a model of a list, and its vocabulary has no newline")
 	}
-	if l.Len() == 0 || !slices.IsSorted(l.hashes) {
+	if len(l.hashes) == 0 || !slices.IsSorted(l.hashes) {
 		return errors.New("the hashes of its list are missing or out of order")
 	}
 	for label, count := range l.Labels {

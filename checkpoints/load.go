@@ -99,7 +99,7 @@ func decode(file *io.SectionReader) (*Checkpoint, error) {
 			return nil, err
 		}
 	}
-	if list.Len() > 0 {
+	if len(list.hashes) > 0 {
 		c.List = &list
 	}
 	if h.run != nil {

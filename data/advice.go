@@ -11,7 +11,7 @@ import (
 // Advice points out signs that a corpus was not read as its owner would want, or that it will
 // train badly. Each is one line that names the way out. An ordinary text or list gets none.
 func (c *Corpus) Advice() []string {
-	advice := []string{c.formatAdvice, c.splitAdvice(), c.licenceAdvice(), c.rareSymbolAdvice()}
+	advice := []string{c.formatAdvice, c.splitAdvice(), c.licenceAdvice(), c.rareSymbolAdvice(), c.multilineAdvice()}
 	if c.formatAdvice == "" && c.LooksLikeList() {
 		advice[0] = "this text looks like a list; with -lines, each line is learnt as an item of its own"
 	}
@@ -26,26 +26,30 @@ var (
 // splitAdvice notices a data set that has already been split.
 func (c *Corpus) splitAdvice() string {
 	const maxFiles = 10 // among more, these words are only words
-	var training, heldOut string
+	var training []string
+	var heldOut string
 	for _, file := range c.fileNames[:min(len(c.fileNames), maxFiles)] {
 		if name := filepath.Base(file); trainingName.MatchString(name) {
-			training = file
+			training = append(training, shellSafe(file))
 		} else if heldOutName.MatchString(name) && (heldOut == "" || strings.Contains(filepath.Base(heldOut), "test")) {
 			heldOut = file
 		}
 	}
-	if training == "" || heldOut == "" || len(c.fileNames) > maxFiles {
+	if training == nil || heldOut == "" || len(c.fileNames) > maxFiles {
 		return ""
 	}
-	return fmt.Sprintf("the corpus joins files that were meant to stay apart; to keep them so, use -data %s -val_data %s", shellSafe(training), shellSafe(heldOut))
+	return fmt.Sprintf("the corpus joins files that were meant to stay apart; to keep them so, use: charrnn train %s -val_data %s", strings.Join(training, " "), shellSafe(heldOut))
 }
 
-var bookEnd = regexp.MustCompile(`(?m)^\*\*\* ?END OF TH(E|IS) PROJECT GUTENBERG`)
+var (
+	bookStart = regexp.MustCompile(`(?m)^\*\*\* ?START OF TH(E|IS) PROJECT GUTENBERG`)
+	bookEnd   = regexp.MustCompile(`(?m)^\*\*\* ?END OF TH(E|IS) PROJECT GUTENBERG`)
+)
 
 func (c *Corpus) licenceAdvice() string {
 	const searched, minLicence = 100_000, 200 // symbols; the licence has about 20,000
 	length := min(c.ids.len(), searched)
-	if c.list != nil {
+	if c.list != nil || len(c.fileNames) > 1 {
 		return ""
 	}
 	tail := c.appendItem(nil, item{start: c.ids.len() - length, length: length})
@@ -55,6 +59,25 @@ func (c *Corpus) licenceAdvice() string {
 	}
 	return fmt.Sprintf("%s ends with Project Gutenberg's licence, which is trained or validated on like the book; delete it, from the line %q on",
 		Describe(c.Source), tail[at[0]:at[1]])
+}
+
+// multilineAdvice is for a list of lines in which a few items hold a line break, since that changes how all are printed and scored.
+func (c *Corpus) multilineAdvice() string {
+	const maxShare = 0.02
+	if !c.Vocab.Multiline() {
+		return ""
+	}
+	count, example := 0, ""
+	for item := range c.Items() {
+		if strings.Contains(item, "\n") {
+			count, example = count+1, item
+		}
+	}
+	if float64(count) > maxShare*float64(c.ItemCount()) {
+		return ""
+	}
+	return fmt.Sprintf("a few items span lines (%d), such as %s, so sample and eval will part all items by lines of dashes; to cut those few into lines, use -items line",
+		count, quoteStart(example))
 }
 
 // rareSymbolAdvice is for a vocabulary that is mostly stray symbols. A script such as Chinese has

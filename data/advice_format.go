@@ -9,26 +9,29 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // adviseOnFormat looks at the decoded start of a file for a shape that the options do not allow for.
-func adviseOnFormat(name string, head []byte, o LoadOptions) string {
+func adviseOnFormat(name, source string, head []byte, o LoadOptions) string {
 	if o.Column != "" || o.Items == itemsFile {
 		return ""
 	}
-	path := shellSafe(name)
-	if name == Describe(stdinSource) {
-		path = "-"
+	if what, column := describeRecords(name, head); what != "" && strings.Contains(source, SourceSeparator) {
+		return fmt.Sprintf("%s %s; to learn one alone, add -column %s", name, what, shellSafe(column))
+	} else if what != "" {
+		return fmt.Sprintf("%s %s; to learn one alone, use: charrnn train %s -column %s", name, what, shellSafe(source), shellSafe(column))
 	}
-	if what, column := describeRecords(name, head); what != "" {
-		return fmt.Sprintf("%s %s; to learn one alone, use: charrnn train %s -column %s", name, what, path, shellSafe(column))
+	// For one text, licenceAdvice can tell whether the licence is still there.
+	if (o.IsList() || name != Describe(source)) && bookStart.Match(head) {
+		return name + " seems to have Project Gutenberg's header and licence, which are learnt like the book; delete all outside the lines that start with ***"
 	}
 	if o.Separator != "" || o.Items != "" && o.Items != itemsLine {
 		return ""
 	}
 	lines := strings.Split(string(head), "\n")
 	lines = lines[:len(lines)-1] // the last may be cut off
-	if separator := findSeparator(lines); separator != "" && o.IsList() {
+	if separator := findSeparator(lines); separator != "" && (o.IsList() || separator == "%") {
 		return fmt.Sprintf("%s seems to have items parted by lines of %s; to learn each whole, use -separator %s", name, quoteStart(separator), shellSafe(separator))
 	}
 	if looksLikeParagraphs(lines, o.IsList()) {
@@ -85,7 +88,7 @@ func (l tableLayout) isRegular() bool {
 	const minRows, minShare = 5, 0.9
 	tidy := 0
 	for _, row := range l.rows {
-		if len(withoutPadding(row)) > 1 && row[0] != "" {
+		if last, _ := utf8.DecodeLastRuneInString(cellAt(row, len(row)-1)); len(withoutPadding(row)) > 1 && row[0] != "" && !strings.ContainsRune("。！？，", last) {
 			tidy++
 		}
 	}
@@ -140,18 +143,21 @@ func looksLikeParagraphs(lines []string, isList bool) bool {
 	return grouped && (10*alike >= 9*paragraphs || isList)
 }
 
-// looksLikeWordRows reports whether nearly all lines have the same number of capitalised words, and more than a person's name has.
+// looksLikeWordRows reports whether nearly all lines have the same number of varied, capitalised words, and more than a person's name has.
 func looksLikeWordRows(lines []string) bool {
 	const minWords = 4
 	if len(lines) < minAdvisedItems {
 		return false
 	}
-	width, alike := len(strings.Fields(lines[0])), 0
+	width, alike, distinct := len(strings.Fields(lines[0])), 0, map[string]bool{}
 	for _, line := range lines {
 		words := strings.Fields(line)
 		if len(words) == width && !slices.ContainsFunc(words, func(word string) bool { return !unicode.IsUpper([]rune(word)[0]) }) {
 			alike++
 		}
+		for _, word := range words {
+			distinct[word] = true
+		}
 	}
-	return width >= minWords && 10*alike >= 9*len(lines)
+	return width >= minWords && 3*len(distinct) >= 2*width*len(lines) && 10*alike >= 9*len(lines)
 }

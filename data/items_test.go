@@ -107,7 +107,7 @@ func TestRareSymbols(t *testing.T) {
 }
 
 func TestOrdinaryTextsAreNotTakenForTables(t *testing.T) {
-	for _, line := range []string{"Smith, John %d\n", "\tx%d := f(a,b);\n", "And so, %d times, we sang;\n", "[%d] A footnote.\n", "Line %d,\n", "{%d} braces\n"} {
+	for _, line := range []string{"Smith, John %d\n", "\tx%d := f(a,b);\n", "And so, %d times, we sang;\n", "[%d] A footnote.\n", "Line %d,\n", "{%d} braces\n", "春眠不觉晓,处处闻啼鸟%d。\n", "The Emma%d Lena Band\n"} {
 		var text strings.Builder
 		for i := range 50 {
 			fmt.Fprintf(&text, line, i)

@@ -88,7 +88,7 @@ func readJSON(text io.Reader, layout jsonLayout, wanted selection, visit recordV
 	case r.found == 0:
 		return nil, fmt.Errorf("it has no field %q; it has %s", wanted.column, r.describeFields())
 	case wanted.label != "" && r.labelled == 0:
-		return nil, fmt.Errorf("it has no field %q beside %q; it has %s", wanted.label, wanted.column, r.describeFields())
+		return nil, fmt.Errorf("no record has both %q and %q; it has %s", wanted.label, wanted.column, r.describeFields())
 	case len(r.arrays) > 1:
 		remarks = append(remarks, fmt.Sprintf("has %q in several arrays, which are all read: %s; to read one, give -column %s.%[1]s",
 			wanted.column, quoteNames(r.arrays), shellSafe(r.arrays[0])))
@@ -143,13 +143,9 @@ func (r *jsonReader) readValue(path []string) error {
 	case err != nil:
 		return err
 	case token == json.Delim('['):
-		err = r.readArray(strings.Join(path, "."))
+		err = r.readArray(strings.Join(path, "."), false)
 	case token == json.Delim('{'):
-		for err == nil && r.decoder.More() {
-			if token, err = r.token(); err == nil {
-				err = r.readValue(append(path, fmt.Sprint(token)))
-			}
-		}
+		err = r.readObject(path)
 	default:
 		const maxMembers = 1000
 		if len(r.top) < maxMembers {
@@ -163,6 +159,23 @@ func (r *jsonReader) readValue(path []string) error {
 	return err
 }
 
+// readObject takes an object whose first key is a number for an array. pandas writes its columns so.
+func (r *jsonReader) readObject(path []string) error {
+	for first := true; r.decoder.More(); first = false {
+		key, err := r.token()
+		if err != nil {
+			return err
+		}
+		if _, notNumber := strconv.ParseUint(fmt.Sprint(key), 10, 64); first && notNumber == nil {
+			return r.readArray(strings.Join(path, "."), true)
+		}
+		if err := r.readValue(append(path, fmt.Sprint(key))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r *jsonReader) token() (json.Token, error) {
 	r.startRecord()
 	token, err := r.decoder.Token()
@@ -170,7 +183,8 @@ func (r *jsonReader) token() (json.Token, error) {
 }
 
 // readArray takes each element as a record. A field's name may start with the array's path.
-func (r *jsonReader) readArray(path string) error {
+// If the elements are keyed, the first key has been read.
+func (r *jsonReader) readArray(path string, keyed bool) error {
 	relative := func(name string) string {
 		if rest := name[min(len(path), len(name)):]; path != "" && strings.EqualFold(name[:len(name)-len(rest)], path) && strings.HasPrefix(rest+".", ".") {
 			return strings.TrimPrefix(rest, ".")
@@ -180,8 +194,18 @@ func (r *jsonReader) readArray(path string) error {
 	wanted, found, missing := selection{relative(r.wanted.column), relative(r.wanted.label)}, r.found, r.missing
 	r.surveyed = 0
 	for r.startRecord(); r.decoder.More(); r.startRecord() {
-		if r.surveyed == 0 && path != "" && !bytes.HasPrefix(bytes.TrimLeft(r.source.kept, recordPadding), []byte("{")) {
+		if keyed && r.surveyed > 0 {
+			if _, err := r.token(); err != nil {
+				return err
+			}
+			r.startRecord()
+		}
+		isObject := bytes.HasPrefix(bytes.TrimLeft(r.source.kept, recordPadding), []byte("{"))
+		if r.surveyed == 0 && path != "" && !isObject {
 			r.addFieldName(path, 0)
+		}
+		if isObject && wanted.column == "" { // the array and its field have the same name
+			wanted.column = r.wanted.column
 		}
 		if err := r.readRecord(wanted); err != nil {
 			return err

@@ -89,12 +89,13 @@ func (r corpusReader) readFiles(c *Corpus, files []rawFile, encodings []string, 
 	hash := sha256.New()
 	for i, file := range files {
 		fileHash := crc32.NewIEEE()
+		marked := false
 		err := file.read(true, func(raw io.Reader) error {
 			unpacked, err := openContent(io.TeeReader(raw, io.MultiWriter(hash, fileHash)), encodings[i])
-			if err == nil && i < advisedFiles && c.formatAdvice == "" {
+			if marked = markedEncoding(unpacked.head) != ""; err == nil && i < advisedFiles && c.formatAdvice == "" {
 				unpacked, err = readHead(unpacked, sniffLength/4)
 				head, _ := io.ReadAll(decodeLines(bytes.NewReader(unpacked.head), encodings[i]))
-				c.formatAdvice = adviseOnFormat(file.name, head, r.LoadOptions)
+				c.formatAdvice = adviseOnFormat(file.name, c.Source, head, r.LoadOptions)
 			}
 			if err != nil {
 				return err
@@ -107,6 +108,9 @@ func (r corpusReader) readFiles(c *Corpus, files []rawFile, encodings []string, 
 		})
 		if err != nil {
 			return err
+		}
+		if isLegacy(r.Encoding) && r.Encoding != encodingAuto && encodings[i] == encodingUTF8 && !marked {
+			hash.Write([]byte(encodingUTF8)) // release b876480 read the same bytes as another text
 		}
 		if c.fileNames = append(c.fileNames, file.name); c.Files != nil {
 			c.Files[nameWithin(c.Source, file.name)] = hex.EncodeToString(fileHash.Sum(nil))

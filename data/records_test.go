@@ -92,6 +92,11 @@ func TestEveryFormOfATableTrainsAsTheCleanList(t *testing.T) {
 		{"CR", "name", strings.ReplaceAll(table, "\n", "\r")},
 		{"a title", "name", "Beasts, by size\n\n" + table},
 		{"a padded title", "2", "My \"beasts\",,\n,,\n" + table},
+		{"a title as wide as the table", "name", "Beasts,,2024\n" + table},
+		{"two files joined", "name", table + table},
+		{"pandas' columns", "name", `{"legs": {"0": 1}, "name": {` + beastRecords(`"0": %s`, ",") + "}}"},
+		{"records by id", "name", "{" + beastRecords(`"17": `+object, ",") + "}"},
+		{"an array named like its field", "name", `{"name": [` + beastRecords(object, ",") + "]}"},
 		{"empty rows", "name", strings.ReplaceAll(table, "\n", "\n,,\n\n")},
 		{"empty columns", "name", strings.ReplaceAll(table, "\n", ",,\n")},
 		{"a short row", "name", strings.Replace(table, "Zoë,0", "Zoë", 1)},
@@ -146,6 +151,7 @@ func TestDamagedRecordsGiveTheLineAndTheCause(t *testing.T) {
 		{strings.NewReader(strings.Replace(table, `"Worm, the Great"`, "Worm, the Great", 1)), LoadOptions{Column: "name"}, "line 3 has 4 cells, and the table has 3"},
 		{strings.NewReader(strings.Replace(table, "Zoë", `"Zoë`, 1)), LoadOptions{Column: "name"}, "line 2 has a stray quote"},
 		{strings.NewReader(strings.Replace(table, "Beastca", `"Beastca`, 1)), LoadOptions{Column: "name"}, "line 8 has a stray quote"},
+		{strings.NewReader(strings.NewReplacer("Beastca", `"Beastca`, "Beastfa", `Beastfa"`).Replace(table)), LoadOptions{Column: "name"}, "line 8 has a stray quote"},
 		{io.MultiReader(strings.NewReader(table+`a,"`), endless('x')), LoadOptions{Column: "name"}, "line 36 starts a record of over 16 MiB"},
 		{strings.NewReader(`[{"a": 1, "b": {"c": 2}}]`), LoadOptions{Column: "x"}, `no field "x"; it has the fields "a", "b.c"`},
 		{strings.NewReader(`[{"a": 1, "b": {"c": 2}}]`), LoadOptions{Column: "b"}, `holds an object; add a dot and one of its own fields: "c"`},
@@ -160,6 +166,18 @@ func TestDamagedRecordsGiveTheLineAndTheCause(t *testing.T) {
 		c.o.Stdin = c.text
 		_, err := Load(t.Context(), "-", c.o)
 		wantError(t, err, c.want)
+	}
+}
+
+func TestDoubtfulRowsArePointedOut(t *testing.T) {
+	for row, want := range map[string]string{
+		`small,"cut off in the midd,`: "a stray quote (1), the first on line 36",
+		`small,hello, friend,`:        "more or fewer cells than the rest (1), the first on line 36",
+		`Source: a bestiary`:          `without "name" (1), the first on line 36`,
+	} {
+		if _, notices := load(t, "-", LoadOptions{Column: "name", Stdin: strings.NewReader(beastTable(',') + row)}); !strings.Contains(notices, want) {
+			t.Errorf("%s got the notices %q", row, notices)
+		}
 	}
 }
 
@@ -205,7 +223,7 @@ func FuzzRecords(f *testing.F) {
 		f.Add(seed, "1")
 	}
 	f.Fuzz(func(t *testing.T, text, column string) {
-		adviseOnFormat("a.csv", []byte(text), LoadOptions{Lines: true})
+		adviseOnFormat("a.csv", "-", []byte(text), LoadOptions{Lines: true})
 		_, _ = readRecords(strings.NewReader(text), selection{column, "2"}, func(_, _ []byte) error { return nil })
 
 		var want []json.RawMessage

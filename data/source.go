@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -62,7 +63,7 @@ func findAll(ctx context.Context, source string, o LoadOptions) (rawText, error)
 		return find(ctx, source, o)
 	}
 	var all rawText
-	var sources []string
+	var partsFound []rawText
 	for _, part := range parts {
 		found, err := find(ctx, part, o)
 		if _, empty := errors.AsType[noTextError](err); empty && !holdsText(part) {
@@ -71,9 +72,19 @@ func findAll(ctx context.Context, source string, o LoadOptions) (rawText, error)
 		if err != nil {
 			return rawText{}, err
 		}
-		sources, all.files = append(sources, found.source), append(all.files, found.files...)
+		partsFound, all.files = append(partsFound, found), append(all.files, found.files...)
 	}
 	files, leftOut, err := keepTextFiles(all.files, o.Encoding)
+	kept := map[string]bool{}
+	for _, file := range files {
+		kept[file.name] = true
+	}
+	var sources []string
+	for _, part := range partsFound {
+		if slices.ContainsFunc(part.files, func(file rawFile) bool { return kept[file.name] }) {
+			sources = append(sources, part.source)
+		}
+	}
 	switch all.source, all.files = strings.Join(sources, SourceSeparator), files; {
 	case err != nil:
 		return rawText{}, err

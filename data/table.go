@@ -28,17 +28,19 @@ func readTable(text content, wanted selection, visit recordVisitor) (remarks []s
 	}
 
 	rows := newRowReader(text, layout)
-	var missing, short tally
+	usualCells, _ := usualWidth(layout.rows)
+	var missing, ragged tally
 	var value, labelText []byte
 	for count := 1; ; count++ {
 		row, err := rows.read(count > layout.skippedRows)
 		switch {
 		case errors.Is(err, io.EOF):
 			return slices.Concat(remarks, missing.asMissing(wanted.column),
-				short.remarks("has rows with too few cells", "they are read, so remove any that is a note and no record")), nil
+				ragged.remarks("has rows with more or fewer cells than the rest", "they are read, so check that they are whole records"),
+				rows.strayQuotes.remarks("has rows with a stray quote", "such quotes are read as text")), nil
 		case err != nil:
 			return nil, err
-		case count <= layout.skippedRows || len(row) == 0:
+		case count <= layout.skippedRows || len(row) == 0 || slices.Equal(row, withoutPadding(layout.header)): // as where files were joined
 			continue
 		case len(row) > layout.width:
 			return nil, fmt.Errorf("line %d has %d cells, and the table has %d columns; put a cell that holds %q in double quotes",
@@ -46,8 +48,8 @@ func readTable(text content, wanted selection, visit recordVisitor) (remarks []s
 		case column >= rows.cells:
 			missing.add(rows.line())
 			continue
-		case rows.cells < layout.width:
-			short.add(rows.line())
+		case rows.cells < layout.width || rows.cells > max(layout.width, usualCells):
+			ragged.add(rows.line())
 		}
 		value, labelText = append(value[:0], cellAt(row, column)...), append(labelText[:0], cellAt(row, label)...)
 		if err := visit(value, labelText); err != nil {
@@ -81,9 +83,10 @@ func newCSVReader(text io.Reader, delimiter rune) *csv.Reader {
 // rowReader is a csv.Reader that also takes rows whose quotes are plain text.
 type rowReader struct {
 	tableLayout
-	source *recordReader
-	parser *csv.Reader
-	cells  int // in the last row, with its padding
+	source      *recordReader
+	parser      *csv.Reader
+	cells       int // in the last row, with its padding
+	strayQuotes tally
 }
 
 func newRowReader(text io.Reader, layout tableLayout) *rowReader {
@@ -103,14 +106,44 @@ func (r *rowReader) read(isData bool) ([]string, error) {
 	r.source.startRecord(r.parser.InputOffset())
 	row, err := r.parser.Read()
 	if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-		text := string(bytes.Trim(r.source.kept[:r.parser.InputOffset()-r.source.offset], "\r\n"))
+		text := r.text()
 		row, err = r.reread(text), nil
 		if fault.StartLine != fault.Line || strings.Contains(text, "\n") || isData && len(row) != r.width {
-			return nil, fmt.Errorf("line %d has a stray quote; close it, or put the whole cell in double quotes and write each one inside it twice", fault.StartLine)
+			return nil, strayQuoteError(fault.StartLine)
 		}
+		if isData {
+			r.strayQuotes.add(fault.StartLine)
+		}
+	}
+	if slices.ContainsFunc(row, r.holdsRows) && r.isRowOnEachLine() {
+		return nil, strayQuoteError(r.line())
 	}
 	r.cells = len(row)
 	return withoutPadding(row), err
+}
+
+func strayQuoteError(line int) error {
+	return fmt.Errorf("line %d has a stray quote; close it, or put the whole cell in double quotes and write each one inside it twice", line)
+}
+
+func (r *rowReader) holdsRows(cell string) bool {
+	return strings.Count(cell, "\n") > 1 && strings.ContainsRune(cell, r.delimiter)
+}
+
+// isRowOnEachLine reports whether every line of the last row is a whole row by itself. Then two stray quotes have joined them.
+func (r *rowReader) isRowOnEachLine() bool {
+	for line := range strings.SplitSeq(r.text(), "\n") {
+		if strings.Count(line, string(r.delimiter)) != r.width-1 {
+			return false
+		}
+	}
+	// In two columns parted by a comma, verse would often pass that test.
+	return r.width > 2 || r.delimiter == '\t'
+}
+
+// text is the last row as the file has it.
+func (r *rowReader) text() string {
+	return string(bytes.Trim(r.source.kept[:r.parser.InputOffset()-r.source.offset], "\r\n"))
 }
 
 // reread splits a line that has a quote within a cell, such as 6" nail. Where even its opening quotes

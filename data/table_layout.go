@@ -35,7 +35,6 @@ func sniffTable(head []byte, wanted string) tableLayout {
 	if len(head) == sniffLength {
 		head = head[:bytes.LastIndexByte(head, '\n')+1]
 	}
-	_, byNumber := columnNumber(wanted)
 	var best tableLayout
 	bestScore := -1.0
 	for _, delimiter := range append(slices.Clone(delimiters), noDelimiter) {
@@ -47,7 +46,7 @@ func sniffTable(head []byte, wanted string) tableLayout {
 		case layout.width < 2:
 			continue
 		}
-		if !byNumber && wanted != "" && indexOfName(layout.header, wanted) >= 0 {
+		if wanted != "" && indexOfName(layout.header, wanted) >= 0 {
 			score += 2
 		}
 		if score > bestScore {
@@ -99,41 +98,56 @@ func usualWidth(rows [][]string) (width int, share float64) {
 	return width, float64(counts[width]) / float64(max(total, 1))
 }
 
-// findHeader returns the header's index, or -1. Rows above it must be titles, with fewer cells.
+// findHeader returns the header's index, or -1. Rows above it are titles.
 func findHeader(rows [][]string, wanted string) int {
 	var filled [][]string
 	for _, row := range rows {
 		filled = append(filled, withoutPadding(row))
 	}
 	width, _ := usualWidth(filled)
-	_, byNumber := columnNumber(wanted)
-	guess, titles := -1, 0
+	if i, byNumber := columnNumber(wanted); wanted != "" && (!byNumber || i >= width) {
+		if at := findName(filled, width, wanted); at >= 0 {
+			return at
+		}
+	}
 	for i, row := range filled[:min(len(filled), maxTitleRows)] {
-		isFull := len(row) >= width
-		if !byNumber && wanted != "" && indexOfName(row, wanted) >= 0 && (isFull || len(row) > 1 || titles == 0 && !isHeaderNear(filled[i+1:], wanted)) {
+		if len(row) >= width && looksLikeHeader(rows[i], rows[i+1:]) {
 			return i
 		}
-		if isFull && guess < 0 && (titles == 0 || width > 1) && looksLikeHeader(rows[i], rows[i+1:]) {
-			guess = i
-		}
-		if len(row) > 0 {
-			titles++
-		}
-		if isFull && (width > 1 || titles > 2) { // in a single column, a title looks like any row
+		if len(row) >= width {
 			break
 		}
 	}
-	return guess
+	return -1
 }
 
-func isHeaderNear(rows [][]string, wanted string) bool {
-	return slices.ContainsFunc(rows[:min(len(rows), maxTitleRows)], func(row []string) bool { return len(row) > 1 && indexOfName(row, wanted) >= 0 })
+// findName returns the index of the row near the top that holds a name, or -1. A title may be that name alone.
+func findName(rows [][]string, width int, wanted string) int {
+	const maxFullTitles = 3
+	found, full := -1, 0
+	for i, row := range rows[:min(len(rows), maxTitleRows)] {
+		if indexOfName(row, wanted) >= 0 && (len(row) > 1 || width == 1) {
+			return i
+		}
+		if indexOfName(row, wanted) >= 0 && i == 0 {
+			found = i
+		}
+		if len(row) >= width {
+			if full++; full > maxFullTitles {
+				break
+			}
+		}
+	}
+	return found
 }
 
-var usualColumnNames = strings.Fields("id name names title titles text word words label category class type value content body description item items smiles")
+var usualColumnNames = strings.Fields("id name names title titles text word words label category class type kind value content body " +
+	"description item items smiles author city country date year first last")
 
+// isUsualColumnName also takes such words joined, as in first_name.
 func isUsualColumnName(cell string) bool {
-	return slices.Contains(usualColumnNames, strings.ToLower(strings.TrimSpace(cell)))
+	words := strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return r == ' ' || r == '_' })
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(usualColumnNames, word) })
 }
 
 func isNumber(cell string) bool {
@@ -153,9 +167,11 @@ func looksLikeHeader(first []string, rest [][]string) bool {
 		}
 		switch {
 		case name == "":
+		case isUsualColumnName(name) && !slices.Contains(cells, name):
+			return true
 		case isNumber(name) || slices.Contains(cells, name):
 			votes--
-		case isUsualColumnName(name) || standsOut(name, cells):
+		case standsOut(name, cells):
 			votes++
 		}
 	}

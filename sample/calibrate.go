@@ -34,7 +34,8 @@ func (g *generator) calibrate(ctx context.Context) error {
 	c.bound, c.threshold = math.Inf(-1), math.Inf(-1)
 	var all, wanted weightSummary
 	tried := 0
-	err := g.trial(ctx, func() bool { return wanted.effectiveSize() >= wantedSamples }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
+	enough := func() bool { return wanted.effectiveSize() >= wantedSamples || all.effectiveSize() >= 10*wantedSamples }
+	err := g.trial(ctx, enough, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
 		id, err := t.extend(s, logProbs)
 		if s.stopped != "" {
 			tried++

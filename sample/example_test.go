@@ -2,6 +2,7 @@ package sample_test
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"log"
 	"os"
@@ -17,6 +18,25 @@ import (
 //	yes 'the quick brown fox jumps over the lazy dog' | head -500 |
 //	charrnn train -data - -rnn_size 16 -num_layers 1 -batch_size 8 -learning_rate 0.02 -max_iters 200
 
+//go:embed testdata/fox.safetensors
+var embedded []byte
+
+func ExampleModel() {
+	checkpoint, err := checkpoints.Decode(embedded)
+	if err != nil {
+		log.Panic(err)
+	}
+	model := sample.NewModel(checkpoint, backends.Target{})
+	defer model.Close()
+
+	options := sample.Defaults()
+	options.Prime, options.Length, options.Temperature = "the quick", 10, 0.5
+	if err := model.Generate(context.Background(), os.Stdout, options); err != nil {
+		log.Panic(err)
+	}
+	// Output: the quick brown fox
+}
+
 func ExampleGenerate() {
 	model, err := checkpoints.Load("testdata/fox.safetensors")
 	if err != nil {
@@ -30,7 +50,7 @@ func ExampleGenerate() {
 }
 
 func ExampleScoreText() {
-	model, err := checkpoints.Load("testdata/fox.safetensors")
+	model, err := checkpoints.LoadFS(os.DirFS("testdata"), "fox.safetensors")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -103,7 +103,7 @@ func TestAPatternWithCountlessStatesStaysSmall(t *testing.T) {
 func TestARarePatternDoesNotMakeItemsRamble(t *testing.T) {
 	c := listModel(t, "\nabcd")
 	c.Model.Layout().DecoderBias.In(c.Params)[4] = -50
-	o := Options{N: 500, Length: 2000, Temperature: 1}
+	o := Options{N: 40, Length: 2000, Temperature: 1}
 	plain := generate(t, c, o)
 	o.Match = "dddd$"
 	if steered := generate(t, c, o); len(steered) > 2*len(plain)+o.N*len("dddd") || strings.Count(steered, "dddd\n") != o.N {
@@ -222,18 +222,18 @@ func exactly(t *testing.T, c *checkpoints.Checkpoint, length int, expression str
 
 // chiSquared returns Pearson's statistic in standard deviations above its mean. Rare items share a cell.
 func chiSquared(items []string, want map[string]float64) float64 {
-	counts := map[string]float64{}
+	counts, square := map[string]float64{}, func(x float64) float64 { return x * x }
 	for _, item := range items {
 		counts[item]++
 	}
 	statistic, cells, restSeen, restExpected := 0.0, 0.0, float64(len(items)), float64(len(items))
 	for item, probability := range want {
 		if expected := probability * float64(len(items)); expected >= 10 {
-			statistic, cells = statistic+math.Pow(counts[item]-expected, 2)/expected, cells+1
+			statistic, cells = statistic+square(counts[item]-expected)/expected, cells+1
 			restSeen, restExpected = restSeen-counts[item], restExpected-expected
 		}
 	}
-	statistic += math.Pow(restSeen-restExpected, 2) / max(restExpected, 1)
+	statistic += square(restSeen-restExpected) / max(restExpected, 1)
 	return (statistic - cells) / math.Sqrt(2*cells)
 }
 

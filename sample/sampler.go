@@ -14,17 +14,24 @@ var errOverflow = errors.New("the model's predictions are not numbers: its weigh
 type sampler struct {
 	temperature, topP float64
 	topK              int
-	weights           []float64
+	weights, spare    []float64
 	candidates        []candidate
 }
 
-type candidate struct {
-	id     int
-	weight float64
+// candidate packs a weight above an id, so that one comparison orders by weight, and then by the lower id.
+type candidate uint64
+
+const idMask = 1<<21 - 1 // enough for all of Unicode; the weight keeps 31 bits of its fraction
+
+func newCandidate(id int, weight float64) candidate {
+	return candidate(math.Float64bits(weight)&^idMask | uint64(idMask-id))
 }
 
+func (c candidate) id() int         { return idMask - int(c&idMask) }
+func (c candidate) weight() float64 { return math.Float64frombits(uint64(c &^ idMask)) }
+
 func newSampler(vocab int, o Options) *sampler {
-	return &sampler{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab)}
+	return &sampler{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab), spare: make([]float64, vocab)}
 }
 
 // weigh returns weights that are valid until the next call. The likeliest symbol's is 1, so no
@@ -67,22 +74,21 @@ func (s *sampler) keepLikeliest() {
 	kept := s.candidates[:0]
 	for id, weight := range s.weights {
 		if weight > floor || weight == 1 {
-			kept = append(kept, candidate{id, weight})
+			kept = append(kept, newCandidate(id, weight))
 		}
 	}
 	s.candidates = kept
 	if s.topK < len(s.weights) {
-		kept, total = likeliest(kept, float64(s.topK), false), 0
-		for _, c := range kept {
-			total += c.weight
-		}
+		kept = likeliest(kept, float64(s.topK), false)
+		total = totalWeight(kept)
 	}
 	if s.topP < 1 {
 		kept = likeliest(kept, s.topP*total, true)
 	}
+	s.weights, s.spare = s.spare, s.weights
 	clear(s.weights)
 	for _, c := range kept {
-		s.weights[c.id] = c.weight
+		s.weights[c.id()] = s.spare[c.id()]
 	}
 }
 
@@ -92,16 +98,18 @@ func likeliest(all []candidate, wanted float64, byWeight bool) []candidate {
 	low, high := 0, len(all) // those before low are in, and those from high on are out
 	for low < high {
 		all[(low+high)/2], all[high-1] = all[high-1], all[(low+high)/2]
-		pivot, split, size := all[high-1], low, 0.0
-		for i := low; i < high; i++ { // which puts the pivot last of those before split
-			if c := all[i]; c.weight > pivot.weight || c.weight == pivot.weight && c.id <= pivot.id {
-				all[i], all[split] = all[split], c
-				split, size = split+1, size+c.weight
+		pivot, split := all[high-1], low
+		for i := low; i < high; i++ { // which puts the pivot last of those before split, with no branch to mispredict
+			c, step := all[i], 0
+			if c >= pivot {
+				step = 1
 			}
+			all[i], all[split] = all[split], c
+			split += step
 		}
-		pivotSize := pivot.weight
-		if !byWeight {
-			size, pivotSize = float64(split-low), 1
+		size, pivotSize := float64(split-low), 1.0
+		if byWeight {
+			size, pivotSize = totalWeight(all[low:split]), pivot.weight()
 		}
 		switch {
 		case size < wanted:
@@ -113,6 +121,13 @@ func likeliest(all []candidate, wanted float64, byWeight bool) []candidate {
 		}
 	}
 	return all[:max(low, 1)]
+}
+
+func totalWeight(all []candidate) (total float64) {
+	for _, c := range all {
+		total += c.weight()
+	}
+	return total
 }
 
 // draw picks a symbol in proportion to its weight, or noSymbol if none has any.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
-	"github.com/charrnn/charrnn/train"
 )
 
 var reportCommand = command{
@@ -45,8 +44,7 @@ func runReport(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	recorded, _ := train.Recorded(checkpoint) // options that cannot be read name no file
-	if sameFile(*out, path) || sameFile(*out, *text) || sameFile(*out, recorded.ValData) || checkpoint.Run != nil && sameFile(*out, checkpoint.Run.Corpus) {
+	if sameFile(*out, path) || sameFile(*out, *text) || readsFile(checkpoint, *out) {
 		return usagef("-o %s would replace a file that the report is made from; choose another name", *out)
 	}
 	r.Checkpoint, r.Name = checkpoint, filepath.Base(path)

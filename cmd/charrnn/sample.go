@@ -80,6 +80,9 @@ func runSample(c *console, f *flags) error {
 			return err
 		}
 	}
+	if options.Novel && checkpoint.List != nil && checkpoint.List.Len() == 0 {
+		c.notice("the model was exported with -bare, so -novel can keep items distinct, but cannot tell which were in its list")
+	}
 	if checkpoint.List != nil && options.N == 0 {
 		options.N = defaultItems
 	}

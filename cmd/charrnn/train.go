@@ -159,7 +159,9 @@ func adoptSource(f *flags, o *train.Options) error {
 	}
 	// A column is not taken over, since the new corpus may not be a table.
 	if !f.given("lines", "items", "separator", "column") && recorded.Column == "" {
-		o.Items, o.Separator = recorded.Items, recorded.Separator
+		if o.Items, o.Separator = recorded.Items, recorded.Separator; o.Items != "" || o.Separator != "" {
+			f.console.notice("the corpus is cut into items as the model's was; -items, -separator or -lines cuts it otherwise")
+		}
 	}
 	return err
 }

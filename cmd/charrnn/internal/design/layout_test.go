@@ -12,7 +12,7 @@ import (
 // levels orders the source folders. One may import only from itself and from lower levels.
 var levels = map[string]int{"cmd": 5, "train": 4, "sample": 4, "backends": 3, "checkpoints": 3, "data": 2, "model": 1}
 
-var forTests = []string{"backends/internal/ptxsim", "backends/internal/testenv"}
+var forTests = []string{"backends/internal/ptxsim", "backends/internal/testenv", "cmd/charrnn/internal/browsertest"}
 
 func top(folder string) string {
 	first, _, _ := strings.Cut(folder, "/")
