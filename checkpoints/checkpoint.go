@@ -32,6 +32,7 @@ type Run struct {
 	Started time.Time // orders the runs in a folder
 	Step    int       // the number of steps taken
 	Epoch   float64
+	Seconds float64         // that it has run for, without the time between a stop and resuming; 0 if unknown
 	Options json.RawMessage // the trainer's own record, which this package does not read
 
 	// ImportedFrom is "char-rnn" or "torch-rnn" for a run of theirs, which has no ID and no Moments.
@@ -48,6 +49,7 @@ type Run struct {
 
 	TrainLosses []float32 // one for each step
 	Validations []Validation
+	ValSeconds  []float64 // Seconds at each validation; nil if they are unknown
 	Moments     []float32 // the optimizer's state: any number of buffers laid out like Params
 	Carry       []float32 // the state between training batches: [rows, Model.StateSize()]
 }
@@ -101,6 +103,8 @@ func (c *Checkpoint) validate() error {
 	case run == nil:
 	case run.Step < 0 || run.Epoch < 0 || !isFinite(run.Epoch):
 		return fmt.Errorf("no run can be at step %d and epoch %g", run.Step, run.Epoch)
+	case !isFinite(run.Seconds) || len(run.ValSeconds) > 0 && len(run.ValSeconds) != len(run.Validations):
+		return fmt.Errorf("it has %d times for %d validations, in %g seconds", len(run.ValSeconds), len(run.Validations), run.Seconds)
 	case len(run.Moments)%layout.Size != 0:
 		return fmt.Errorf("its %d optimizer moments do not fit its %d parameters", len(run.Moments), layout.Size)
 	case len(run.Carry)%c.Model.StateSize() != 0:

@@ -75,7 +75,7 @@ func metadataOf(c *Checkpoint) (map[string]string, error) {
 	}
 	if run := c.Run; run != nil {
 		record := runRecord{
-			ID: run.ID, Started: run.Started.UTC(), Step: run.Step, Epoch: run.Epoch, Options: run.Options, ImportedFrom: run.ImportedFrom,
+			ID: run.ID, Started: run.Started.UTC(), Step: run.Step, Epoch: run.Epoch, Seconds: run.Seconds, Options: run.Options, ImportedFrom: run.ImportedFrom,
 			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, CorpusFiles: run.CorpusFiles, ValSHA256: run.ValSHA256,
 			Backend: run.Backend, GPUID: run.GPUID, Device: run.Device,
 		}
@@ -119,6 +119,7 @@ func tensorsOf(c *Checkpoint) map[string]safetensors.View {
 		}
 		addVector(tensors, tensorValSteps, steps)
 		addVector(tensors, tensorValLosses, losses)
+		addVector(tensors, tensorValSeconds, run.ValSeconds)
 		addVector(tensors, tensorTrainLosses, run.TrainLosses)
 		addVector(tensors, tensorMoments, run.Moments)
 		addVector(tensors, tensorCarry, run.Carry)

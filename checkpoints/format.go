@@ -39,6 +39,7 @@ const (
 	tensorTrainLosses = "run.train_losses"
 	tensorValSteps    = "run.val_steps"
 	tensorValLosses   = "run.val_losses"
+	tensorValSeconds  = "run.val_seconds"
 	tensorMoments     = "run.moments"
 	tensorCarry       = "run.carry"
 )
@@ -63,6 +64,7 @@ type runRecord struct {
 	Started      time.Time         `json:"started,omitzero"`
 	Step         int               `json:"step"`
 	Epoch        float64           `json:"epoch"`
+	Seconds      float64           `json:"seconds,omitempty"`
 	ValLoss      *float64          `json:"val_loss,omitempty"` // so that headers alone rank a folder
 	Options      json.RawMessage   `json:"options,omitempty"`
 	ImportedFrom string            `json:"imported_from,omitempty"`

@@ -159,7 +159,7 @@ func readParams(file tensorReader, config model.Config) ([]float32, error) {
 
 func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	run := &Run{
-		ID: r.ID, Started: r.Started, Step: r.Step, Epoch: r.Epoch, Options: r.Options, ImportedFrom: r.ImportedFrom,
+		ID: r.ID, Started: r.Started, Step: r.Step, Epoch: r.Epoch, Seconds: r.Seconds, Options: r.Options, ImportedFrom: r.ImportedFrom,
 		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256, CorpusFiles: r.CorpusFiles, ValSHA256: r.ValSHA256,
 		Backend: r.Backend, GPUID: r.GPUID, Device: r.Device,
 	}
@@ -168,6 +168,7 @@ func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	if err := cmp.Or(
 		readVector(file, tensorValSteps, &steps),
 		readVector(file, tensorValLosses, &losses),
+		readVector(file, tensorValSeconds, &run.ValSeconds),
 		readVector(file, tensorTrainLosses, &run.TrainLosses),
 		readVector(file, tensorMoments, &run.Moments),
 		readVector(file, tensorCarry, &run.Carry),

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"math"
-	"math/rand/v2"
 )
 
 const (
 	// A trial run starts sequences until it has drawn minTrialSymbols. One that measures weights goes on, up
 	// to maxTrialSymbols, until they amount to an effective sample size of wantedSamples.
 	minTrialSymbols, maxTrialSymbols, wantedSamples = 8000, 200_000, 200
+	// Trials ignore the user's seed, so that a temperature of 0 gives the same item with any.
+	trialSeed = math.MinInt64
 	// Matches are common if free draws give one in this many symbols, and minMatches in all.
 	commonSymbols, minMatches = 100, 8
 	// The bound is boundMargin times the largest weight of a trial, but at most maxRejections times the
@@ -24,14 +25,64 @@ var errNoMatchFound = errors.New("no item was found that both matches and keeps 
 
 // calibrate chooses how the constraint proposes and accepts items, from trial runs.
 func (g *generator) calibrate(ctx context.Context) error {
-	c, counts := g.constraint, newBigrams(len(g.constraint.classes))
-	if common, err := g.drawFreely(ctx, counts); common || err != nil {
+	if common, err := g.matchesAreCommon(ctx); common || err != nil {
 		return err
 	}
-	c.lookahead = newLookahead(c.pattern, c.start, c.classOf[g.lastInput()], counts)
+	c, uncut := g.constraint, Options{Temperature: g.Temperature}
+	cut := g.sampler
+	if g.Temperature == 0 {
+		uncut.Temperature, cut.topK = 1, 1
+	}
+	g.sampler = newSampler(g.c.Model.Vocab, uncut)
+	if err := g.fitLookahead(ctx); err != nil {
+		return err
+	}
+	c.cut = cut
+	return g.chooseThresholds(ctx)
+}
 
-	// Every item is accepted here, and only unfinished sequences that are far behind are cut off.
-	c.bound, c.threshold = math.Inf(-1), math.Inf(-1)
+// fitLookahead learns from free draws, and then from steered ones, which reach the states near a match.
+func (g *generator) fitLookahead(ctx context.Context) error {
+	const rounds, maxSymbols = 3, 4 * minTrialSymbols
+	c, seen := g.constraint, newTransitions(g.constraint.pattern)
+	c.bound, c.threshold = math.Inf(-1), math.Inf(-1) // nothing is rejected
+	for range rounds {
+		symbols := 0
+		err := g.trial(ctx, func() bool { return true }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
+			weights, err := t.itemWeights(s, logProbs)
+			if symbols++; err != nil || symbols > maxSymbols {
+				t.record(s, noSymbol, logProbs)
+				return noSymbol, err
+			}
+			t.addFloor(weights)
+			if s.symbols < g.Length { // the end that the length forces is not the model's
+				seen.add(s, weights)
+			}
+			if c.lookahead == nil {
+				return t.extendFreely(s, weights, logProbs), nil
+			}
+			return t.extend(s, logProbs)
+		})
+		if err != nil {
+			return err
+		}
+		c.lookahead = newLookahead(seen, c.start, c.classOf[g.lastInput()])
+	}
+	return nil
+}
+
+// extendFreely follows the pattern without being bound by it.
+func (g *generator) extendFreely(s *sequence, weights []float64, logProbs []float32) int32 {
+	id := draw(weights, s.random)
+	if g.record(s, id, logProbs); s.stopped == "" {
+		s.progress.state = g.constraint.next(s.progress.state, id)
+	}
+	return id
+}
+
+// chooseThresholds measures the weights. Meanwhile every item is accepted, and only unfinished sequences that are far behind are cut off.
+func (g *generator) chooseThresholds(ctx context.Context) error {
+	c := g.constraint
 	var all, wanted weightSummary
 	tried := 0
 	enough := func() bool { return wanted.effectiveSize() >= wantedSamples || all.effectiveSize() >= 10*wantedSamples }
@@ -80,23 +131,20 @@ func (w *weightSummary) logMean(count int) float64 { return w.logMax + math.Log(
 
 func (w *weightSummary) effectiveSize() float64 { return w.sum * w.sum / max(w.squares, 1) }
 
-// drawFreely counts the bigrams of items that are drawn without the constraint, and reports whether matches are common.
-func (g *generator) drawFreely(ctx context.Context, counts *bigrams) (common bool, err error) {
-	c, symbols, matches, distinct := g.constraint, 0, 0, map[string]bool{}
+func (g *generator) matchesAreCommon(ctx context.Context) (common bool, err error) {
+	if g.Length == 0 {
+		return true, nil // the prime is the only item, and it matches
+	}
+	symbols, matches, distinct := 0, 0, map[string]bool{}
 	err = g.trial(ctx, func() bool { return true }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
 		weights, err := t.itemWeights(s, logProbs)
 		if err != nil {
 			return 0, err
 		}
-		id := draw(weights, s.random)
-		t.addFloor(weights)
-		counts.add(c.classOf[s.input], weights, c.classOf)
-		if t.record(s, id, logProbs); s.stopped == "" {
-			s.progress.state = c.next(s.progress.state, id)
-		} else if !s.dropped && s.progress.state.distance == 0 && (!g.Novel || !g.isKnown(s) && !distinct[string(s.text)]) {
+		id := t.extendFreely(s, weights, logProbs)
+		if symbols++; id == g.end && s.progress.state.distance == 0 && (!g.Novel || !g.isKnown(s) && !distinct[string(s.text)]) {
 			matches, distinct[string(s.text)] = matches+1, true
 		}
-		symbols++
 		return id, nil
 	})
 	return matches >= minMatches && symbols <= commonSymbols*matches, err
@@ -105,7 +153,7 @@ func (g *generator) drawFreely(ctx context.Context, counts *bigrams) (common boo
 // trial runs sequences through a copy of g, with other random numbers, and delivers none.
 func (g *generator) trial(ctx context.Context, enough func() bool, extend func(t *generator, s *sequence, logProbs []float32) (int32, error)) error {
 	t, symbols := *g, 0
-	t.Novel, t.Seed = false, rand.New(rand.NewPCG(uint64(g.Seed), math.MaxUint64)).Int64()
+	t.Novel, t.Seed = false, trialSeed
 	return t.run(ctx, maxRows, batchSteps{
 		begin: func() *sequence {
 			if symbols >= maxTrialSymbols || symbols >= minTrialSymbols && enough() {

@@ -18,6 +18,9 @@ type constraint struct {
 	*pattern
 	start     *dfaState  // after the prime
 	lookahead *lookahead // nil if matches are common
+	// cut applies top-k and top-p to the proposal, where the model under them would seldom match, or never. It may be nil.
+	cut *sampler
+	end int32
 
 	// A sequence whose weight is under a threshold survives in proportion, and then has that weight.
 	// That biases nothing, and ends hopeless sequences early. Both are logarithms.
@@ -34,6 +37,8 @@ type constraint struct {
 type progress struct {
 	state     *dfaState
 	logWeight float64 // log p/q of its symbols so far
+	// overrun is the nats by which the model would rather have ended it, but for the pattern.
+	overrun float64
 }
 
 func newConstraint(expression string, vocab data.Vocab, prime []int32) (*constraint, error) {
@@ -42,6 +47,7 @@ func newConstraint(expression string, vocab data.Vocab, prime []int32) (*constra
 		return nil, err
 	}
 	c := &constraint{pattern: p, start: p.initial(), logFavours: make([]float64, len(p.classes)), favours: make([]float64, len(p.classes))}
+	c.end, _ = vocab.EndID()
 	for _, id := range prime {
 		c.start = p.next(c.start, id)
 	}
@@ -50,14 +56,20 @@ func newConstraint(expression string, vocab data.Vocab, prime []int32) (*constra
 
 // propose turns the model's weights into the proposal's, for an item with room for so many more symbols.
 // It reports whether any is left.
-func (c *constraint) propose(at progress, weights []float64, room int) bool {
-	top := math.Inf(-1)
+func (c *constraint) propose(at *progress, weights []float64, room int) bool {
+	// A lookahead that is too hopeful would put the match off for ever. So a sequence that is well past its
+	// natural end favours the shortest way to a match, by the nats of its overrun for each symbol saved.
+	const allowedOverrun = 3
+	top, before, urgency := math.Inf(-1), sum(weights), max(at.overrun-allowedOverrun, 0)
+	if at.state.distance > 0 {
+		at.overrun -= math.Log(max(1-weights[c.end]/before, 1e-9))
+	}
 	for class, distance := range at.state.via {
 		switch c.logFavours[class] = 0; {
 		case distance == never || distance > room:
 			c.logFavours[class] = math.Inf(-1)
 		case c.lookahead != nil:
-			c.logFavours[class] = c.lookahead.logChanceVia(at.state, class)
+			c.logFavours[class] = c.lookahead.logChanceVia(at.state, class) - urgency*float64(distance-at.state.distance)
 		}
 		top = max(top, c.logFavours[class])
 	}
@@ -67,9 +79,11 @@ func (c *constraint) propose(at progress, weights []float64, room int) bool {
 			c.favours[class] = math.Exp(c.logFavours[class] - top)
 		}
 	}
-	before := sum(weights)
 	for id := range weights {
 		weights[id] *= c.favours[c.classOf[id]]
+	}
+	if c.cut != nil {
+		c.cut.cut(weights)
 	}
 	after := sum(weights)
 	c.logMass = math.Log(after/before) + top

@@ -26,6 +26,7 @@ type sequence struct {
 
 	progress progress  // if there is a pattern
 	node     *trieNode // if items must be novel
+	nodeLeft float64   // its left, when it was drawn
 }
 
 // The values of Text.Stopped.
@@ -126,6 +127,9 @@ func (g *generator) begin() *sequence {
 		} else if node, _ := g.tried.descend(weights, s.random); node != nil {
 			s.start, s.node = &g.starts[node.symbol], node
 		}
+	}
+	if s.node != nil {
+		s.nodeLeft = s.node.left
 	}
 	if g.constraint != nil {
 		s.progress.state = g.constraint.start

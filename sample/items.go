@@ -55,14 +55,16 @@ func (g *generator) extendItem(s *sequence, logProbs []float32) (int32, error) {
 	if c != nil && c.lookahead != nil {
 		g.addFloor(weights)
 	}
-	if c != nil && !c.propose(s.progress, weights, g.Length-s.symbols) {
+	if c != nil && !c.propose(&s.progress, weights, g.Length-s.symbols) {
 		clear(weights)
 	}
 	id, isNew := int32(noSymbol), true
 	if !g.Novel {
 		id = draw(weights, s.random)
-	} else if s.node, isNew = s.node.descend(weights, s.random); s.node != nil {
-		id = s.node.symbol
+	} else if c == nil || s.random.Float64()*s.nodeLeft < s.node.left { // other rows may have ruled out much of the node since it was drawn
+		if s.node, isNew = s.node.descend(weights, s.random); s.node != nil {
+			id, s.nodeLeft = s.node.symbol, s.node.left
+		}
 	}
 	if c != nil && id != noSymbol {
 		// The trie remembers a chance of survival, so at later visits it is part of the draw.
@@ -98,13 +100,12 @@ func (g *generator) itemWeights(s *sequence, logProbs []float32) ([]float64, err
 	return g.sampler.weigh(allowed)
 }
 
-// addFloor follows itemWeights. It leaves a little weight on the symbols that a low temperature, top-k or
-// top-p has ruled out, since a pattern may have no match without them.
+// addFloor follows itemWeights. It leaves a little weight on the symbols that a low temperature has
+// rounded to none, since a pattern may have no match without them.
 func (g *generator) addFloor(weights []float64) {
-	const floor = 1e-9
 	for id, logProb := range g.masked {
-		if weights[id] < floor && logProb != impossible {
-			weights[id] = max(weights[id], floor*math.Exp(max(float64(logProb), -negligible)))
+		if weights[id] == 0 && logProb != impossible {
+			weights[id] = math.Exp(max(float64(logProb), -negligible) - negligible)
 		}
 	}
 }
@@ -151,7 +152,7 @@ func (g *generator) isKnown(s *sequence) bool {
 // exhausted is the error for when every item that the options allow has been tried.
 func (g *generator) exhausted(found int) error {
 	cure := "allow more with -match, -length or a shorter prime"
-	if g.Temperature < 0.5 || g.TopK > 0 || g.sampler.topP < 1 {
+	if g.Temperature < 0.5 || g.TopK > 0 || g.TopP > 0 && g.TopP < 1 {
 		cure = "allow more with -temperature, -top_k or -top_p"
 	}
 	if found == 0 {

@@ -261,19 +261,42 @@ func TestMatchesFollowTheExactDistribution(t *testing.T) {
 }
 
 func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
-	if testing.Short() {
-		t.Skip("each draw makes its own trial runs")
-	}
 	c := listModel(t, "\nabc", "x")
 	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
+	m := NewModel(c, backends.Target{Threads: 1})
+	defer m.Close()
+	calibrated, _ := newGenerator(m, Options{Length: 4, Temperature: 1, Match: "cc", Novel: true})
+	if err := calibrated.calibrate(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	var items []string
-	for seed := range int64(250) {
-		first, err := collect(t, c, 1, Options{Length: 4, Temperature: 1, Match: "cc", Novel: true, Seed: seed})
-		if items = append(items, first...); err != nil {
+	for seed := range int64(2000) {
+		g := *calibrated
+		g.Seed, g.tried = seed, &trieNode{left: 1}
+		out := queue{generator: &g, deliver: func(s *sequence) error {
+			items = append(items, string(s.text))
+			return nil
+		}}
+		if err := g.run(t.Context(), g.rows(), batchSteps{begin: out.add, extend: g.extend, afterStep: out.flush}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if z := chiSquared(items, exactly(t, c, 4, "cc")); z > 4 {
 		t.Errorf("the draws are %.1f standard deviations from the exact distribution", z)
+	}
+}
+
+func TestCutsHoldUnderAPattern(t *testing.T) {
+	c := listModel(t, "\nabc", "x")
+	o := Options{N: 1000, Length: 3, Temperature: 1, TopK: 2, Novel: true}
+	want, _ := collect(t, c, 1, o)
+	o.Match = "."
+	if got, err := collect(t, c, 1, o); !errors.Is(err, errExhausted) || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+	greedy := Options{N: 3, Length: 20, Match: "cac"}
+	first := generate(t, c, greedy)
+	if greedy.Seed++; generate(t, c, greedy) != first || first != strings.Repeat(first[:len(first)/3], 3) {
+		t.Errorf("a temperature of 0 gave %q, and other items with another seed", first)
 	}
 }

@@ -5,48 +5,7 @@ import (
 	"slices"
 )
 
-// bigrams is a rough copy of the model: the mean distribution of a symbol's class, given the class before it.
-type bigrams struct {
-	sums   [][]float64 // [class before][class]
-	counts []float64
-}
-
-func newBigrams(classes int) *bigrams {
-	b := &bigrams{sums: make([][]float64, classes), counts: make([]float64, classes)}
-	for i := range b.sums {
-		b.sums[i] = make([]float64, classes)
-	}
-	return b
-}
-
-// add notes the model's weights for the symbol after one of some class.
-func (b *bigrams) add(before int, weights []float64, classOf []int) {
-	scale := 1 / sum(weights)
-	for id, weight := range weights {
-		b.sums[before][classOf[id]] += weight * scale
-	}
-	b.counts[before]++
-}
-
-// probabilities counts the overall distribution as one observation of each class, since some were never seen.
-func (b *bigrams) probabilities() [][]float64 {
-	const floor = 1e-100
-	overall, total := make([]float64, len(b.sums)), sum(b.counts)
-	for _, row := range b.sums {
-		for class, mass := range row {
-			overall[class] += mass / total
-		}
-	}
-	all := make([][]float64, len(b.sums))
-	for before, row := range b.sums {
-		for class, mass := range row {
-			all[before] = append(all[before], max((mass+overall[class])/(b.counts[before]+1), floor))
-		}
-	}
-	return all
-}
-
-// lookahead is the chance that an item will come to match, if it goes on as bigrams would have it.
+// lookahead is the chance that an item will come to match, if it goes on as transitions would have it.
 type lookahead struct {
 	logChances       map[string][]float64   // by a state's key, and the class of the last symbol
 	successors       map[string][][]float64 // by a state's key and a class: the next state's logChances, or nil
@@ -62,11 +21,11 @@ const (
 )
 
 // newLookahead solves for the chances by value iteration.
-func newLookahead(p *pattern, start *dfaState, startClass int, b *bigrams) *lookahead {
+func newLookahead(t *transitions, start *dfaState, startClass int) *lookahead {
 	const underestimate = 10 // from below, the iteration soon has the right order of magnitude
-	classes := len(p.classes)
+	classes := len(t.classes)
 	l := &lookahead{logChances: map[string][]float64{}, successors: map[string][][]float64{}}
-	states := p.statesFrom(start, max(maxSolvedEntries/classes, 1))
+	states := t.statesFrom(start, max(maxSolvedEntries/classes, 1))
 	for _, s := range states {
 		l.logChances[s.key] = slices.Repeat([]float64{-underestimate * guessedNats * float64(s.distance+1)}, classes)
 	}
@@ -78,11 +37,11 @@ func newLookahead(p *pattern, start *dfaState, startClass int, b *bigrams) *look
 			}
 		}
 	}
-	probabilities, chances := b.probabilities(), make([]float64, classes)
+	matrices, chances := t.matrices(states), make([]float64, classes)
 	for work, moved := 0, math.Inf(1); moved > tolerance && work < maxSolvingWork; {
 		moved = 0
-		for _, s := range slices.Backward(states) {
-			moved = max(moved, l.update(s, probabilities, chances))
+		for i, s := range slices.Backward(states) {
+			moved = max(moved, l.update(s, matrices[i], chances))
 			work += classes * (classes + 50) // a logarithm and an exponential take as long as that
 		}
 	}

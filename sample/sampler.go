@@ -65,6 +65,23 @@ func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
 	return s.weights, nil
 }
 
+// cut applies top-k and top-p to weights of any scale.
+func (s *sampler) cut(weights []float64) {
+	top := slices.Max(weights)
+	if top == 0 || s.topK == len(weights) && s.topP == 1 {
+		return
+	}
+	for id, weight := range weights {
+		s.weights[id] = weight / top
+	}
+	s.keepLikeliest()
+	for id, kept := range s.weights {
+		if kept == 0 {
+			weights[id] = 0
+		}
+	}
+}
+
 // keepLikeliest clears all weights but the topK largest, and of those, all but the fewest that make up topP.
 func (s *sampler) keepLikeliest() {
 	floor, total := 0.0, sum(s.weights)

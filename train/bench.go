@@ -42,6 +42,8 @@ type Timing struct {
 	Profile []backends.KernelTime
 
 	// The work, from which rates follow.
+	Options        Options // fitted to the corpus, whose source is in Data
+	Model          model.Config
 	SymbolsPerStep int
 	StepsPerEpoch  int
 	FLOPsPerStep   float64
@@ -94,6 +96,8 @@ func (j Job) benchOn(ctx context.Context, target backends.Target, corpus *data.C
 		j.notify(notice)
 	}
 	timing, err := w.bench(ctx, o.Steps)
+	timing.Options, timing.Model = j.Options, w.config
+	timing.Options.Data = corpus.Source
 	if err == nil && o.Profile {
 		timing.Profile, err = w.profile(min(timing.Steps, profileSteps))
 	}

@@ -20,6 +20,8 @@ type Job struct {
 	Text    string      // if set, the corpus itself, in place of Options.Data
 	Stdin   io.Reader   // the corpus, if Options.Data is "-"
 	Report  func(Event) // called in order, between steps; may be nil
+	// SaveRequests, if not nil, makes the run save soon after each value that it gives, and go on.
+	SaveRequests <-chan struct{}
 }
 
 // Kind says what an Event reports.
@@ -29,7 +31,7 @@ type Kind int
 const (
 	Notice     Kind = iota // Message: something that the user should know
 	Started                // Plan; Step is the number of steps already taken
-	Stepped                // Loss, StepTime
+	Stepped                // Loss, StepTime, LearningRate
 	Validating             // Done: the share of the validation batches that is scored
 	Validated              // Loss
 	Saved                  // Path
@@ -42,13 +44,15 @@ type Event struct {
 	Epoch float64 // Step over the number of training batches
 	// LastStep is the step that the run will end with. Only a Budget moves it.
 	LastStep int
+	Seconds  float64 // that the run has taken, without the time between a stop and resuming
 
-	Message  string
-	Plan     *Plan
-	Loss     float64       // in nats a symbol; always finite
-	StepTime time.Duration // the mean of a few steps, unless Options.AccurateGPUTiming
-	Done     float64
-	Path     string
+	Message      string
+	Plan         *Plan
+	Loss         float64       // in nats a symbol; always finite
+	StepTime     time.Duration // the mean of a few steps, unless Options.AccurateGPUTiming
+	LearningRate float64
+	Done         float64
+	Path         string
 }
 
 // Plan is what a run will do, now that the corpus and the device are known.
@@ -66,6 +70,9 @@ type Plan struct {
 	LastStep                              int
 
 	RankRows []int // of a batch, for each rank of Target.Group; nil without one
+
+	// Snapshot returns a copy of the model as it is, and changes nothing. Only Job.Report may call it, on a Stepped event.
+	Snapshot func() (*checkpoints.Checkpoint, error)
 }
 
 // Result is where a run stopped.

@@ -37,6 +37,7 @@ type trainer struct {
 	pacer *pacer // nil without a budget
 
 	// Nothing below affects the weights.
+	began       time.Time // as if the run had never been stopped
 	saveEvery   time.Duration
 	savedStep   int
 	savedAt     time.Time
@@ -90,11 +91,12 @@ func (t *trainer) loop(ctx context.Context) error {
 			continue
 		}
 		err := t.collect()
+		requested := err == nil && t.saveRequested()
 		switch {
 		case err != nil:
 		case due(step):
 			err = t.checkpoint(ctx)
-		case stop != nil || now.Sub(t.savedAt) >= t.saveEvery:
+		case stop != nil || requested || now.Sub(t.savedAt) >= t.saveEvery:
 			err = t.save()
 		}
 		if err != nil {
@@ -121,14 +123,15 @@ func (t *trainer) collect() error {
 	if err != nil {
 		return t.deviceFailed(err)
 	}
-	elapsed := time.Since(t.collectedAt)
-	for _, loss := range losses {
+	ended, stepTime := time.Since(t.began), time.Since(t.collectedAt)/time.Duration(max(len(losses), 1))
+	for i, loss := range losses {
 		if !hopeful(float64(loss)) {
 			return t.diverged(t.state.Step+1, fmt.Sprintf("the loss is %.3g", loss))
 		}
 		t.state.Step++
 		t.state.TrainLosses = append(t.state.TrainLosses, loss)
-		t.report(Event{Kind: Stepped, Loss: float64(loss), StepTime: elapsed / time.Duration(len(losses))})
+		t.state.Seconds = max(t.state.Seconds, (ended - time.Duration(len(losses)-1-i)*stepTime).Seconds())
+		t.report(Event{Kind: Stepped, Loss: float64(loss), StepTime: stepTime, LearningRate: t.job.Options.learningRate(t.state.Step, t.worker.splits.Train.Len())})
 	}
 	return nil
 }
@@ -175,6 +178,10 @@ func (t *trainer) validate(ctx context.Context) error {
 	if !hopeful(loss) {
 		return t.diverged(t.state.Step, fmt.Sprintf("the validation loss is %.3g", loss))
 	}
+	t.state.Seconds = time.Since(t.began).Seconds()
+	if len(t.state.ValSeconds) == len(t.state.Validations) { // a run of an earlier release has none
+		t.state.ValSeconds = append(t.state.ValSeconds, t.state.Seconds)
+	}
 	t.state.Validations = append(t.state.Validations, checkpoints.Validation{Step: t.state.Step, Loss: loss})
 	t.report(Event{Kind: Validated, Loss: loss})
 	return nil
@@ -216,7 +223,7 @@ func (t *trainer) plan() Plan {
 		Options: t.job.Options, Model: t.worker.config, Device: t.worker.session.Device(),
 		Corpus: t.corpus.Source, Symbols: t.corpus.Len(), Items: t.corpus.ItemCount(), Labels: t.corpus.LabelCounts(), Examples: t.corpus.Examples(),
 		TrainBatches: splits.Train.Len(), ValBatches: splits.Val.Len(), TestBatches: splits.Test.Len(),
-		LastStep: t.lastStep(), RankRows: rankRows,
+		LastStep: t.lastStep(), RankRows: rankRows, Snapshot: t.snapshot,
 	}
 }
 
@@ -225,6 +232,6 @@ func (t *trainer) epoch() float64 {
 }
 
 func (t *trainer) report(e Event) {
-	e.Step, e.Epoch, e.LastStep = t.state.Step, t.epoch(), t.lastStep()
+	e.Step, e.Epoch, e.LastStep, e.Seconds = t.state.Step, t.epoch(), t.lastStep(), t.state.Seconds
 	t.job.report(e)
 }

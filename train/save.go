@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
@@ -49,6 +50,25 @@ func (t *trainer) save() error {
 		}
 	}
 	return nil
+}
+
+// saveRequested reports whether any rank has been asked to save since the last call.
+func (t *trainer) saveRequested() bool {
+	requested := false
+	select {
+	case _, requested = <-t.job.SaveRequests:
+	default:
+	}
+	if t.job.Target.Group.Size() == 1 {
+		return requested
+	}
+	answers, _ := t.job.Target.Group.Gather(strconv.FormatBool(requested)) // a failure shows in the next step
+	return slices.Contains(answers, "true")
+}
+
+func (t *trainer) snapshot() (*checkpoints.Checkpoint, error) {
+	params, err := t.worker.session.Read(backends.Params)
+	return &checkpoints.Checkpoint{Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Params: params}, err
 }
 
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }

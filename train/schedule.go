@@ -104,10 +104,14 @@ func (o Options) rateShare(step, perEpoch int) float64 {
 	return warm * math.Pow(o.LearningRateDecay, max(ended-firstToDecay+1, 0))
 }
 
+func (o Options) learningRate(step, perEpoch int) float64 {
+	return o.LearningRate * o.rateShare(step, perEpoch)
+}
+
 // optimizer is the update of a step, counted from 1.
 func (o Options) optimizer(step, perEpoch int) backends.Optimizer {
 	return backends.Optimizer{
-		Rate: float32(o.LearningRate * o.rateShare(step, perEpoch)), Decay: float32(o.DecayRate), Clip: float32(o.GradClip),
+		Rate: float32(o.learningRate(step, perEpoch)), Decay: float32(o.DecayRate), Clip: float32(o.GradClip),
 		Norm:        float32(o.GradNorm * float64(o.SeqLength)), // a Session's gradient is a sum over time
 		WeightDecay: float32(o.WeightDecay), Step: uint64(step), EmbeddingRate: float32(o.EmbeddingRate),
 	}

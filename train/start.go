@@ -74,7 +74,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.pacer = pace
+	t.pacer, t.began = pace, began
 	t.noteOtherRuns()
 	return t, nil
 }
@@ -111,7 +111,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	j.settleVariant(c)
 	run := *c.Run
 	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
-	run.Moments, run.Carry = nil, nil
+	run.ValSeconds, run.Moments, run.Carry = slices.Clone(run.ValSeconds), nil, nil
 	return j.newTrainer(corpus, c.List, run, func(w *worker) error {
 		if err := w.session.Write(backends.Params, c.Params); err != nil {
 			return err
@@ -149,6 +149,7 @@ func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpo
 	run.Corpus, run.CorpusSHA256, run.CorpusFiles = corpus.Source, corpus.SHA256, corpus.Files
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
 	t := &trainer{job: j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
+	t.began = time.Now().Add(-time.Duration(run.Seconds * float64(time.Second)))
 	if j.leads() && j.Options.Keep > 0 {
 		t.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
 	}

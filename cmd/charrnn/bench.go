@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -18,6 +22,7 @@ var benchCommand = command{
 		"charrnn bench",
 		"charrnn bench -rnn_size 512 -num_layers 3 -iters 10",
 		"charrnn bench -backend cpu -threads 1 -json",
+		"charrnn bench -markdown",
 		"charrnn bench -backend opencl -profile",
 	},
 	run: runBench,
@@ -35,6 +40,20 @@ type benchRow struct {
 	Kernels      string  `json:"kernels"`
 	Variant      string  `json:"variant,omitempty"`
 	Threads      int     `json:"threads"` // that the cpu back end was allowed; else 0
+
+	// What two people must have in common for their figures to compare, and what they ran on.
+	Model           string  `json:"model"`
+	RNNSize         int     `json:"rnn_size"`
+	NumLayers       int     `json:"num_layers"`
+	VocabSize       int     `json:"vocab_size"`
+	BatchSize       int     `json:"batch_size"`
+	SeqLength       int     `json:"seq_length"`
+	Optim           string  `json:"optim"`
+	Dropout         float64 `json:"dropout"`
+	Corpus          string  `json:"corpus"` // without its folder, which is private
+	BatchesPerEpoch int     `json:"batches_per_epoch"`
+	build
+	Driver string `json:"driver"`
 
 	// Under a launcher.
 	Ranks  int     `json:"ranks,omitempty"`
@@ -56,12 +75,16 @@ func runBench(c *console, f *flags) error {
 	var options train.BenchOptions
 	f.BoolVar(&options.Profile, "profile", false, "show the time and launches of each kernel")
 	f.IntVar(&options.Steps, "iters", 0, "steps to time after the warm-up (default about two seconds' worth)")
+	markdown := f.Bool("markdown", false, "print a Markdown table, to paste elsewhere")
 	device := addDeviceFlags(f)
 	if _, err := f.parse(0, 0); err != nil {
 		return err
 	}
 	if f.given("iters") && options.Steps < 1 {
 		return usagef("-iters must be at least 1, not %d", options.Steps)
+	}
+	if *markdown && f.json {
+		return usagef("-markdown and -json are different formats; give one of them")
 	}
 	if err := settle(f, &job.Options, train.Defaults()); err != nil {
 		return err
@@ -93,7 +116,7 @@ func runBench(c *console, f *flags) error {
 	}
 	timings, err := job.Bench(context.Background(), targets, options)
 	slices.SortStableFunc(timings, func(a, b train.Timing) int { return cmp.Compare(a.Seconds, b.Seconds) })
-	printTimings(c.stdout, timings, f.json)
+	printTimings(c.stdout, timings, f.json, *markdown)
 	for _, t := range timings {
 		switch {
 		case options.Profile && len(t.Profile) == 0:
@@ -117,6 +140,14 @@ func newBenchRow(t train.Timing) benchRow {
 		Threads:      t.Device.Threads,
 		Ranks:        t.Ranks,
 		CommMs:       t.CommSeconds * 1000,
+
+		Model: string(t.Model.Cell), RNNSize: t.Model.Hidden, NumLayers: t.Model.Layers, VocabSize: t.Model.Vocab,
+		BatchSize: t.Options.BatchSize, SeqLength: t.Options.SeqLength, Optim: t.Options.Optim, Dropout: t.Options.Dropout,
+		Corpus: "random text the size of tinyshakespeare", BatchesPerEpoch: t.StepsPerEpoch,
+		build: thisBuild(), Driver: t.Device.Driver,
+	}
+	if t.Options.Data != "" {
+		row.Corpus = filepath.Base(data.Describe(t.Options.Data))
 	}
 	for _, k := range t.Profile {
 		row.Profile = append(row.Profile, kernelRow{k.Kernel, k.Launches, k.Time.Seconds() * 1000})
@@ -124,22 +155,58 @@ func newBenchRow(t train.Timing) benchRow {
 	return row
 }
 
-func printTimings(out *output, timings []train.Timing, asJSON bool) {
-	table := []string{"backend\tgpuid\tdevice\tkernels\tthreads\tprecision\tms/batch\tepochs/s\tchars/s\tGFLOP/s"}
+func printTimings(out *output, timings []train.Timing, asJSON, asMarkdown bool) {
+	table := []string{"backend\tgpuid\tdevice\tkernels\tthreads\tprecision\tms/batch\tepochs/s\tchars/s\tGFLOP/s\tdriver"}
 	for _, t := range timings {
 		row := newBenchRow(t)
 		if asJSON {
 			out.json(row)
 		}
-		table = append(table, fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%.2f\t%.3f\t%.0f\t%.1f", row.Backend, row.GPUID, row.Device,
-			row.Kernels, figure(row.Threads, ""), row.Precision, row.MsPerBatch, row.EpochsPerSec, row.CharsPerSec, row.GFLOPS))
+		table = append(table, strings.Join([]string{
+			row.Backend, strconv.Itoa(row.GPUID), row.Device, row.Kernels, figure(row.Threads, ""), row.Precision,
+			threeDigits(row.MsPerBatch), threeDigits(row.EpochsPerSec), threeDigits(row.CharsPerSec), threeDigits(row.GFLOPS), cmp.Or(row.Driver, "-"),
+		}, "\t"))
 	}
-	if !asJSON && len(timings) > 0 {
+	if asJSON || len(timings) == 0 {
+		return
+	}
+	first := newBenchRow(timings[0])
+	if asMarkdown {
+		printMarkdown(out, first.describeWork(), table)
+	} else {
+		out.printf("%s\n\n", strings.Join(first.describeWork(), "\n"))
 		out.table(table)
-		if timings[0].Ranks > 1 {
-			printSharing(out, newBenchRow(timings[0]))
-		}
 	}
+	if first.Ranks > 1 {
+		printSharing(out, first)
+	}
+}
+
+func (r benchRow) describeWork() []string {
+	return []string{
+		fmt.Sprintf("model: %s, %d x %d, %d symbols, %s, dropout %g", r.Model, r.NumLayers, r.RNNSize, r.VocabSize, r.Optim, r.Dropout),
+		fmt.Sprintf("batches: %d x %d, %d in an epoch of %s", r.BatchSize, r.SeqLength, r.BatchesPerEpoch, r.Corpus),
+		"build: " + r.String(),
+	}
+}
+
+var markdownEscapes = strings.NewReplacer("\t", " | ", `\`, `\\`, "|", `\|`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`, "`", "\\`")
+
+// printMarkdown prints a list, and then rows whose cells are separated by tabs.
+func printMarkdown(out *output, list, rows []string) {
+	for _, line := range list {
+		out.printf("- %s\n", markdownEscapes.Replace(line))
+	}
+	out.printf("\n| %s |\n|%s\n", markdownEscapes.Replace(rows[0]), strings.Repeat("---|", strings.Count(rows[0], "\t")+1))
+	for _, row := range rows[1:] {
+		out.printf("| %s |\n", markdownEscapes.Replace(row))
+	}
+}
+
+// threeDigits writes a positive number with three significant digits, and no exponent.
+func threeDigits(x float64) string {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', 2, 64), 64)
+	return strconv.FormatFloat(x, 'f', max(2-int(math.Floor(math.Log10(x)+1e-9)), 0), 64)
 }
 
 func printProfile(out *output, t train.Timing) {

@@ -52,7 +52,7 @@ func repeatCommand(o train.Options, device backends.Device) string {
 			words = append(words, "-"+name, value)
 		}
 	}
-	words = append(words, "-backend", device.Backend)
+	words = append(words, "-backend", shellWord(device.Backend))
 	if device.GPUID >= 0 {
 		words = append(words, "-gpuid", strconv.Itoa(device.GPUID))
 	}

@@ -53,7 +53,7 @@ func (f *flags) parse(least, most int) ([]string, error) {
 		}
 	}
 	if len(operands) < least {
-		return nil, usagef("%s needs %s, as in: %s", f.command.name, strings.Fields(f.command.operands)[0], f.command.examples[0])
+		return nil, usagef("%s needs %s, as in: %s", f.command.name, strings.TrimSuffix(strings.Fields(f.command.operands)[0], "..."), f.command.examples[0])
 	}
 	if len(operands) > most {
 		return nil, usagef("%s did not expect %q; it is used as in: %s", f.command.name, operands[most], f.command.examples[0])

@@ -11,9 +11,11 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
+	"github.com/charrnn/charrnn/train"
 )
 
 var inspectCommand = command{
@@ -85,8 +87,15 @@ func runInspect(c *console, f *flags) error {
 		c.stdout.json(found)
 	} else {
 		found.print(c.stdout)
+		printRepeatCommand(c.stdout, checkpoint)
 	}
 	return nil
+}
+
+func printRepeatCommand(out *output, c *checkpoints.Checkpoint) {
+	if o, err := train.Recorded(c); err == nil && c.Run != nil && c.Run.ImportedFrom == "" {
+		out.printf("\nTo repeat this run:\n  %s\n", repeatCommand(o, backends.Device{Backend: c.Run.Backend, GPUID: c.Run.GPUID}))
+	}
 }
 
 func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -32,6 +33,7 @@ type progress struct {
 	plan    *train.Plan
 	bar     *bar // nil unless stderr is a terminal
 	shownAt time.Time
+	preview *preview // nil without a bar
 
 	steps         int // taken since the start
 	loss, seconds float64
@@ -49,7 +51,7 @@ func (p *progress) report(e train.Event) {
 	case train.Validating:
 		p.validating(e)
 	case train.Validated:
-		p.print(evalEvent{"eval", e.Step, e.Loss}, "step %d, epoch %.2f: validation loss %.4f", e.Step, e.Epoch, e.Loss)
+		p.print(evalEvent{"eval", e.Step, e.Loss, toMilliseconds(e.Seconds)}, "step %d, epoch %.2f: validation loss %.4f", e.Step, e.Epoch, e.Loss)
 	case train.Saved:
 		// Left to itself, Go would let the copies of the model pile up until they matched the engine and the corpus together.
 		if p.plan.Model.Layout().Size > minParamsToCollect {
@@ -74,16 +76,19 @@ type startEvent struct {
 }
 
 type stepEvent struct {
-	Event     string  `json:"event"`
-	Step      int     `json:"step"`
-	Epoch     float64 `json:"epoch"`
-	TrainLoss float32 `json:"train_loss"`
+	Event        string  `json:"event"`
+	Step         int     `json:"step"`
+	Epoch        float64 `json:"epoch"`
+	TrainLoss    float32 `json:"train_loss"`
+	LearningRate float32 `json:"learning_rate"`
+	Seconds      float64 `json:"seconds"`
 }
 
 type evalEvent struct {
 	Event   string  `json:"event"`
 	Step    int     `json:"step"`
 	ValLoss float64 `json:"val_loss"`
+	Seconds float64 `json:"seconds"`
 }
 
 type checkpointEvent struct {
@@ -91,6 +96,8 @@ type checkpointEvent struct {
 	Step  int    `json:"step"`
 	Path  string `json:"path"`
 }
+
+func toMilliseconds(seconds float64) float64 { return math.Round(seconds*1000) / 1000 }
 
 // print shows one event, as JSON or as a line.
 func (p *progress) print(event any, format string, args ...any) {
@@ -134,6 +141,7 @@ func (p *progress) start(e train.Event) {
 	// JSON lines on the same terminal would leave no room for a bar.
 	if isTerminal(p.console.stderr.w) && (!p.json || !isTerminal(p.console.stdout.w)) {
 		p.bar = newBar(p.console.stderr.w.(*os.File), plan.LastStep)
+		p.preview = newPreview(plan.Snapshot)
 	}
 }
 
@@ -167,10 +175,14 @@ func (p *progress) step(e train.Event) {
 		show = p.due(lineEvery) || e.Step == e.LastStep
 	}
 	if show {
-		p.print(stepEvent{"step", e.Step, e.Epoch, float32(e.Loss)}, "step %d/%d, epoch %.3f: loss %.4f, %.1f ms/batch, %s left",
+		p.print(stepEvent{"step", e.Step, e.Epoch, float32(e.Loss), float32(e.LearningRate), toMilliseconds(e.Seconds)}, "step %d/%d, epoch %.3f: loss %.4f, %.1f ms/batch, %s left",
 			e.Step, e.LastStep, e.Epoch, e.Loss, e.StepTime.Seconds()*1000, p.timeLeft(e))
 	}
 	if p.bar != nil && p.due(redrawEvery) {
+		if text := p.preview.next(p.bar.columns(), p.timeLeft(e)); text != "" {
+			p.bar.clear()
+			p.console.stderr.printf("step %d, loss %.3f:\n%s", e.Step, p.loss, text)
+		}
 		symbols := float64(p.plan.Options.BatchSize * p.plan.Options.SeqLength)
 		p.bar.draw(p.onBar(e),
 			figureOnBar{fmt.Sprintf("epoch %.2f", e.Epoch), 1},

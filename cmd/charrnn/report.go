@@ -15,10 +15,11 @@ import (
 
 var reportCommand = command{
 	name:     "report",
-	operands: "CHECKPOINT",
-	summary:  "Write a web page with a model's losses and samples, and a look at its units",
+	operands: "CHECKPOINT...",
+	summary:  "Write a web page about a model, or one that compares several runs",
 	examples: []string{
 		"charrnn report cv -o report.html",
+		"charrnn report small large gru -o runs.html",
 		"charrnn report cv -text chapter.txt -o chapter.html",
 	},
 	run: runReport,
@@ -30,7 +31,7 @@ func runReport(c *console, f *flags) error {
 	text := f.String("text", "", "the `FILE` to shade, or - for stdin (default held-out text if the corpus is at hand, else a sample)")
 	f.Int64Var(&r.Seed, "seed", defaultSeed, "of the samples")
 	device := addDeviceFlags(f)
-	operands, err := f.parse(1, 1)
+	operands, err := f.parse(1, len(f.args))
 	if err != nil {
 		return err
 	}
@@ -40,14 +41,17 @@ func runReport(c *console, f *flags) error {
 	if r.Target, err = device.target(); err != nil {
 		return err
 	}
-	checkpoint, path, err := load(operands[0], checkpoints.Best)
-	if err != nil {
-		return err
+	var paths []string
+	for _, operand := range operands {
+		run, path, err := loadRun(operand, len(operands) > 1)
+		if err != nil {
+			return err
+		}
+		if sameFile(*out, path) || sameFile(*out, *text) || readsFile(run.Checkpoint, *out) {
+			return usagef("-o %s would replace a file that the report is made from; choose another name", *out)
+		}
+		r.Runs, paths = append(r.Runs, run), append(paths, path)
 	}
-	if sameFile(*out, path) || sameFile(*out, *text) || readsFile(checkpoint, *out) {
-		return usagef("-o %s would replace a file that the report is made from; choose another name", *out)
-	}
-	r.Checkpoint, r.Name = checkpoint, filepath.Base(path)
 	if *text == "-" {
 		r.Text = c.stdin
 	} else if *text != "" {
@@ -60,19 +64,45 @@ func runReport(c *console, f *flags) error {
 	}
 
 	var page bytes.Buffer
-	source, err := r.Write(context.Background(), &page)
+	best, source, err := r.Write(context.Background(), &page)
 	if err != nil {
 		return err
 	}
 	if err := writePage(*out, &page); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	if f.json {
-		c.stdout.json(map[string]any{"source": path, "path": *out, "text": source})
-	} else {
-		c.stdout.printf("wrote %s with %s text, from %s\n", *out, source, path)
+	result := map[string]any{"source": paths[best], "path": *out, "text": source}
+	if len(paths) > 1 {
+		result["sources"] = paths
+	}
+	switch {
+	case f.json:
+		c.stdout.json(result)
+	case len(paths) > 1:
+		c.stdout.printf("wrote %s with %d runs, and a closer look at %s\n", *out, len(paths), paths[best])
+	default:
+		c.stdout.printf("wrote %s with %s text, from %s\n", *out, source, paths[best])
 	}
 	return nil
+}
+
+// loadRun takes a folder's best checkpoint, with the losses of the whole run. Among several, a run is named by its folder.
+func loadRun(operand string, several bool) (run report.Run, path string, err error) {
+	if run.Checkpoint, path, err = load(operand, checkpoints.Best); err != nil {
+		return run, "", err
+	}
+	run.Name, run.History = filepath.Base(path), run.Checkpoint.Run
+	if path == operand {
+		return run, path, nil
+	}
+	if folder, err := filepath.Abs(operand); err == nil && several {
+		run.Name = filepath.Base(folder)
+	}
+	if latest, _, err := load(operand, checkpoints.Latest); err == nil && latest.Run != nil && run.History != nil && latest.Run.ID == run.History.ID {
+		run.History = latest.Run
+		run.History.Moments = nil // which would only take memory
+	}
+	return run, path, nil
 }
 
 // writePage replaces the file at path, or the one that it links to, and never leaves part of a page.

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/charrnn/charrnn/checkpoints"
 )
@@ -39,6 +41,30 @@ func disturb(t *testing.T, dir string, args []string, act func(*os.Process, io.C
 	_, _ = io.Copy(io.Discard, stdout)
 	_ = cmd.Wait()
 	return cmd.ProcessState.ExitCode(), stderr.String()
+}
+
+func TestARunSavesOnRequestAndGoesOn(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "input.txt"), words(800), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	awaitSaves := func(n int) {
+		for saved := []checkpoints.Entry(nil); len(saved) < n; time.Sleep(10 * time.Millisecond) {
+			saved, _ = checkpoints.Entries(filepath.Join(dir, "cv"))
+		}
+	}
+	args := strings.Fields("train input.txt -backend cpu -json -print_every 100 -rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1e6 -eval_val_every 1000000000")
+	code, stderr := disturb(t, dir, args, func(p *os.Process, stdout io.Closer) error {
+		go io.Copy(io.Discard, stdout.(io.Reader)) //nolint:errcheck // It only keeps the pipe from filling.
+		err := p.Signal(syscall.SIGUSR1)
+		awaitSaves(1)
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "cv", saveFile), nil, 0o600))
+		awaitSaves(2)
+		return errors.Join(err, p.Signal(syscall.SIGTERM))
+	})
+	if code != 143 {
+		t.Errorf("it ended with %d, and said %q", code, stderr)
+	}
 }
 
 func TestStoppingSaves(t *testing.T) {

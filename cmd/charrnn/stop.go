@@ -25,6 +25,8 @@ func trainUntilStopped(c *console, job train.Job, resumed *checkpoints.Checkpoin
 	defer signal.Stop(signals)
 	defer func() { progress.bar.clear() }()
 
+	saveRequests := make(chan struct{}, 1)
+	job.SaveRequests = saveRequests
 	job.Report = func(e train.Event) {
 		if e.Kind == train.Started {
 			// Until now there was nothing to lose, so a signal could simply kill us.
@@ -33,6 +35,7 @@ func trainUntilStopped(c *console, job train.Job, resumed *checkpoints.Checkpoin
 				signal.Notify(signals, syscall.SIGHUP)
 			}
 			go cancelOnSignal(ctx, cancel, signals)
+			watchForSaves(ctx, e.Plan.Options.CheckpointDir, saveRequests)
 		}
 		progress.report(e)
 		switch {

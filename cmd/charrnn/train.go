@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -115,14 +116,20 @@ func runTrain(c *console, f *flags) error {
 	if f.json {
 		out = c.stderr
 	}
-	if job.Budget.Time > 0 {
+	// A terminal is spared this long command, which inspect shows too, though without a launcher.
+	spared := isTerminal(out.w) && c.group.Size() == 1
+	if job.Budget.Time > 0 && !spared {
 		device := progress.plan.Device
 		if c.group.Size() > 1 && !f.given("gpuid") {
 			device.GPUID = -1 // each rank takes its own
 		}
 		out.printf("\nTo repeat this run:\n  %s%s\n", launcherPrefix(c.group), repeatCommand(result.Options, device))
 	}
-	return printEnding(out, result.Best, job.Target.Threads)
+	err = printEnding(out, result.Best, job.Target.Threads)
+	if job.Budget.Time > 0 && spared && result.Latest != "" {
+		out.printf("For the command that repeats this run:\n  charrnn inspect %s\n", shellPath(result.Latest))
+	}
+	return err
 }
 
 // adoptRun sets job up to continue the run that an operand names, under the flags given.
@@ -169,6 +176,8 @@ func adoptSource(f *flags, o *train.Options) error {
 // The closing sample has endingLength symbols, or for a list, some items of up to that many.
 const endingLength, endingItems, endingLongItems = 300, 10, 2
 
+const endingTemperature = 0.8
+
 // printEnding shows what a finished run has made. So short a text is quickest on the CPU.
 func printEnding(out *output, best string, threads int) error {
 	if best == "" {
@@ -179,19 +188,19 @@ func printEnding(out *output, best string, threads int) error {
 		return err
 	}
 	var text strings.Builder
-	options := sample.Options{Length: endingLength, Temperature: 0.8, Seed: defaultSeed}
-	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + " -temperature 0.8"
+	options := sample.Options{Length: endingLength, Temperature: endingTemperature, Seed: defaultSeed}
+	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -temperature ", endingTemperature)
 	if c.List != nil {
 		options.N, options.Novel = endingItems, true
 		if c.Vocab.Multiline() {
 			options.N = endingLongItems
 		}
-		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + " -n 100 -novel -temperature 0.8"
+		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", endingTemperature)
 	}
 	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil && text.Len() == 0 {
 		out.printf("\nThere is no sample: %v\n\n", err) // the run has succeeded all the same
 	} else {
-		out.printf("\n%s\n\n", strings.TrimSpace(printable(text.String())))
+		out.printf("\nWhat the model writes, at temperature %g:\n\n%s\n\n", endingTemperature, strings.TrimSpace(printable(text.String())))
 	}
 	if loss, ok := c.ValLoss(); ok {
 		out.printf("Best checkpoint: %s (validation loss %.4f)\n", best, loss)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -14,31 +15,41 @@ var versionCommand = command{
 	run:      runVersion,
 }
 
+// build says which build this is.
+type build struct {
+	Version string `json:"version"`
+	Go      string `json:"go"`
+	OS      string `json:"os"`
+	Arch    string `json:"arch"`
+	Tags    string `json:"tags,omitempty"` // such as static, which leaves out the GPUs
+}
+
+func thisBuild() build {
+	b := build{Version: "(devel)", Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH}
+	// The go command stamps a binary with its tag or commit.
+	if info, ok := debug.ReadBuildInfo(); ok {
+		b.Version = cmp.Or(info.Main.Version, b.Version)
+		for _, setting := range info.Settings {
+			if setting.Key == "-tags" {
+				b.Tags = setting.Value
+			}
+		}
+	}
+	return b
+}
+
+func (b build) String() string {
+	return strings.TrimSpace(fmt.Sprintf("charrnn %s, %s, %s/%s %s", b.Version, b.Go, b.OS, b.Arch, b.Tags))
+}
+
 func runVersion(c *console, f *flags) error {
 	if _, err := f.parse(0, 0); err != nil {
 		return err
 	}
-	build := struct {
-		Version string `json:"version"`
-		Go      string `json:"go"`
-		OS      string `json:"os"`
-		Arch    string `json:"arch"`
-		Tags    string `json:"tags,omitempty"` // such as static, which leaves out the GPUs
-	}{Version: "(devel)", Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH}
-	// The go command stamps a binary with its tag or commit.
-	if info, ok := debug.ReadBuildInfo(); ok {
-		build.Version = cmp.Or(info.Main.Version, build.Version)
-		for _, setting := range info.Settings {
-			if setting.Key == "-tags" {
-				build.Tags = setting.Value
-			}
-		}
-	}
 	if f.json {
-		c.stdout.json(build)
-		return nil
+		c.stdout.json(thisBuild())
+	} else {
+		c.stdout.printf("%s\n", thisBuild())
 	}
-	platform := strings.TrimSpace(build.OS + "/" + build.Arch + " " + build.Tags)
-	c.stdout.printf("charrnn %s, %s, %s\n", build.Version, build.Go, platform)
 	return nil
 }

@@ -93,11 +93,17 @@ func (b *Tab) Events() []string {
 	return slices.Clone(b.events)
 }
 
-// Await waits until a JavaScript expression is true.
+// Await waits until a JavaScript expression is true. It may fail meanwhile, as it does while a page loads.
 func (b *Tab) Await(expression string) {
 	b.t.Helper()
-	for !Evaluate[bool](b, expression) {
-		time.Sleep(10 * time.Millisecond)
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression))
+		if holds {
+			return
+		}
+		if b.ctx.Err() != nil {
+			b.t.Fatalf("%s never came true (%v)", expression, err)
+		}
 	}
 }
 

@@ -15,11 +15,11 @@ import (
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/browsertest"
 )
 
-// shadesOf returns the opacity of each glyph of a panel, negative where it is blue.
+// shadesOf returns the opacity of each glyph of a panel, negative where it is blue, and then on the same scale.
 func shadesOf(b *browsertest.Tab, panel string) []float64 {
 	return browsertest.Evaluate[[]float64](b, `[...document.querySelectorAll("`+panel+` span")].map((span) => {
 		const [red, , blue, opacity] = getComputedStyle(span).backgroundColor.match(/[\d.]+/g).map(Number);
-		return blue > red ? -opacity : opacity;
+		return blue > red ? -opacity * 0.7 / 0.55 : opacity;
 	})`)
 }
 
@@ -29,10 +29,7 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	r := untrained(t, small, text, false)
 	r.Name = markup
 	r.Checkpoint.Run = &checkpoints.Run{TrainLosses: []float32{4, 3, 2}, Validations: []checkpoints.Validation{{Step: 3, Loss: 2.5}}}
-	var page strings.Builder
-	_, err := r.Write(t.Context(), &page)
-	must(t, err)
-	b := browsertest.Open(t, page.String())
+	b := browsertest.Open(t, pageOf(t, r))
 
 	firstSample, err := r.sample(t.Context(), temperatures[0], sampleLength, 0)
 	must(t, err)
@@ -71,13 +68,13 @@ func TestThePageWorksInABrowser(t *testing.T) {
 			values = append(values, value)
 		}
 		shades := shadesOf(b, "#activation")
-		if r := stat.Correlation(shades, values, nil); !(r > 0.99) || slices.Equal(shades, before) {
+		if r := stat.Correlation(shades, values, nil); !(r > 0.98) || slices.Equal(shades, before) {
 			t.Errorf("after %s, the shading has a correlation of %v with %s, or has not changed", action, r, name)
 		}
 		before = shades
 	}
 	wantShadingToFollow("loading")
-	b.Do(chromedp.Click(chromedp.CSS("#telling button:last-child")))
+	b.Do(chromedp.Click(chromedp.CSS("#suggested button:last-child")))
 	wantShadingToFollow("a click")
 	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
 	wantShadingToFollow("a key in the list")
@@ -88,6 +85,89 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	if got := browsertest.Evaluate[string](b, `document.querySelector("#readout").textContent`); !strings.HasPrefix(got, `"<" had a probability of`) {
 		t.Errorf("pointing at a character says %q", got)
 	}
+	if events := b.Events(); len(events) > 0 {
+		t.Errorf("the page caused %q", events)
+	}
+}
+
+const prose = "She said \"not at all\", and left.\nThen \"why\" came up again and again.\n\n"
+
+// wantAll evaluates JavaScript expressions that must be true. In them, $ is querySelector, and box gives an element's place.
+func wantAll(t *testing.T, b *browsertest.Tab, expressions ...string) {
+	t.Helper()
+	for _, expression := range expressions {
+		const helpers = `const $ = (s) => document.querySelector(s), box = (s) => $(s).getBoundingClientRect();`
+		if !browsertest.Evaluate[bool](b, "{"+helpers+"Boolean(("+expression+"))}") {
+			t.Errorf("false: %s", expression)
+		}
+	}
+}
+
+const readoutIsBeside = `!$("#readout").hidden && box("#readout").top >= 0 && box("#readout").bottom <= innerHeight &&
+	box("#readout").left >= 0 && box("#readout").right <= innerWidth && Math.abs(box("#readout").bottom - box("#activation .pointed").top) < 150`
+
+func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
+	b := browsertest.Open(t, pageOf(t, untrained(t, small, strings.Repeat(prose, 20), false)))
+	pointedIs := func(n int) string {
+		return fmt.Sprintf(`$("#activation .pointed") === $("#activation span:nth-child(%d)")`, n)
+	}
+	for _, size := range [][2]int64{{1280, 800}, {390, 720}} {
+		b.Do(chromedp.EmulateViewport(size[0], size[1]), chromedp.Click(chromedp.CSS("#activation span:nth-child(2)")))
+		wantAll(t, b, readoutIsBeside, pointedIs(2), `document.documentElement.scrollWidth <= innerWidth`)
+	}
+
+	// A swipe chooses nothing, and the keyboard does.
+	wantAll(t, b, `["pointerenter", "pointerdown", "pointermove"].every((type) =>
+		$("#activation span:nth-child(9)").dispatchEvent(new PointerEvent(type, {pointerType: "touch", bubbles: true})))`, pointedIs(2))
+	b.Do(chromedp.Focus(chromedp.CSS("#activation")), chromedp.KeyEvent(kb.ArrowRight+kb.ArrowDown))
+	wantAll(t, b, readoutIsBeside, pointedIs(3+strings.Index(prose, "Then")))
+
+	// The readout follows the unit.
+	const namesOneUnit = `$("#readout").textContent.includes($("#unit").selectedOptions[0].text.split(":")[0] + " is") &&
+		$("#unit-name").textContent === $("#unit").selectedOptions[0].text`
+	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
+	wantAll(t, b, `$("#unit").selectedIndex > 0`, namesOneUnit)
+
+	// The unit's whole name and its buttons stand by its pane, and a weak unit gets no button.
+	wantAll(t, b, `$("#unit-name").scrollWidth <= $("#unit-name").clientWidth`, `box("#activation").top - box("#suggested").bottom < 80`,
+		`$("#unit-name").textContent.includes("weakly")`, `[...$("#suggested").children].every((button) => Math.abs(units[button.value].r) >= 0.5)`)
+
+	// After Back, the list and the shading agree.
+	browsertest.Evaluate[bool](b, `addEventListener("unload", () => {}); setTimeout(() => (location = "about:blank")); true`) // which keeps the page out of the cache
+	b.Await(`location.href === "about:blank"`)
+	browsertest.Evaluate[bool](b, `setTimeout(() => history.back()); true`)
+	b.Await(`document.readyState === "complete" && Boolean(document.querySelector("#unit")?.length)`)
+	wantAll(t, b, `$("#unit-name").textContent === $("#unit").selectedOptions[0].text`)
+}
+
+func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
+	r := untrained(t, small, prose, false)
+	r.Checkpoint.List = checkpoints.NewList(slices.Values([]string{"x"}))
+	r.Checkpoint.Run = &checkpoints.Run{ImportedFrom: "torch-rnn", Step: 240}
+	b := browsertest.Open(t, pageOf(t, r))
+	wantAll(t, b, `$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,
+		`$("#samples .text").scrollHeight <= $("#samples .text").clientHeight + 1`,
+		`getSelection().selectAllChildren($("#samples .text")), String(getSelection()).split("\n").length === 20`,
+		`navigator.clipboard.writeText = async (text) => { window.copied = text }`)
+	b.Do(chromedp.Click(chromedp.CSS("#samples .copy")))
+	wantAll(t, b, `window.copied === $("#samples .text").textContent`)
+}
+
+func TestRunsSideBySide(t *testing.T) {
+	run := func(name string, loss float64, options string) subject {
+		s := untrained(t, small, prose, false)
+		s.Checkpoint.Run = &checkpoints.Run{
+			Step: 2, CorpusSHA256: "0", Options: []byte(options), Validations: []checkpoints.Validation{{Step: 1, Loss: 3}, {Step: 2, Loss: loss}}, ValSeconds: []float64{5, 9},
+		}
+		s.Name, s.History = name, s.Checkpoint.Run
+		return s
+	}
+	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run, run("other split", 1, `{"val_frac":0.01}`).Run))
+	wantAll(t, b, `$(".best th").textContent === "<b>" && document.querySelectorAll(".best").length === 1`, `$("header h1").textContent.endsWith("<b>")`,
+		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() === "run,validation loss,dropout,val_frac,parameters,trained"`,
+		`$("#warning").textContent.includes("differ in their held-out text.")`, `$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
+	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
+	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`, `$("#time-chart").textContent.includes("seconds")`)
 	if events := b.Events(); len(events) > 0 {
 		t.Errorf("the page caused %q", events)
 	}

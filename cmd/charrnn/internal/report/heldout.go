@@ -1,55 +1,19 @@
 package report
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
-	"github.com/charrnn/charrnn/train"
 )
 
-// largestCorpus, in bytes, takes a few seconds to read.
-const largestCorpus = 500_000_000
-
-// heldOut returns up to limit ids of c's validation split, or why it cannot. A checkpoint may name
-// any file as its corpus, so only one with the recorded hash gets onto the page.
-func heldOut(ctx context.Context, c *checkpoints.Checkpoint, limit int) ([]int32, error) {
-	if c.Run == nil || c.Run.CorpusSHA256 == "" {
-		return nil, errors.New("the checkpoint does not identify its corpus")
+// heldOut returns up to limit ids of the validation split, or why it cannot.
+func (s subject) heldOut(limit int) ([]int32, error) {
+	c, corpus := s.Checkpoint, s.corpus
+	if corpus.err != nil {
+		return nil, corpus.err
 	}
-	o, err := train.Recorded(c)
-	if err != nil {
-		return nil, err
-	}
-	source, sum, options := c.Run.Corpus, c.Run.CorpusSHA256, o.LoadOptions()
-	options.Expected = c.Encoding
-	if o.ValData != "" { // of which -min_count has left only what the model knows
-		source, sum, options.Val, options.MinCount = o.ValData, c.Run.ValSHA256, "", 0
-	}
-	switch size, ok := data.LocalSize(ctx, source); {
-	case !ok:
-		return nil, errors.New("the corpus is not at hand")
-	case size > largestCorpus:
-		return nil, errors.New("the corpus would take long to read")
-	}
-	corpus, err := data.Load(ctx, source, options)
-	if err != nil || corpus.SHA256 != sum || corpus.Remap(c.Vocab) != nil {
-		return nil, fmt.Errorf("%q is no longer the text that the run used", data.Describe(source))
-	}
-	if o.ValData != "" {
-		corpus.Val = corpus // only the validation split is read, so the training text need not be at hand
-	}
-	if c.List != nil { // its splits are the same in batches of any shape
-		o.BatchSize, o.SeqLength = 1, limit
-	}
-	splits, err := o.Split(corpus)
-	if err != nil || splits.Val.Len() == 0 {
-		return nil, errors.New("the run held no text out")
-	}
-	rows := readRows(splits.Val, o.BatchSize, o.SeqLength, limit, c)
+	rows := readRows(corpus.val, corpus.rows, corpus.steps, limit, c)
 	newline, hasLines := c.Vocab.EndID()
 	var ids []int32
 	for _, row := range rows {

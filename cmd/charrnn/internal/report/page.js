@@ -2,10 +2,12 @@
 const byId = (id) => document.getElementById(id);
 const { glyphs, units } = JSON.parse(byId("data").textContent);
 const levels = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_";
-const mostBits = 10;
-const picker = byId("unit");
+const maxBits = 10;
+const minCorrelation = 0.5; // of a unit that gets a button
+const [picker, readout] = [byId("unit"), byId("readout")];
 const panels = [byId("surprise"), byId("activation")];
-const [surpriseSpans, unitSpans] = panels.map((panel) => glyphs.map((glyph) => panel.appendChild(spanOf(glyph))));
+const spans = panels.map((panel) => glyphs.map((glyph) => panel.appendChild(spanOf(glyph))));
+let pointed = null; // {panel, index}, as indexes into spans
 
 function spanOf(glyph) {
   const span = document.createElement("span");
@@ -21,64 +23,148 @@ function share(unit, i) {
   return (2 * levels.indexOf(unit.levels[i])) / (levels.length - 1) - 1;
 }
 
-const surpriseColor = (bits) => `rgb(226 58 84 / ${0.75 * Math.min(bits / mostBits, 1)})`;
+const surpriseColor = (bits) => `rgb(226 58 84 / ${0.75 * Math.min(bits / maxBits, 1)})`;
 const unitColor = (x) => (x < 0 ? `rgb(58 134 214 / ${-0.55 * x})` : `rgb(244 132 32 / ${0.7 * x})`);
 const signed = (x) => (x < 0 ? "−" : "+") + Math.abs(x).toFixed(2);
+const isStrong = (unit) => Math.abs(unit.r) >= minCorrelation;
+const describeUnit = (unit) => (unit.trait ? `${unit.name}: ${isStrong(unit) ? "" : "weakly, "}${unit.trait} (r = ${signed(unit.r)})` : unit.name);
 
 function showUnit(rank) {
   const unit = units[rank];
   picker.selectedIndex = rank;
-  unitSpans.forEach((span, i) => (span.style.backgroundColor = unitColor(share(unit, i))));
+  spans[1].forEach((span, i) => (span.style.backgroundColor = unitColor(share(unit, i))));
+  byId("unit-name").textContent = describeUnit(unit);
   byId("low").textContent = signed(-unit.peak);
   byId("high").textContent = signed(unit.peak);
-  for (const button of byId("telling").children) {
+  for (const button of byId("suggested").children) {
     button.setAttribute("aria-pressed", Number(button.value) === rank);
   }
+  showReadout();
 }
 
-function point(i) {
-  for (const span of document.querySelectorAll(".pointed")) span.classList.remove("pointed");
-  surpriseSpans[i].classList.add("pointed");
-  unitSpans[i].classList.add("pointed");
+function describeGlyph(i) {
   const { text, bits, expected } = glyphs[i];
   const unit = units[picker.selectedIndex];
   const odds =
     bits === undefined
       ? "starts a passage"
       : `had a probability of ${(100 * 2 ** -bits).toPrecision(3)}% (${bits.toFixed(1)} bits); the likeliest was ${JSON.stringify(expected)}`;
-  byId("readout").textContent = `${JSON.stringify(text)} ${odds}. After it, ${unit.name} is ${signed(unit.peak * share(unit, i))}.`;
+  return `${JSON.stringify(text)} ${odds}.\nAfter it, ${unit.name} is ${signed(unit.peak * share(unit, i))}.`;
 }
 
-glyphs.forEach((glyph, i) => {
-  surpriseSpans[i].style.backgroundColor = surpriseColor(glyph.bits ?? 0);
-  if (!glyph.gap) surpriseSpans[i].onpointerenter = unitSpans[i].onpointerenter = () => point(i);
-});
-byId("surprise-key").style.background = `linear-gradient(90deg, ${surpriseColor(0)}, ${surpriseColor(mostBits)})`;
-byId("unit-key").style.background = `linear-gradient(90deg, ${[-1, 0, 1].map(unitColor)})`;
+// Shows the pointed character's numbers above it, or below it at the top of the window.
+function showReadout() {
+  readout.hidden = !pointed;
+  if (!pointed) return;
+  readout.textContent = describeGlyph(pointed.index);
+  const gap = 8;
+  const char = spans[pointed.panel][pointed.index].getClientRects()[0];
+  const panel = panels[pointed.panel].getBoundingClientRect();
+  const { offsetWidth: width, offsetHeight: height } = readout;
+  readout.style.left = `${Math.max(gap, Math.min(char.left - width / 2, document.documentElement.clientWidth - width - gap))}px`;
+  readout.style.top = `${char.top > height + 2 * gap ? char.top - height - gap : char.bottom + gap}px`;
+  readout.hidden = char.bottom < Math.max(panel.top, 0) || char.top > Math.min(panel.bottom, innerHeight);
+}
 
-// The panels scroll together. One that was only moved along must not pull the other back.
-let movedAlong = null;
-panels.forEach((panel, i) => {
-  panel.onscroll = () => {
-    const other = panels[1 - i];
-    if (movedAlong === panel || other.scrollTop === panel.scrollTop) {
-      movedAlong = null;
-      return;
-    }
-    movedAlong = other;
-    other.scrollTop = panel.scrollTop;
-  };
-});
+function point(at) {
+  for (const panel of spans) {
+    panel[pointed?.index]?.classList.remove("pointed");
+    panel[at?.index]?.classList.add("pointed");
+  }
+  pointed = at;
+  showReadout();
+}
 
-const offered = new Set([""]);
-units.forEach((unit, rank) => {
-  picker.add(new Option(unit.trait ? `${unit.name}: ${unit.trait} (r = ${signed(unit.r)})` : unit.name, rank));
-  if (offered.has(unit.trait)) return;
-  offered.add(unit.trait);
-  const button = byId("telling").appendChild(document.createElement("button"));
-  button.textContent = unit.trait;
-  button.value = rank;
-  button.onclick = () => showUnit(rank);
-});
-picker.onchange = () => showUnit(picker.selectedIndex);
-showUnit(0);
+// Returns the index of the character that a key leads to, or undefined for other keys.
+function indexAfterKey(key, panel, from) {
+  const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[key];
+  if (step === undefined) return undefined;
+  if (from === undefined) return 0;
+  const boxOf = (i) => spans[panel][i].getClientRects()[0];
+  const start = boxOf(from);
+  let best = from;
+  for (let i = from + step; glyphs[i]; i += step) {
+    if (glyphs[i].gap || !boxOf(i)) continue;
+    if (key === "ArrowRight" || key === "ArrowLeft") return i;
+    const { top, left } = boxOf(i);
+    if (Math.abs(top - start.top) < start.height / 2) continue;
+    if (best !== from && Math.abs(top - boxOf(best).top) >= start.height / 2) break;
+    if (best === from || Math.abs(left - start.left) < Math.abs(boxOf(best).left - start.left)) best = i;
+  }
+  return best;
+}
+
+function setUpPanels() {
+  glyphs.forEach((glyph, i) => (spans[0][i].style.backgroundColor = surpriseColor(glyph.bits ?? 0)));
+  byId("surprise-key").style.background = `linear-gradient(90deg, ${surpriseColor(0)}, ${surpriseColor(maxBits)})`;
+  byId("unit-key").style.background = `linear-gradient(90deg, ${[-1, 0, 1].map(unitColor)})`;
+  let movedAlong = null;
+  panels.forEach((element, panel) => {
+    const pointAt = ({ target }) => {
+      const index = spans[panel].indexOf(target);
+      if (index >= 0 && !glyphs[index].gap) point({ panel, index });
+    };
+    // A finger that swipes must not choose a character, so only a tap does.
+    element.onclick = pointAt;
+    element.onpointermove = (event) => event.pointerType === "mouse" && pointAt(event);
+    element.onkeydown = (event) => {
+      const index = indexAfterKey(event.key, panel, pointed?.index);
+      if (index === undefined) return;
+      event.preventDefault();
+      spans[panel][index].scrollIntoView({ block: "nearest" });
+      point({ panel, index });
+    };
+    // The panels scroll together. One that was only moved along must not pull the other back.
+    element.onscroll = () => {
+      const other = panels[1 - panel];
+      const follows = movedAlong === element || other.scrollTop === element.scrollTop;
+      movedAlong = follows ? null : other;
+      if (!follows) other.scrollTop = element.scrollTop;
+      showReadout();
+    };
+  });
+  addEventListener("scroll", showReadout);
+  addEventListener("resize", showReadout);
+  addEventListener("keydown", (event) => event.key === "Escape" && point(null));
+  addEventListener("click", (event) => event.target.closest(".text, select, #suggested") || point(null));
+}
+
+function setUpUnits() {
+  const offered = new Set();
+  units.forEach((unit, rank) => {
+    picker.add(new Option(describeUnit(unit), rank));
+    if (offered.has(unit.trait) || !isStrong(unit)) return;
+    offered.add(unit.trait);
+    const button = byId("suggested").appendChild(document.createElement("button"));
+    button.textContent = `${unit.trait} ${Math.abs(unit.r).toFixed(2)}`;
+    button.value = rank;
+    button.onclick = () => showUnit(rank);
+  });
+  // After Back, a browser may restore the list's choice.
+  picker.onchange = window.onpageshow = () => showUnit(picker.selectedIndex);
+  showUnit(0);
+}
+
+async function copySample(button) {
+  const sample = button.parentElement.nextElementSibling;
+  try {
+    await navigator.clipboard.writeText(sample.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(sample);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+function showChart(chosen) {
+  for (const axis of ["step", "time"]) {
+    byId(`${axis}-chart`).hidden = axis !== chosen;
+    byId(`by-${axis}`).setAttribute("aria-pressed", axis === chosen);
+  }
+}
+
+setUpPanels();
+setUpUnits();
+for (const button of document.querySelectorAll(".copy")) button.onclick = () => copySample(button);
+for (const axis of ["step", "time"]) byId(`by-${axis}`)?.addEventListener("click", () => showChart(axis));

@@ -1,5 +1,6 @@
 // Package report makes one self-contained web page about a model: its losses, samples of its text,
-// and a text shaded by the model's surprise and by each of its units.
+// and a text shaded by the model's surprise and by each of its units. Given several runs, it
+// compares them, and then shows all that for the best.
 package report
 
 import (
@@ -12,24 +13,26 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
-	"github.com/charrnn/charrnn/sample"
 )
 
 // Report describes a page to make.
 type Report struct {
-	Name       string // of the checkpoint
-	Checkpoint *checkpoints.Checkpoint
-	Target     backends.Target
-	Seed       int64 // of the samples
+	Runs   []Run // at least one
+	Target backends.Target
+	Seed   int64 // of the samples
 	// Text is the text to shade. If it is nil, held-out text is taken, or failing that a sample.
 	Text   io.Reader
 	Notify func(string) // receives one-line notices
+}
+
+// Run is a model, and the run that it comes from.
+type Run struct {
+	Name       string
+	Checkpoint *checkpoints.Checkpoint
+	History    *checkpoints.Run // which may go on past the checkpoint; nil if there is none
 }
 
 // Source says where the shaded text came from.
@@ -44,25 +47,24 @@ const (
 
 var temperatures = []float64{0.4, 0.7, 1, 1.3}
 
-// A sample has this many symbols, or for a list, items.
-const (
-	sampleLength = 400
-	sampleItems  = 30
-)
-
 //go:embed page.html page.css page.js
 var files embed.FS
 
-// page is what page.html shows. The template escapes all of it but Curves.
+// page is what page.html shows.
 type page struct {
-	Name    string
-	Facts   []fact
-	Curves  template.HTML
-	Samples []sampleText
-	IsList  bool // of lines
-	Source  Source
-	Bits    float64 // the mean surprise of the text
-	Script  struct {
+	Comparison *comparison // nil for one run
+
+	Name       string
+	Facts      []fact
+	Chart      *chart // nil if no losses are recorded
+	Verdict    string
+	Yardsticks []yardstick
+	Samples    []sampleText
+	Copying    string // what the marks in the samples mean; "" if none could be made
+	IsList     bool   // of lines
+	Source     Source
+	Bits       float64 // the mean surprise of the text
+	Script     struct {
 		Glyphs []glyph `json:"glyphs"`
 		Units  []unit  `json:"units"`
 	}
@@ -70,89 +72,103 @@ type page struct {
 
 type fact struct{ Name, Value string }
 
-type sampleText struct {
-	Temperature float64
-	Text        string
+// subject is one run of a Report, with as much of its corpus as is at hand.
+type subject struct {
+	Report
+	Run
+	corpus runCorpus
 }
 
-// Lines are the items of a list's sample.
-func (s sampleText) Lines() []string { return strings.Split(strings.TrimSuffix(s.Text, "\n"), "\n") }
-
-// Write writes the page to w.
-func (r Report) Write(ctx context.Context, w io.Writer) (Source, error) {
-	c := r.Checkpoint
-	ids, source, err := r.chooseText(ctx)
-	if err != nil {
-		return "", err
-	}
-	t, err := traceText(c, r.Target, ids)
-	if err != nil {
-		return "", err
-	}
-	p := page{Name: visible(r.Name), Facts: facts(c), IsList: c.List != nil && !c.Vocab.Multiline(), Source: source, Bits: t.meanBits()}
-	p.Script.Glyphs, p.Script.Units = t.glyphs, rankUnits(c.Model, t)
-	if p.Curves, err = drawCurves(c.Run); err != nil {
-		return "", err
-	}
-	for _, temperature := range temperatures {
-		texts, err := r.sample(ctx, temperature, sampleLength, sampleItems)
-		if err != nil {
-			return "", err
+// Write writes the page to w, and returns the index of the run that it shows in detail.
+func (r Report) Write(ctx context.Context, w io.Writer) (best int, source Source, err error) {
+	var p page
+	if len(r.Runs) > 1 {
+		if p.Comparison, err = r.compare(ctx); err != nil {
+			return 0, "", err
 		}
-		var shown []string
-		for _, text := range texts {
-			shown = append(shown, visible(text.Text))
-		}
-		separator := "\n-----\n"
-		if p.IsList {
-			separator = "\n"
-		}
-		p.Samples = append(p.Samples, sampleText{temperature, strings.Join(shown, separator)})
+		best = p.Comparison.Rows[0].Index
+	}
+	if err := r.subject(ctx, best).describe(ctx, &p); err != nil {
+		return 0, "", err
 	}
 	layout, err := template.ParseFS(files, "page.html", "page.css", "page.js")
 	if err != nil {
-		return "", err
+		return 0, "", err
 	}
-	return source, layout.Execute(w, p)
+	return best, p.Source, layout.Execute(w, p)
 }
 
-// sample generates a text of some length, or from the model of a list, a number of items.
-func (r Report) sample(ctx context.Context, temperature float64, length, items int) (texts []sample.Text, err error) {
-	const linesPerItem = 10 // about a poem's
-	options := sample.Options{Length: length, Temperature: temperature, Seed: r.Seed}
-	if r.Checkpoint.List != nil {
-		options.N = items
+func (r Report) subject(ctx context.Context, i int) subject {
+	return subject{r, r.Runs[i], findCorpus(ctx, r.Runs[i].Checkpoint)}
+}
+
+// describe fills in the part of the page that is about one model.
+func (s subject) describe(ctx context.Context, p *page) error {
+	c := s.Checkpoint
+	ids, source, err := s.chooseText(ctx)
+	if err != nil {
+		return err
 	}
-	if r.Checkpoint.List != nil && r.Checkpoint.Vocab.Multiline() {
-		options.N = items / linesPerItem
+	t, err := traceText(c, s.Target, ids)
+	if err != nil {
+		return err
 	}
-	model := sample.NewModel(r.Checkpoint, r.Target)
-	defer model.Close()
-	err = model.GenerateEach(ctx, options, func(text sample.Text) error {
-		texts = append(texts, text)
-		return nil
-	})
-	return texts, err
+	p.Name, p.Facts, p.IsList = visible(s.Name), facts(c), c.List != nil && !c.Vocab.Multiline()
+	p.Chart, p.Verdict, p.Yardsticks = lossChart(s.History), verdict(s.History), s.yardsticks()
+	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t.glyphs, rankUnits(c.Model, t)
+	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
+	return err
 }
 
 func facts(c *checkpoints.Checkpoint) []fact {
-	m, symbols := c.Model, "characters"
+	symbols := "characters"
 	if c.Vocab.Bytes() {
 		symbols = "bytes"
 	}
 	all := []fact{
-		{"model", fmt.Sprintf("%s, %d × %d", strings.ToUpper(string(m.Cell)), m.Layers, m.Hidden)},
-		{"parameters", message.NewPrinter(language.English).Sprint(len(c.Params))},
-		{"vocabulary", fmt.Sprintf("%d %s", m.Vocab, symbols)},
+		{"model", describeModel(c)},
+		{"parameters", withCommas(len(c.Params))},
+		{"vocabulary", fmt.Sprintf("%d %s", c.Model.Vocab, symbols)},
 	}
 	if run := c.Run; run != nil {
 		if run.Corpus != "" && run.Corpus != "-" {
-			all = append(all, fact{"corpus", visible(filepath.Base(data.Describe(run.Corpus)))}) // its folder is private
+			all = append(all, fact{"corpus", withoutFolder(run.Corpus)})
 		}
-		all = append(all, fact{"trained", fmt.Sprintf("%d steps, %.1f epochs", run.Step, run.Epoch)})
+		if trained := describeTraining(run); trained != "" {
+			all = append(all, fact{"trained", trained})
+		}
 	}
 	if loss, ok := c.ValLoss(); ok {
 		all = append(all, fact{"validation loss", fmt.Sprintf("%.4f nats, %.2f bits", loss, loss/math.Ln2)})
 	}
 	return all
+}
+
+func describeModel(c *checkpoints.Checkpoint) string {
+	return fmt.Sprintf("%s, %d × %d", strings.ToUpper(string(c.Model.Cell)), c.Model.Layers, c.Model.Hidden)
+}
+
+// describeTraining leaves out what is unknown, as some of it is for an imported model.
+func describeTraining(run *checkpoints.Run) string {
+	var parts []string
+	if run.Step > 0 {
+		parts = append(parts, withCommas(run.Step)+" steps")
+	}
+	if run.Epoch >= 0.005 {
+		parts = append(parts, fmt.Sprintf("%.2f epochs", run.Epoch))
+	}
+	if run.Seconds >= 0.5 {
+		parts = append(parts, fmt.Sprintf("%.0f s", run.Seconds))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// withoutFolder names a source without giving away where it lies.
+func withoutFolder(source string) string { return visible(filepath.Base(data.Describe(source))) }
+
+func withCommas(n int) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/plot/plotter"
-
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
@@ -27,7 +25,7 @@ func must(t *testing.T, err error) {
 }
 
 // untrained returns a report on a model that knows the symbols of text.
-func untrained(t *testing.T, config model.Config, text string, bytes bool) Report {
+func untrained(t *testing.T, config model.Config, text string, bytes bool) subject {
 	t.Helper()
 	symbols, encoding := []rune(text), "utf-8"
 	if bytes {
@@ -41,13 +39,25 @@ func untrained(t *testing.T, config model.Config, text string, bytes bool) Repor
 	must(t, err)
 	config.Vocab = vocab.Size()
 	c := &checkpoints.Checkpoint{Model: config, Vocab: vocab, Encoding: encoding, Params: config.InitScaled(1)}
-	return Report{Name: "model", Checkpoint: c, Text: strings.NewReader(text), Notify: func(string) {}}
+	return subject{Report: Report{Text: strings.NewReader(text), Notify: func(string) {}}, Run: Run{Name: "model", Checkpoint: c}}
+}
+
+// pageOf writes the page of a subject, and of any other runs.
+func pageOf(t *testing.T, s subject, others ...Run) string {
+	t.Helper()
+	s.History = s.Checkpoint.Run
+	s.Runs = append([]Run{s.Run}, others...)
+	var page strings.Builder
+	_, _, err := s.Write(t.Context(), &page)
+	must(t, err)
+	return page.String()
 }
 
 var small = model.Config{Cell: model.LSTM, Hidden: 8, Layers: 2}
 
-func traceOf(t *testing.T, r Report) (trace, Source) {
+func traceOf(t *testing.T, r subject) (trace, Source) {
 	t.Helper()
+	r.corpus = findCorpus(t.Context(), r.Checkpoint)
 	ids, source, err := r.chooseText(t.Context())
 	must(t, err)
 	traced, err := traceText(r.Checkpoint, r.Target, ids)
@@ -110,7 +120,7 @@ func TestAUnitThatFollowsATraitComesFirst(t *testing.T) {
 }
 
 // trained returns a report on a model of 2,000 lines that each hold their own number.
-func trained(t *testing.T, lines bool) (r Report, corpus string) {
+func trained(t *testing.T, lines bool) (r subject, corpus string) {
 	t.Helper()
 	for i := range 2000 {
 		corpus += fmt.Sprintf("%04d\n", i)
@@ -158,21 +168,19 @@ func TestALargeModelAndALongRunGiveAModestPage(t *testing.T) {
 	asManyUnitsAs3x512 := model.Config{Cell: model.LSTM, Hidden: 32, Layers: 48}
 	r := untrained(t, asManyUnitsAs3x512, strings.Repeat("the cat sat.\n", 10_000), false)
 	r.Checkpoint.Run = &checkpoints.Run{TrainLosses: slices.Repeat([]float32{2, 3}, 500_000)}
-	var page, notices strings.Builder
+	var notices strings.Builder
 	r.Notify = func(notice string) { notices.WriteString(notice) }
-	_, err := r.Write(t.Context(), &page)
-	must(t, err)
-	if page.Len() > 3_600_000 || notices.String() != "the page shows the first 976 symbols of the text" {
-		t.Errorf("the page has %d bytes, with the notices %q", page.Len(), &notices)
+	if page := pageOf(t, r); len(page) > 3_600_000 || notices.String() != "the page shows the first 976 symbols of the text" {
+		t.Errorf("the page has %d bytes, with the notices %q", len(page), &notices)
 	}
 }
 
 func TestThinningKeepsMeans(t *testing.T) {
-	points := plotter.XYs{{X: 0, Y: math.NaN()}, {X: 0, Y: math.Inf(1)}}
-	for i := range 2 * mostPoints {
-		points = append(points, plotter.XY{X: float64(i), Y: float64(i % 2)})
+	points := []point{{0, math.NaN()}, {0, math.Inf(1)}}
+	for i := range 2 * maxPoints {
+		points = append(points, point{float64(i), float64(i % 2)})
 	}
-	if got := thin(points); len(got) != mostPoints || got[1] != (plotter.XY{X: 2.5, Y: 0.5}) {
+	if got := thin(points); len(got) != maxPoints || got[1] != (point{2.5, 0.5}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -184,9 +192,8 @@ func TestAnyHistoryCanBeDrawn(t *testing.T) {
 		{Validations: []checkpoints.Validation{{Step: 0, Loss: 2}}},
 		{Validations: []checkpoints.Validation{{Step: -1, Loss: 2}, {Step: 5, Loss: 1e308}, {Step: math.MaxInt64, Loss: 1}}},
 	} {
-		svg, err := drawCurves(&run)
-		if err != nil || !strings.HasPrefix(string(svg), "<svg") || strings.Contains(string(svg), "NaN") {
-			t.Errorf("%+v gave the error %v, and %s", run, err, svg)
+		if c := lossChart(&run); c == nil || strings.Contains(fmt.Sprint(*c), "NaN") || verdict(&run) == "" {
+			t.Errorf("%+v gave %v", run, c)
 		}
 	}
 }
@@ -194,7 +201,46 @@ func TestAnyHistoryCanBeDrawn(t *testing.T) {
 func TestRuinedWeightsAreAnError(t *testing.T) {
 	r := untrained(t, small, "abc", false)
 	copy(r.Checkpoint.Model.Layout().DecoderBias.In(r.Checkpoint.Params), []float32{math.MaxFloat32, -math.MaxFloat32})
-	if _, err := r.Write(t.Context(), new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "ruined") {
+	r.Runs = []Run{r.Run}
+	if _, _, err := r.Write(t.Context(), new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "ruined") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	for want, losses := range map[string][]float64{
+		"No validation":                 nil,
+		"too few validations (2)":       {2, 1},
+		"still falling, by 0.100 since": {2, 1.7, 1.6, 1.5},
+		"levelled off near 1.499":       {2, 1.6, 1.5, 1.499},
+		"rose from 1.500 to 1.600":      {2, 1.5, 1.55, 1.6},
+	} {
+		var run checkpoints.Run
+		for i, loss := range losses {
+			run.Validations = append(run.Validations, checkpoints.Validation{Step: 100 * (i + 1), Loss: loss})
+		}
+		if got := verdict(&run); !strings.Contains(got, want) {
+			t.Errorf("%v: got %q, want %q", losses, got, want)
+		}
+	}
+}
+
+func TestYardsticksAndCopiedPassages(t *testing.T) {
+	r, corpus := trained(t, false)
+	r.corpus = findCorpus(t.Context(), r.Checkpoint)
+	want, heldOut := 0.0, corpus[950*5+1:1000*5+1]+corpus[1950*5+1:]+"0"
+	for _, symbol := range heldOut {
+		want -= math.Log(float64(strings.Count(corpus, string(symbol)))/float64(len(corpus))) / float64(len(heldOut))
+	}
+	if got := r.yardsticks(); len(got) != 3 || got[0].Loss != math.Log(11) || math.Abs(got[1].Loss-want) > 1e-3 {
+		t.Errorf("got %+v, want ln 11 and %v", got, want)
+	}
+
+	finder, long, short := newCopyFinder(r.Checkpoint.Vocab), corpus[5000:5030], corpus[6000:6029]
+	text := "999" + long + "999" + short + "999"
+	finder.seek(text)
+	must(t, finder.scan(r.corpus.whole))
+	if got := finder.split(text); !slices.Equal(got, []passage{{"999", false}, {long, true}, {"999" + short + "999", false}}) {
+		t.Errorf("got %+v", got)
 	}
 }

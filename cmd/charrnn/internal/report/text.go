@@ -25,46 +25,46 @@ const (
 	defaultLength = 2000
 )
 
-func (r Report) chooseText(ctx context.Context) ([]int32, Source, error) {
-	limit := min(max(pageBytes/r.Checkpoint.Model.StateSize(), shortestText), longestText)
-	if r.Text != nil {
-		ids, cut, err := r.readText(ctx, limit)
+func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
+	limit := min(max(pageBytes/s.Checkpoint.Model.StateSize(), shortestText), longestText)
+	if s.Text != nil {
+		ids, cut, err := s.readText(ctx, limit)
 		if cut {
-			r.Notify(fmt.Sprintf("the page shows the first %d symbols of the text", limit))
+			s.Notify(fmt.Sprintf("the page shows the first %d symbols of the text", limit))
 		}
 		return ids, Given, err
 	}
 	limit = min(limit, defaultLength)
-	ids, err := heldOut(ctx, r.Checkpoint, limit)
+	ids, err := s.heldOut(limit)
 	if err == nil {
 		return ids, HeldOut, nil
 	}
-	r.Notify(fmt.Sprintf("shading a sample, since %v; -text FILE gives another text", err))
+	s.Notify(fmt.Sprintf("shading a sample, since %v; -text FILE gives another text", err))
 	const itemLength = 8 // about a name's
-	texts, err := r.sample(ctx, 1, limit, limit/itemLength)
+	texts, err := s.sample(ctx, 1, limit, limit/itemLength)
 	if err != nil {
 		return nil, "", err
 	}
-	vocab := r.Checkpoint.Vocab
+	vocab := s.Checkpoint.Vocab
 	for _, text := range texts {
 		if label, err := vocab.LabelID(text.Label); err == nil {
 			ids = append(ids, label)
 		}
 		ids = append(ids, idsOf(vocab, text.Text, limit)...)
-		if end, _ := vocab.EndID(); r.Checkpoint.List != nil {
+		if end, _ := vocab.EndID(); s.Checkpoint.List != nil {
 			ids = append(ids, end)
 		}
 	}
 	return ids[:min(len(ids), limit)], Sampled, nil
 }
 
-// readText returns up to limit ids of r.Text, read as eval reads it, and whether there was more.
-func (r Report) readText(ctx context.Context, limit int) (ids []int32, cut bool, err error) {
-	end, _ := r.Checkpoint.Vocab.EndID()
+// readText returns up to limit ids of s.Text, read as eval reads it, and whether there was more.
+func (s subject) readText(ctx context.Context, limit int) (ids []int32, cut bool, err error) {
+	end, _ := s.Checkpoint.Vocab.EndID()
 	enough := errors.New("enough has been read")
-	unseen, err := sample.ScoreSymbols(ctx, r.Text, r.Checkpoint, r.Target, func(symbols []sample.Surprise) error {
+	unseen, err := sample.ScoreSymbols(ctx, s.Text, s.Checkpoint, s.Target, func(symbols []sample.Surprise) error {
 		for _, symbol := range symbols {
-			if ids = append(ids, idsOf(r.Checkpoint.Vocab, symbol.Text, 1)...); symbol.Text == "" {
+			if ids = append(ids, idsOf(s.Checkpoint.Vocab, symbol.Text, 1)...); symbol.Text == "" {
 				ids = append(ids, end)
 			}
 		}
@@ -78,9 +78,9 @@ func (r Report) readText(ctx context.Context, limit int) (ids []int32, cut bool,
 		return nil, false, err
 	}
 	if unseen.Count > 0 {
-		r.Notify(fmt.Sprintf("skipping what the model has never seen, %d in the text: %s", unseen.Count, unseen))
+		s.Notify(fmt.Sprintf("skipping what the model has never seen, %d in the text: %s", unseen.Count, unseen))
 	}
-	if r.Checkpoint.List != nil { // every item ends, and a blank line is none
+	if s.Checkpoint.List != nil { // every item ends, and a blank line is none
 		if ids = slices.Insert(ids, 0, end); !cut {
 			ids = append(ids, end)
 		}

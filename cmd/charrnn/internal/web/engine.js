@@ -2,6 +2,7 @@
 
 const END = -1; // the symbol that ends an item of several lines; label k is the symbol -2 - k
 const NEWLINE = 10;
+const OPTIONS = "prime, n, length, temperature, topK, topP, seed, label and novel";
 const ITEM_SEPARATOR = "-----";
 
 const sigmoid = (x) => 1 / (1 + Math.exp(-x));
@@ -123,7 +124,7 @@ class Network {
 
 // Returns a function that gives numbers from 0 up to 1. It is SplitMix32.
 function seededRandom(seed) {
-  let counter = seed | 0;
+  let counter = seed ^ ((seed % 1) * 2 ** 32); // a fraction counts too
   return () => {
     counter = (counter + 0x9e3779b9) | 0;
     let x = Math.imul(counter ^ (counter >>> 16), 0x21f0aaad);
@@ -270,7 +271,8 @@ export class Model {
 
   // Takes sample's options, and yields {text, whole} after each symbol. whole is set when a text is
   // finished and wanted. So a caller can show a text as it grows, and pause at any time.
-  *generate({ prime = "", n, length, temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32, label, novel = false } = {}) {
+  *generate({ prime = "", n, length, temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32, label, novel = false, ...others } = {}) {
+    check(Object.keys(others).length === 0, `the options are an object with ${OPTIONS}, and not ${Object.keys(others)[0]}`);
     n ??= this.list ? 20 : 1;
     length ??= Math.max(2000, 2 * (this.list?.longest ?? 0));
     check(isCount(n) && isCount(length) && isCount(topK), "n, length and topK must be whole numbers, 0 or more");
@@ -279,6 +281,7 @@ export class Model {
     check(Number.isFinite(seed), "seed must be a number");
     check(this.list || !novel, "novel needs the model of a list");
     const primeIds = this.encode(this.clean(prime));
+    if (this.list && primeIds.at(-1) === this.end) primeIds.pop(); // as a file ends
     check(!this.list || !primeIds.includes(this.end), "the prime is the start of each item, so it must be a single line");
 
     const maxRepeats = 1000; // in a row; then there is hardly a new item left

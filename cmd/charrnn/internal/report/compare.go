@@ -1,0 +1,194 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/train"
+)
+
+const comparedTemperature = 0.8
+
+// comparison is the part of a page that sets runs side by side.
+type comparison struct {
+	Rows           []runRow // those whose losses compare stand together, the best first
+	Options        []string // that differ
+	ByStep, ByTime *chart   // nil if no run has the points
+	Warning        string   // if some losses do not compare
+	Copying        string
+}
+
+type runRow struct {
+	Index   int // in Report.Runs, which also gives its colour
+	Name    string
+	Group   string // names the runs whose losses compare; "" if all do
+	Loss    string
+	IsBest  bool // of its group, if that has others
+	Trained string
+	Params  string
+	Values  []string // of Options
+	Sample  sampleText
+	loss    float64 // infinite if there is none
+	basis   lossBasis
+}
+
+// Color is the number of a row's colour in page.css.
+func (r runRow) Color() int { return r.Index % colors }
+
+// lossBasis is what must be equal for two validation losses to compare.
+type lossBasis struct{ heldOut, vocab string }
+
+func basisOf(c *checkpoints.Checkpoint, index int) lossBasis {
+	basis := lossBasis{vocab: fmt.Sprint(c.Vocab.Bytes(), slices.Sorted(slices.Values(c.Vocab.Symbols())), c.Vocab.Labels())}
+	o, err := train.Recorded(c)
+	switch {
+	case err != nil || c.Run == nil || c.Run.CorpusSHA256 == "":
+		basis.heldOut = fmt.Sprint("unknown ", index)
+	case c.Run.ValSHA256 != "":
+		basis.heldOut = fmt.Sprint(c.Run.ValSHA256, o.Lines)
+	case o.Lines || o.Holdout == "tail":
+		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.Lines, o.TrainFrac, o.ValFrac)
+	default:
+		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.TrainFrac, o.ValFrac, cmp.Or(o.HoldoutBatch, fmt.Sprintf("%dx%d", o.BatchSize, o.SeqLength)))
+	}
+	if o.EvalIters > 0 { // only the start of that text is scored
+		basis.heldOut += fmt.Sprint(" ", o.EvalIters, o.BatchSize, o.SeqLength)
+	}
+	return basis
+}
+
+func (r Report) compare(ctx context.Context) (*comparison, error) {
+	var c comparison
+	var options []map[string]string
+	corpora := map[string]runCorpus{} // most runs share theirs
+	for i, run := range r.Runs {
+		row := runRow{Index: i, Name: r.distinctName(i), Loss: "none", loss: math.Inf(1), Params: withCommas(len(run.Checkpoint.Params)), basis: basisOf(run.Checkpoint, i)}
+		if loss, ok := run.Checkpoint.ValLoss(); ok {
+			row.Loss, row.loss = fmt.Sprintf("%.4f", loss), loss
+		}
+		if run.History != nil {
+			row.Trained = describeTraining(run.History)
+		}
+		key := fmt.Sprint(row.basis.heldOut, run.Checkpoint.Vocab.Symbols())
+		if run.Checkpoint.Run != nil {
+			key += run.Checkpoint.Run.CorpusSHA256
+		}
+		if _, known := corpora[key]; !known {
+			clear(corpora)
+			corpora[key] = findCorpus(ctx, run.Checkpoint)
+		}
+		samples, legend, err := subject{r, run, corpora[key]}.markedSamples(ctx, comparedTemperature)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", run.Name, err)
+		}
+		row.Sample, c.Copying = samples[0], cmp.Or(c.Copying, legend)
+		c.Rows, options = append(c.Rows, row), append(options, optionsOf(run))
+	}
+	c.listDifferences(options)
+	if c.rank(); c.Warning != "" {
+		r.Notify(strings.ToLower(c.Warning[:1]) + strings.TrimSuffix(c.Warning[1:], "."))
+	}
+	c.ByStep, c.ByTime = r.validationChart(c.Rows, false), r.validationChart(c.Rows, true)
+	return &c, nil
+}
+
+// distinctName numbers the runs that share a name.
+func (r Report) distinctName(i int) string {
+	for k, other := range r.Runs {
+		if k != i && other.Name == r.Runs[i].Name {
+			return fmt.Sprintf("%s (%d)", visible(other.Name), i+1)
+		}
+	}
+	return visible(r.Runs[i].Name)
+}
+
+// optionsOf returns the options that bear on a run's result. Of an imported run, only the architecture is known.
+func optionsOf(run Run) map[string]string {
+	c := *run.Checkpoint
+	c.Run = run.History
+	o, _ := train.Recorded(&c) // defaults stand in for what cannot be read
+	text, _ := json.Marshal(o)
+	var fields map[string]any
+	_ = json.Unmarshal(text, &fields)
+	values := map[string]string{}
+	for name, field := range fields {
+		switch value := fmt.Sprint(field); {
+		case slices.Contains([]string{"checkpoint_dir", "savefile", "keep", "eval_val_every", "replanned", "variant", "accurate_gpu_timing"}, name):
+		case (c.Run == nil || c.Run.ImportedFrom != "") && !slices.Contains([]string{"model", "rnn_size", "num_layers"}, name):
+		case value != "" && slices.Contains([]string{"data", "val_data", "init_from"}, name):
+			values[name] = withoutFolder(value)
+		default:
+			values[name] = cmp.Or(visible(value), "–")
+		}
+	}
+	return values
+}
+
+// listDifferences fills in the options that two runs are known to differ in, the architecture first.
+func (c *comparison) listDifferences(options []map[string]string) {
+	values := map[string][]string{}
+	for _, run := range options {
+		for name, value := range run {
+			if !slices.Contains(values[name], value) {
+				values[name] = append(values[name], value)
+			}
+		}
+	}
+	first := []string{"rnn_size", "num_layers", "model"} // backwards
+	c.Options = slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return len(values[name]) < 2 })
+	slices.SortStableFunc(c.Options, func(a, b string) int { return slices.Index(first, b) - slices.Index(first, a) })
+	for i := range c.Rows {
+		for _, name := range c.Options {
+			c.Rows[i].Values = append(c.Rows[i].Values, cmp.Or(options[i][name], "?"))
+		}
+	}
+}
+
+// rank sorts the rows: the largest group first, and the best of each group first.
+func (c *comparison) rank() {
+	var groups []lossBasis
+	sizes := map[lossBasis]int{}
+	for _, row := range c.Rows {
+		if math.IsInf(row.loss, 1) {
+			continue
+		}
+		if sizes[row.basis]++; sizes[row.basis] == 1 {
+			groups = append(groups, row.basis)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b lossBasis) int { return sizes[b] - sizes[a] })
+	groupOf := func(row runRow) int {
+		if math.IsInf(row.loss, 1) {
+			return len(groups)
+		}
+		return slices.Index(groups, row.basis)
+	}
+	slices.SortStableFunc(c.Rows, func(a, b runRow) int { return cmp.Or(groupOf(a)-groupOf(b), cmp.Compare(a.loss, b.loss)) })
+	for i, row := range c.Rows {
+		if group := groupOf(row); group < len(groups) {
+			c.Rows[i].IsBest = sizes[row.basis] > 1 && (i == 0 || groupOf(c.Rows[i-1]) != group)
+			if len(groups) > 1 {
+				c.Rows[i].Group = fmt.Sprint("group ", group+1)
+			}
+		}
+	}
+	if len(groups) < 2 {
+		return
+	}
+	var causes []string
+	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.heldOut != groups[0].heldOut }) {
+		causes = append(causes, "held-out text")
+	}
+	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.vocab != groups[0].vocab }) {
+		causes = append(causes, "vocabulary")
+	}
+	c.Warning = fmt.Sprintf("Losses compare only within each of %d groups, since the runs differ in their %s. "+
+		"On one corpus, give all runs the same -val_frac and -holdout_batch, or the same -val_data.", len(groups), strings.Join(causes, " and "))
+}

@@ -1,0 +1,83 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/charrnn/charrnn/checkpoints"
+)
+
+// yardstick is a loss on the held-out text.
+type yardstick struct {
+	Name    string
+	Loss    float64
+	Percent float64 // of the largest
+	IsModel bool
+}
+
+// yardsticks sets a model's validation loss beside those of two that have learnt less.
+func (s subject) yardsticks() []yardstick {
+	c := s.Checkpoint
+	loss, ok := c.ValLoss()
+	if !ok {
+		return nil
+	}
+	all := []yardstick{{Name: "a blind guess", Loss: math.Log(float64(c.Model.Vocab - len(c.Vocab.Labels())))}}
+	if s.corpus.whole != nil && s.corpus.err == nil {
+		all = append(all, yardstick{Name: "symbol frequencies", Loss: s.unigramLoss()})
+	}
+	all = append(all, yardstick{Name: "this model", Loss: loss, IsModel: true})
+	for i := range all {
+		all[i].Percent = math.Round(100 * all[i].Loss / max(all[0].Loss, loss, 1e-9))
+	}
+	return all
+}
+
+// unigramLoss scores the held-out text by how often each symbol occurs in the corpus, plus one.
+func (s subject) unigramLoss() float64 {
+	const maxScored = 2_500_000 // as in a validation
+	corpus := s.corpus.whole
+	counts := corpus.SymbolCounts()
+	if end, ok := corpus.Vocab.EndID(); ok {
+		counts[end] += corpus.ItemCount()
+	}
+	total, scored := 0.0, 0
+	for id := range targetsOf(s.corpus.val, s.corpus.rows*s.corpus.steps) {
+		total -= math.Log(float64(counts[id]+1) / float64(corpus.Len()+len(counts)))
+		if scored++; scored == maxScored {
+			break
+		}
+	}
+	return total / float64(scored)
+}
+
+// verdict says whether more training would have helped.
+func verdict(run *checkpoints.Run) string {
+	// A change counts if it is this share of the loss. It is judged over the last quarter of the steps.
+	const minPoints, minFall, minRise = 3, 0.003, 0.01
+	var points []checkpoints.Validation
+	if run != nil {
+		points = slices.DeleteFunc(slices.Clone(run.Validations), func(v checkpoints.Validation) bool { return !isDrawable(v.Loss) })
+	}
+	switch {
+	case len(points) == 0:
+		return "No validation is recorded, so there is no telling whether training was done."
+	case len(points) < minPoints:
+		return fmt.Sprintf("There are too few validations (%d) to tell whether training was done. A lower -eval_val_every gives more.", len(points))
+	}
+	byLoss := func(a, b checkpoints.Validation) int { return cmp.Compare(a.Loss, b.Loss) }
+	last, best, early := points[len(points)-1], slices.MinFunc(points, byLoss), 1
+	for early < len(points)-1 && points[early].Step <= last.Step/4*3 {
+		early++
+	}
+	switch before := slices.MinFunc(points[:early], byLoss); {
+	case last.Loss > best.Loss*(1+minRise):
+		return fmt.Sprintf("Validation loss had levelled off by step %s, and then rose from %.3f to %.3f: the model was overfitting. More text or -dropout would help, and more steps would not.",
+			withCommas(best.Step), best.Loss, last.Loss)
+	case best.Loss < before.Loss*(1-minFall):
+		return fmt.Sprintf("Validation loss was still falling, by %.3f since step %s, so a longer run should do better.", before.Loss-best.Loss, withCommas(points[early-1].Step))
+	}
+	return fmt.Sprintf("Validation loss had levelled off near %.3f, so more steps alone would gain little.", best.Loss)
+}

@@ -1,0 +1,166 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/sample"
+)
+
+// A sample has this many symbols, or for a list, items.
+const sampleLength, sampleItems = 400, 20
+
+// sampleText is one box of generated text.
+type sampleText struct {
+	Temperature float64
+	Passages    []passage
+}
+
+type passage struct {
+	Text   string
+	Copied bool // from the corpus
+}
+
+// sample generates a text of some length, or from the model of a list, a number of items.
+func (s subject) sample(ctx context.Context, temperature float64, length, items int) (texts []sample.Text, err error) {
+	const linesPerItem = 10 // about a poem's
+	options := sample.Options{Length: length, Temperature: temperature, Seed: s.Seed}
+	if s.Checkpoint.List != nil {
+		options.N = items
+	}
+	if s.Checkpoint.List != nil && s.Checkpoint.Vocab.Multiline() {
+		options.N = items / linesPerItem
+	}
+	model := sample.NewModel(s.Checkpoint, s.Target)
+	defer model.Close()
+	err = model.GenerateEach(ctx, options, func(text sample.Text) error {
+		texts = append(texts, text)
+		return nil
+	})
+	return texts, err
+}
+
+// markedSamples returns a sample for each temperature, and a sentence on what is marked in them.
+func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (samples []sampleText, legend string, err error) {
+	c, groups := s.Checkpoint, make([][]sample.Text, len(temperatures))
+	finder := newCopyFinder(c.Vocab)
+	for i, temperature := range temperatures {
+		if groups[i], err = s.sample(ctx, temperature, sampleLength, sampleItems); err != nil {
+			return nil, "", err
+		}
+		for _, text := range groups[i] {
+			finder.seek(text.Text)
+		}
+	}
+	var marked []string
+	if c.List.Len() > 0 {
+		marked = append(marked, "items that are in the list")
+	}
+	if s.corpus.whole != nil && finder.scan(s.corpus.whole) == nil {
+		marked = append(marked, fmt.Sprintf("passages of %d symbols or more that are in the corpus", finder.length))
+	}
+	separator := "\n"
+	if c.Vocab.Multiline() {
+		separator = "\n-----\n"
+	}
+	for i, texts := range groups {
+		shown := sampleText{Temperature: temperatures[i]}
+		for k, text := range texts {
+			if k > 0 {
+				shown.Passages = append(shown.Passages, passage{Text: separator})
+			}
+			if c.List.Has(text.Text) {
+				shown.Passages = append(shown.Passages, passage{visible(text.Text), true})
+			} else {
+				shown.Passages = append(shown.Passages, finder.split(text.Text)...)
+			}
+		}
+		samples = append(samples, shown)
+	}
+	if marked != nil {
+		legend = "Marked as copied are " + strings.Join(marked, ", and ") + "."
+	}
+	return samples, legend, nil
+}
+
+// copyFinder finds the runs of symbols that some texts share with a corpus, by a rolling hash.
+type copyFinder struct {
+	vocab  data.Vocab
+	length int             // of a run
+	found  map[uint64]bool // has each run that is sought
+	filter []bool          // by a hash's top bits, which rules out most runs faster than a map
+}
+
+const filterBits = 20
+
+func newCopyFinder(vocab data.Vocab) *copyFinder {
+	length := 30 // about six words, which seldom recur by chance
+	if vocab.Size() > 1000 {
+		length = 10 // as much in a script such as Chinese
+	}
+	return &copyFinder{vocab, length, map[uint64]bool{}, make([]bool, 1<<filterBits)}
+}
+
+// newHasher returns a function that takes each id in turn, and returns the hash of the run that ends with it.
+func (f *copyFinder) newHasher() func(id int32) uint64 {
+	const base = 0x9e3779b97f4a7c15
+	hash, power, window, at := uint64(0), uint64(1), make([]uint64, f.length), 0
+	for range f.length {
+		power *= base
+	}
+	return func(id int32) uint64 {
+		hash = (hash + uint64(id+1) - window[at]*power) * base
+		window[at], at = uint64(id+1), (at+1)%f.length
+		return hash
+	}
+}
+
+func (f *copyFinder) seek(text string) {
+	next := f.newHasher()
+	for i, id := range idsOf(f.vocab, text, len(text)) {
+		if hash := next(id); i+1 >= f.length {
+			f.found[hash], f.filter[hash>>(64-filterBits)] = false, true
+		}
+	}
+}
+
+func (f *copyFinder) scan(corpus *data.Corpus) error {
+	const steps = 4096
+	splits, err := corpus.SplitBy(1, steps, data.Holdout{TrainFrac: 1, Tail: true})
+	next := f.newHasher()
+	for id := range targetsOf(splits.Train, steps) {
+		if hash := next(id); f.filter[hash>>(64-filterBits)] {
+			if _, sought := f.found[hash]; sought {
+				f.found[hash] = true
+			}
+		}
+	}
+	return err
+}
+
+// split cuts a text that was sought into what is copied and what is not.
+func (f *copyFinder) split(text string) (passages []passage) {
+	ids, next := idsOf(f.vocab, text, len(text)), f.newHasher()
+	copied := make([]bool, len(ids))
+	for i, id := range ids {
+		if f.found[next(id)] {
+			for k := max(i+1-f.length, 0); k <= i; k++ {
+				copied[k] = true
+			}
+		}
+	}
+	for i, id := range ids {
+		symbol := f.vocab.Append(nil, id)
+		if n := len(passages); n == 0 || passages[n-1].Copied != copied[i] && utf8.RuneStart(symbol[0]) {
+			passages = append(passages, passage{Copied: copied[i]})
+		}
+		passages[len(passages)-1].Text += string(symbol)
+	}
+	for i := range passages {
+		passages[i].Text = visible(passages[i].Text)
+	}
+	return passages
+}
