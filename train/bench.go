@@ -63,7 +63,7 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 	if err != nil {
 		return nil, err
 	}
-	if err := j.agree(corpus, nil); err != nil {
+	if err := j.checkRanksAgree(corpus, nil); err != nil {
 		return nil, err
 	}
 	if err := j.fitCorpus(corpus); err != nil {
@@ -87,8 +87,7 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 
 func (j Job) benchOn(ctx context.Context, target backends.Target, corpus *data.Corpus, o BenchOptions) (Timing, error) {
 	j.Options.Precision = cmp.Or(target.Precision, j.Options.Precision)
-	target.Group = j.Target.Group
-	w, err := openWorker(target, j.Options, corpus)
+	w, err := openWorker(j.ranks().join(target), &j.Options, corpus)
 	if err != nil {
 		return Timing{}, err
 	}
@@ -112,14 +111,14 @@ func (j Job) benchCorpus(ctx context.Context) (*data.Corpus, error) {
 }
 
 func (w *worker) bench(ctx context.Context, steps int) (Timing, error) {
-	if err := w.session.Write(backends.Params, w.options.firstParams(w.config)); err != nil {
+	if err := w.session.Write(backends.Params, w.options.initialParams(w.config)); err != nil {
 		return Timing{}, err
 	}
 	taken := 0
 	timeSteps := func(n int) (time.Duration, error) {
 		start := time.Now()
 		for range n {
-			if _, stop := w.group.Poll(ctx); stop != nil {
+			if _, stop := w.ranks.allReduceStatus(ctx); stop != nil {
 				return 0, stop
 			}
 			taken++
@@ -129,13 +128,15 @@ func (w *worker) bench(ctx context.Context, steps int) (Timing, error) {
 		return time.Since(start), err
 	}
 
-	warmUp, _ := w.group.Poll(ctx) // timeSteps sees to a stop
+	warmUp, err := w.ranks.allReduceStatus(ctx)
 	now := warmUp
-	for taken < warmUpSteps || now.Sub(warmUp) < warmUpTime {
-		if _, err := timeSteps(1); err != nil {
-			return Timing{}, err
+	for err == nil && (taken < warmUpSteps || now.Sub(warmUp) < warmUpTime) {
+		if _, err = timeSteps(1); err == nil {
+			now, err = w.ranks.allReduceStatus(ctx)
 		}
-		now, _ = w.group.Poll(ctx)
+	}
+	if err != nil {
+		return Timing{}, err
 	}
 	if steps <= 0 {
 		steps = max(int(benchTime*time.Duration(taken)/now.Sub(warmUp)), benchSteps)

@@ -24,9 +24,9 @@ type Budget struct {
 }
 
 const (
-	// A measurement takes this share of the budget, up to longestTrial.
-	trialShare   = 0.003
-	longestTrial = 500 * time.Millisecond
+	// A measurement takes this share of the budget, up to maxTrial.
+	trialShare = 0.003
+	maxTrial   = 500 * time.Millisecond
 	// Speed for each weight differs between sizes, on a GPU greatly, so a chosen size whose weights are farSize
 	// times more or fewer than the measured one's is measured in its turn. The smallest goes first, for slow devices.
 	maxTrials, farSize = 4, 1.7
@@ -81,10 +81,10 @@ func (j *Job) chooseFirstBatch(corpus *data.Corpus) {
 	if o.holdsOutStrips() && o.HoldoutBatch == "" {
 		o.HoldoutBatch = formatShape(o.BatchSize, o.SeqLength)
 	}
-	given(j.Budget.Given).chooseFirstBatch(o, newWorkload(corpus, *o), j.Target.Group.Size())
+	given(j.Budget.Given).chooseFirstBatch(o, newWorkload(corpus, *o), j.ranks().count())
 }
 
-// planBudget chooses the rest of j's options, after chooseMethod and chooseFirstBatch,
+// planBudget chooses the rest of j's options, after chooseOptimizer and chooseFirstBatch,
 // for a budget whose time started at began.
 func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Time) (*pacer, error) {
 	o := &j.Options
@@ -93,7 +93,7 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 		p.given = append(slices.Clip(p.given), "rnn_size", "num_layers")
 	}
 	p.load = newWorkload(corpus, *o)
-	choose(p.given, "rnn_size", &o.RNNSize, smallestSize)
+	choose(p.given, "rnn_size", &o.RNNSize, minSize)
 	if err := p.chooseSize(ctx); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 	if o.HoldoutBatch == formatShape(o.BatchSize, o.SeqLength) && !slices.Contains(p.given, "holdout_batch") {
 		o.HoldoutBatch = ""
 	}
-	p.given.choosePace(o, p.load)
+	p.given.chooseHyperparameters(o, p.load)
 	p.spaceValidations()
 	if o.Variant == "" && j.Target.Variant == "" && j.Budget.Time < minTunedBudget {
 		o.Variant = untuned
@@ -149,7 +149,7 @@ func (p *planner) chooseRows(ctx context.Context) error {
 	o := &p.job.Options
 	for !slices.Contains(p.given, "batch_size") {
 		symbols, seen := float64(o.BatchSize*o.SeqLength), p.load.seen(*o)
-		needed := batchMargin * batchWorth(symbols, seen) / batchWorth(2*symbols, seen)
+		needed := batchMargin * sampleEfficiency(symbols, seen) / sampleEfficiency(2*symbols, seen)
 		if needed > maxBatchGain || !p.load.holdsBatch(2*o.BatchSize, o.SeqLength) || p.load.endsEarly(*o) {
 			return nil
 		}
@@ -160,7 +160,7 @@ func (p *planner) chooseRows(ctx context.Context) error {
 		doubled.pacer = new(*p.pacer)
 		larger.Options.BatchSize *= 2
 		err := doubled.measure(ctx, &larger)
-		if isStop(ctx, err) || err != nil && p.job.Target.Group.Size() > 1 {
+		if isStop(ctx, err) || err != nil && p.job.ranks().count() > 1 {
 			return err
 		}
 		if err != nil || doubled.symbolsPerSecond < needed*p.symbolsPerSecond { // it may not even fit
@@ -178,19 +178,23 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
 		o.Variant = untuned
 	}
-	w, err := j.open(o, p.corpus)
+	w, err := j.open(&o, p.corpus)
 	if err != nil {
 		return err
 	}
-	stepTime, evalTime, err := w.trial(ctx, min(time.Duration(trialShare*float64(j.Budget.Time)), longestTrial))
+	stepTime, evalTime, err := w.trial(ctx, min(time.Duration(trialShare*float64(j.Budget.Time)), maxTrial))
 	if err := cmp.Or(err, w.session.Close()); err != nil {
+		return err
+	}
+	now, err := j.ranks().broadcastTime()
+	if err != nil {
 		return err
 	}
 	symbols := len(w.batch.Inputs)
 	p.shape, p.symbolsPerSecond = formatShape(o.BatchSize, o.SeqLength), float64(symbols)/stepTime.Seconds()
 	p.expect(stepTime)
 	p.evalSteps, p.valBatches = float64(evalTime)/float64(stepTime), w.valCount()
-	p.stepsLeft = max(float64(p.deadline.Sub(j.now())-closingTime)/float64(stepTime), 1)
+	p.stepsLeft = max(float64(p.deadline.Sub(now)-closingTime)/float64(stepTime), 1)
 
 	p.load.symbols = w.splits.Train.Len() * symbols
 	if o.MaxIters > 0 {
@@ -200,7 +204,7 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 		p.load.epochLimit = min(o.MaxEpochs, cmp.Or(p.load.epochLimit, o.MaxEpochs))
 	}
 	validating := min(minValidations*p.evalSteps*float64(p.valBatches), minValidations*maxValShare*p.stepsLeft)
-	p.load.weightSymbols = p.load.weights(o) * (p.stepsLeft - validating) * float64(symbols)
+	p.load.computeBudget = p.load.weights(o) * (p.stepsLeft - validating) * float64(symbols)
 	return nil
 }
 
@@ -217,27 +221,30 @@ func (p *planner) spaceValidations() {
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }
 
-// trial trains for about the given time, and returns the times of the quickest step and validation
-// batch. So short a trial says little of a busy machine's usual speed, which keepPace finds out.
+// trial trains for about the given time, and returns the times of the minTime step and validation
+// batch. So short a trial says little of a busy machine's usual speed, which replan finds out.
 func (w *worker) trial(ctx context.Context, limit time.Duration) (step, eval time.Duration, err error) {
-	if err := w.session.Write(backends.Params, w.options.firstParams(w.config)); err != nil {
+	if err := w.session.Write(backends.Params, w.options.initialParams(w.config)); err != nil {
 		return 0, 0, err
 	}
-	if step, err = w.quickest(ctx, limit, w.step); err != nil {
+	if step, err = w.minTime(ctx, limit, w.step); err != nil {
 		return 0, 0, err
 	}
-	eval, err = w.quickest(ctx, 0, func(int) { w.session.Eval(w.batch) })
+	eval, err = w.minTime(ctx, 0, func(int) { w.session.Eval(w.batch) })
 	return step, eval, err
 }
 
-// quickest queues and awaits some work, at least twice and until limit has passed, and returns its least time.
-func (w *worker) quickest(ctx context.Context, limit time.Duration, queue func(run int)) (time.Duration, error) {
+// minTime queues and awaits some work, at least twice and until limit has passed, and returns its least time.
+func (w *worker) minTime(ctx context.Context, limit time.Duration, queue func(run int)) (time.Duration, error) {
 	var times []time.Duration
-	start, _ := w.group.Poll(ctx) // the next one says the same
+	start, err := w.ranks.allReduceStatus(ctx)
+	if err != nil {
+		return 0, err
+	}
 	for began := start; len(times) < 2 || began.Sub(start) < limit; {
 		queue(len(times) + 1)
 		_, err := w.wait()
-		now, stop := w.group.Poll(ctx)
+		now, stop := w.ranks.allReduceStatus(ctx)
 		if err := cmp.Or(err, stop); err != nil {
 			return 0, err
 		}

@@ -2,7 +2,6 @@ package train
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"strings"
 	"testing"
@@ -41,20 +40,19 @@ func TestPacingKeepsThePast(t *testing.T) {
 	pace := func(step, stepsLeft int) *trainer {
 		const stepTime = time.Hour // long enough that the test's own time does not count
 		run, now := *started, time.Now()
-		run.state.Step = step
+		run.job, run.state.Step = new(*started.job), step
 		run.pacer = &pacer{
 			lookedAt: now.Add(-time.Duration(step) * stepTime), deadline: now.Add(time.Duration(stepsLeft) * stepTime),
 			load: workload{vocab: 10, symbols: 1e9},
 		}
-		must(t, run.keepPace(now))
+		run.replan(now)
 		return &run
 	}
 	for step := 1; step < planned; step += 7 {
 		for _, stepsLeft := range []int{0, planned / 10, planned, 100 * planned} {
 			run := pace(step, stepsLeft)
-			var recorded Options
-			must(t, json.Unmarshal(run.state.Options, &recorded))
-			if recorded != run.job.Options || run.lastStep() <= step || stepsLeft == 0 && run.lastStep() != step+1 {
+			recorded := run.job.Options
+			if run.lastStep() <= step || stepsLeft == 0 && run.lastStep() != step+1 {
 				t.Fatalf("at step %d with %d left, the run ends at %d", step, stepsLeft, run.lastStep())
 			}
 			for past := 1; past <= step; past++ {
@@ -86,14 +84,14 @@ func paced(t *testing.T, firstGuess float64, stepTime func(step int) time.Durati
 	var took time.Duration
 	var shares []float64
 	for step := 1; step <= run.lastStep(); step++ {
-		shares = append(shares, run.job.Options.rateShare(step, perEpoch))
+		shares = append(shares, run.job.Options.learningRateFactor(step, perEpoch))
 		if run.state.Step, took = step, took+stepTime(step); step < run.lastStep() {
-			must(t, run.keepPace(began.Add(took)))
+			run.replan(began.Add(took))
 		}
 	}
 	must(t, run.job.Options.Validate())
 	for i, share := range shares {
-		if again := run.job.Options.rateShare(i+1, perEpoch); again != share || i > 0 && share > shares[i-1] {
+		if again := run.job.Options.learningRateFactor(i+1, perEpoch); again != share || i > 0 && share > shares[i-1] {
 			t.Fatalf("step %d had %g of the rate, and %+v gives it %g", i+1, share, run.job.Options, again)
 		}
 	}
@@ -118,7 +116,7 @@ func TestARunUsesItsTimeAndEndsItsSchedule(t *testing.T) {
 		for _, firstGuess := range []float64{1, 10, 40} { // epochs, of about 400 steps
 			run, took, notices := paced(t, firstGuess, stepTime)
 			o := run.job.Options
-			lastShare := o.rateShare(run.lastStep(), run.worker.splits.Train.Len())
+			lastShare := o.learningRateFactor(run.lastStep(), run.worker.splits.Train.Len())
 			if took > time.Hour || took < 57*time.Minute || lastShare > 0.1 || notices != "" || strings.Count(o.Replanned, ":") > 30 {
 				t.Errorf("%s, from a guess of %g epochs: it took %s, ended at %.2f of the rate with %q, and said %q", name, firstGuess, took, lastShare, o.Replanned, notices)
 			}
@@ -192,7 +190,7 @@ func TestASlowFirstStepDoesNotEndABudget(t *testing.T) {
 	run.pacer = &pacer{lookedAt: began, deadline: began.Add(5 * time.Second), valSteps: 30, load: workload{vocab: 10, symbols: 1e9}}
 	run.pacer.expect(10 * time.Millisecond)
 	run.state.Step = 1
-	if must(t, run.keepPace(began.Add(200*time.Millisecond))); run.pacer.cut || run.lastStep() < 200 {
+	if run.replan(began.Add(200 * time.Millisecond)); run.pacer.cut || run.lastStep() < 200 {
 		t.Errorf("the run now ends at step %d", run.lastStep())
 	}
 }
@@ -222,8 +220,8 @@ func TestABudgetFitsItsBatchAroundAGivenLength(t *testing.T) {
 func TestFineTuningGoesOnForManyEpochs(t *testing.T) {
 	o, g := Defaults(), given{"rnn_size", "num_layers"}
 	o.InitFrom, o.RNNSize = "cv", 192
-	g.chooseMethod(&o)
-	g.choosePace(&o, workload{vocab: 40, symbols: 15_000, items: 285, weightSymbols: 1e12})
+	g.chooseOptimizer(&o)
+	g.chooseHyperparameters(&o, workload{vocab: 40, symbols: 15_000, items: 285, computeBudget: 1e12})
 	if o.MaxEpochs != 50 || o.Dropout > 0.15 {
 		t.Errorf("300 items get %g epochs with dropout %g", o.MaxEpochs, o.Dropout)
 	}
@@ -234,21 +232,21 @@ func TestTheRuleFitsTheTimeAndTheCorpus(t *testing.T) {
 		l := workload{
 			vocab:         rapid.IntRange(2, 5000).Draw(t, "vocab"),
 			symbols:       100 << rapid.IntRange(0, 25).Draw(t, "doublings of the corpus"),
-			weightSymbols: float64(int64(1) << rapid.IntRange(25, 60).Draw(t, "doublings of the work")),
+			computeBudget: float64(int64(1) << rapid.IntRange(25, 60).Draw(t, "doublings of the work")),
 		}
 		o, g := Defaults(), given{"optim"}
 		o.Optim = rapid.SampledFrom([]string{"rmsprop", "adamw", "muon"}).Draw(t, "optim")
-		g.chooseMethod(&o)
+		g.chooseOptimizer(&o)
 		g.chooseSize(&o, l)
-		g.choosePace(&o, l)
+		g.chooseHyperparameters(&o, l)
 		if err := o.Validate(); err != nil {
 			t.Fatal(err)
 		}
 		work := o.MaxEpochs * float64(l.symbols) * l.weights(o)
-		if work > 1.001*l.weightSymbols || o.MaxEpochs > mostEpochs {
+		if work > 1.001*l.computeBudget || o.MaxEpochs > maxEpochs {
 			t.Fatalf("%+v does too much", o)
 		}
-		if o.RNNSize > smallestSize && l.weights(o) > mostWeightsPerSymbol*float64(l.symbols) {
+		if o.RNNSize > minSize && l.weights(o) > maxWeightsPerSymbol*float64(l.symbols) {
 			t.Fatalf("%+v is too large for the corpus", o)
 		}
 	})
@@ -257,8 +255,8 @@ func TestTheRuleFitsTheTimeAndTheCorpus(t *testing.T) {
 func TestShortItemsTradeDropoutForLargerSteps(t *testing.T) {
 	chosen := func(shortItems bool) Options {
 		o := Defaults()
-		given{}.chooseMethod(&o)
-		given{}.choosePace(&o, workload{vocab: 27, symbols: 200_000, weightSymbols: 1e12, shortItems: shortItems})
+		given{}.chooseOptimizer(&o)
+		given{}.chooseHyperparameters(&o, workload{vocab: 27, symbols: 200_000, computeBudget: 1e12, shortItems: shortItems})
 		return o
 	}
 	if list, text := chosen(true), chosen(false); list.Dropout <= 0 || list.Dropout >= text.Dropout || list.LearningRate <= text.LearningRate {
@@ -269,7 +267,7 @@ func TestShortItemsTradeDropoutForLargerSteps(t *testing.T) {
 func TestRareSymbolsHardlyShrinkTheModel(t *testing.T) {
 	size := func(l workload) int {
 		o := Defaults()
-		l.symbols, l.weightSymbols = 100_000, 1e12
+		l.symbols, l.computeBudget = 100_000, 1e12
 		given(nil).chooseSize(&o, l)
 		return o.RNNSize
 	}

@@ -40,12 +40,6 @@ func (o Options) readingFlags() map[string]any {
 
 // loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
 func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
-	if j.Text == "" && slices.Contains(strings.Split(j.Options.Data, data.SourceSeparator), "-") && j.Target.Group.Size() > 1 {
-		return nil, stdinShared("data")
-	}
-	if j.Options.ValData == "-" && j.Target.Group.Size() > 1 {
-		return nil, stdinShared("val_data")
-	}
 	options := j.Options.LoadOptions()
 	options.Stdin, options.Notify = j.Stdin, j.notify
 	if c != nil {
@@ -53,6 +47,11 @@ func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.C
 	}
 	if j.Text != "" {
 		j.Options.Data, options.Stdin = "-", strings.NewReader(j.Text)
+	} else if err := j.ranks().checkStdin("data", j.Options.Data); err != nil {
+		return nil, err
+	}
+	if err := j.ranks().checkStdin("val_data", j.Options.ValData); err != nil {
+		return nil, err
 	}
 	return data.Load(ctx, j.Options.Data, options)
 }

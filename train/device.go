@@ -13,7 +13,7 @@ import (
 const untuned = "default"
 
 // open opens a worker, says how its device was chosen, and keeps j to that device.
-func (j *Job) open(o Options, corpus *data.Corpus) (*worker, error) {
+func (j *Job) open(o *Options, corpus *data.Corpus) (*worker, error) {
 	w, err := openToSave(j.Target, o, corpus)
 	if err != nil {
 		return nil, err
@@ -46,9 +46,8 @@ func (j *Job) returnToDevice(run *checkpoints.Run) {
 		return
 	}
 	recorded := backends.Device{Backend: run.Backend, GPUID: run.GPUID, Name: run.Device}
-	target := recorded.Target()
-	target.Threads, target.Group = j.Target.Threads, j.Target.Group
-	if target.Group.Size() > 1 {
+	target := j.ranks().join(recorded.Target())
+	if target.Threads = j.Target.Threads; j.ranks().count() > 1 {
 		target.GPUID = nil // each rank takes its own
 	}
 	if found, err := target.Devices(); err == nil && found[0].Name == recorded.Name {
@@ -58,9 +57,9 @@ func (j *Job) returnToDevice(run *checkpoints.Run) {
 	j.notify(fmt.Sprintf("this run was on %s, which is no longer there; it goes on with the fastest device here", recorded))
 }
 
-// settlePrecision goes back to fp32, which every device has, if a run has moved to a device that
+// resolvePrecision goes back to fp32, which every device has, if a run has moved to a device that
 // lacks its recorded precision.
-func (j *Job) settlePrecision(c *checkpoints.Checkpoint) {
+func (j *Job) resolvePrecision(c *checkpoints.Checkpoint) {
 	precision := j.Options.Precision
 	if was, err := Recorded(c); err != nil || precision != was.Precision || precision == "fp32" {
 		return
@@ -73,8 +72,8 @@ func (j *Job) settlePrecision(c *checkpoints.Checkpoint) {
 	j.notify(fmt.Sprintf("this run used %s products, which its new device lacks; it goes on with fp32", precision))
 }
 
-// settleVariant drops the recorded variant if the run has moved to another device or precision.
-func (j *Job) settleVariant(c *checkpoints.Checkpoint) {
+// resolveVariant drops the recorded variant if the run has moved to another device or precision.
+func (j *Job) resolveVariant(c *checkpoints.Checkpoint) {
 	was, err := Recorded(c)
 	if err != nil || was.Variant == "" || j.Options.Variant != was.Variant {
 		return
@@ -89,7 +88,7 @@ func (j *Job) settleVariant(c *checkpoints.Checkpoint) {
 
 // deviceFailed follows a driver's error with the way to go on.
 func (t *trainer) deviceFailed(err error) error {
-	if !t.job.leads() {
+	if !t.job.ranks().isRoot() {
 		return err // rank 0 knows the checkpoints
 	}
 	return fmt.Errorf("%w\ntraining stopped after step %d; %s", err, t.state.Step, t.lastGood())

@@ -9,19 +9,19 @@ import (
 
 const (
 	// With fewer batches than this, the one that validation takes is too much of the text.
-	fewestValidated = 5
+	minValidated = 5
 	// Once a batch must shrink, it shrinks until there are this many,
 	shrunkBatches = 10
 	// but a text that cannot give each of them this many symbols is refused.
 	shrunkSymbols = 10
 	// With fewer items than this, a twentieth of a list is not even one.
-	fewestItems = 20
+	minItems = 20
 )
 
 // skipValidationIfFew lets a trained model be fine-tuned on a list that has no item to spare.
 func (j *Job) skipValidationIfFew(corpus *data.Corpus) {
 	o, items := &j.Options, corpus.ItemCount()
-	if o.InitFrom != "" && o.Lines && items < fewestItems && o.ValData == "" && o.TrainFrac < 1 {
+	if o.InitFrom != "" && o.Lines && items < minItems && o.ValData == "" && o.TrainFrac < 1 {
 		j.notify(fmt.Sprintf("the list has too few items (%d) to hold any out, so there is no validation", items))
 		o.TrainFrac, o.ValFrac = 1, 0
 	}
@@ -32,9 +32,9 @@ func (j *Job) fitCorpus(corpus *data.Corpus) error {
 	o, items, symbols := &j.Options, corpus.ItemCount(), corpus.Len()
 	if o.Lines && o.InitFrom != "" {
 		symbols = max(symbols, shrunkBatches*shrunkSymbols) // one short item will do, since a list's batches are padded
-	} else if o.Lines && items < fewestItems {
+	} else if o.Lines && items < minItems {
 		return fmt.Errorf("a list needs at least %d distinct items, and the corpus has %d; give a longer one (200 items or more work well), "+
-			"fine-tune a trained model with -init_from, or leave out %s to learn it as one text", fewestItems, items, o.listFlag())
+			"fine-tune a trained model with -init_from, or leave out %s to learn it as one text", minItems, items, o.listFlag())
 	}
 	if err := j.fit(symbols); err != nil {
 		return err
@@ -86,7 +86,7 @@ func (o Options) fitShape(symbols, rows, steps int) (fittedRows, fittedSteps int
 	trainFrac, valFrac := o.shares()
 	needed := math.Ceil(1 / trainFrac)
 	if valFrac > 0 {
-		needed = max(needed, min(fewestValidated, math.Ceil(1/valFrac)))
+		needed = max(needed, min(minValidated, math.Ceil(1/valFrac)))
 	}
 	if batches() >= needed {
 		return rows, steps, nil

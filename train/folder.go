@@ -25,8 +25,8 @@ func (t *trainer) noteOtherRuns() {
 	}
 }
 
-// noteRewinding warns that a run is resumed from before its latest checkpoint.
-func (t *trainer) noteRewinding() {
+// noteRewind warns that a run is resumed from before its latest checkpoint.
+func (t *trainer) noteRewind() {
 	dir := t.job.Options.CheckpointDir
 	entries, _ := checkpoints.Entries(dir)
 	for _, e := range slices.Backward(entries) {

@@ -8,8 +8,8 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-// adoptSource loads Options.InitFrom, if set, and fits the options to it.
-func (j *Job) adoptSource() (*checkpoints.Checkpoint, error) {
+// loadInitFrom loads Options.InitFrom, if set, and fits the options to it.
+func (j *Job) loadInitFrom() (*checkpoints.Checkpoint, error) {
 	if j.Options.InitFrom == "" {
 		return nil, nil
 	}
@@ -50,9 +50,9 @@ func (j Job) extendVocab(corpus *data.Corpus, known data.Vocab) error {
 	return corpus.Remap(vocab)
 }
 
-// transplant copies source's weights into params, which belong to a model of the same
+// copyWeights copies source's weights into params, which belong to a model of the same
 // architecture whose vocabulary extends source's. The weights of new symbols of text stay as they are.
-func transplant(params []float32, config model.Config, vocab data.Vocab, source *checkpoints.Checkpoint) {
+func copyWeights(params []float32, config model.Config, vocab data.Vocab, source *checkpoints.Checkpoint) {
 	to, from := config.Layout(), source.Model.Layout()
 
 	// The first tensor and the last two depend on the vocabulary. All between them are alike.

@@ -107,7 +107,7 @@ func (j Job) Resume(ctx context.Context, c *checkpoints.Checkpoint) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
-	t.noteRewinding()
+	t.noteRewind()
 	return t.run(ctx)
 }
 

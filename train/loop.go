@@ -14,9 +14,9 @@ const (
 	saveEvery = 15 * time.Minute
 	// maxValSymbols bounds the time that a validation takes on a huge corpus.
 	maxValSymbols = 2_500_000
-	// A model that guesses has a loss under 15. One over hopelessLoss is no spike: the weights are
+	// A model that guesses has a loss under 15. One over divergedLoss is no spike: the weights are
 	// ruined, even where saturated gates keep every number finite.
-	hopelessLoss = 1e6
+	divergedLoss = 1e6
 	// A run overfits once this many validations in a row are worse than the best by overfitMargin.
 	overfitPatience = 5
 	overfitMargin   = 1.01
@@ -24,14 +24,14 @@ const (
 
 // trainer is a run in progress.
 type trainer struct {
-	job    Job
+	job    *Job // the one owner of the run's options
 	corpus *data.Corpus
 	list   *checkpoints.List // nil for a text
 	worker *worker
 	pruner *checkpoints.Pruner // nil unless Options.Keep is set
 
-	// state is all that resuming needs, but for the parameters, moments and carried state, which
-	// stay on the device until a save. Its Step counts the steps whose losses have been collected.
+	// state is all that resuming needs, but for the options, and for the parameters, moments and hidden state,
+	// which stay on the device until a save. Its Step counts the steps whose losses have been collected.
 	state checkpoints.Run
 
 	pacer *pacer // nil without a budget
@@ -54,12 +54,6 @@ func (t *trainer) run(ctx context.Context) (Result, error) {
 	if count := t.worker.valCount(); count < plan.ValBatches {
 		t.job.notify(fmt.Sprintf("to save time, each validation scores the first %d of its %d batches", count, plan.ValBatches))
 	}
-	now := t.job.now()
-	t.savedStep, t.savedAt, t.collectedAt = t.state.Step, now, now
-	if t.pacer != nil {
-		t.pacer.lookedAt = now
-	}
-
 	err := t.loop(ctx)
 	if err == nil && t.pacer != nil {
 		t.explainEnd()
@@ -74,11 +68,19 @@ func (t *trainer) run(ctx context.Context) (Result, error) {
 }
 
 func (t *trainer) loop(ctx context.Context) error {
-	options, last := t.job.Options, t.lastStep()
+	options, ranks, last := &t.job.Options, t.job.ranks(), t.lastStep()
+	now, err := ranks.broadcastTime()
+	if err != nil {
+		return err
+	}
+	t.savedStep, t.savedAt, t.collectedAt = t.state.Step, now, now
+	if t.pacer != nil {
+		t.pacer.lookedAt = now
+	}
 	due := func(step int) bool { return step == last || step%options.EvalValEvery == 0 }
 
 	first := t.state.Step + 1
-	if first > 1 && due(first-1) && t.owesValidation() {
+	if first > 1 && due(first-1) && t.needsValidation() {
 		// The run was stopped in the middle of this validation.
 		if err := t.checkpoint(ctx); err != nil {
 			return err
@@ -86,14 +88,17 @@ func (t *trainer) loop(ctx context.Context) error {
 	}
 	for step := first; step <= last; step++ {
 		t.worker.step(step)
-		now, stop := t.worker.group.Poll(ctx)
+		now, stop := ranks.allReduceStatus(ctx)
 		if stop == nil && !due(step) && step > first && !options.AccurateGPUTiming && now.Sub(t.collectedAt) < collectEvery {
 			continue
 		}
-		err := t.collect()
-		requested := err == nil && t.saveRequested()
+		if err := t.collect(); err != nil {
+			return err
+		}
+		requested, err := ranks.allReduceOr(t.saveRequested())
 		switch {
 		case err != nil:
+			err = t.deviceFailed(err)
 		case due(step):
 			err = t.checkpoint(ctx)
 		case stop != nil || requested || now.Sub(t.savedAt) >= t.saveEvery:
@@ -102,13 +107,11 @@ func (t *trainer) loop(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if now, stop = t.worker.group.Poll(ctx); stop != nil && t.savedStep == step && step < last {
+		if now, stop = ranks.allReduceStatus(ctx); stop != nil && t.savedStep == step && step < last {
 			return stop
 		}
 		if t.pacer != nil && step < last {
-			if err := t.keepPace(now); err != nil {
-				return err
-			}
+			t.replan(now)
 		}
 		t.collectedAt, last = now, t.lastStep()
 	}
@@ -125,7 +128,7 @@ func (t *trainer) collect() error {
 	}
 	ended, stepTime := time.Since(t.began), time.Since(t.collectedAt)/time.Duration(max(len(losses), 1))
 	for i, loss := range losses {
-		if !hopeful(float64(loss)) {
+		if !notDiverged(float64(loss)) {
 			return t.diverged(t.state.Step+1, fmt.Sprintf("the loss is %.3g", loss))
 		}
 		t.state.Step++
@@ -136,10 +139,10 @@ func (t *trainer) collect() error {
 	return nil
 }
 
-// hopeful is false for NaN too.
-func hopeful(loss float64) bool { return loss < hopelessLoss }
+// notDiverged is false for NaN too.
+func notDiverged(loss float64) bool { return loss < divergedLoss }
 
-func (t *trainer) owesValidation() bool {
+func (t *trainer) needsValidation() bool {
 	done := t.state.Validations
 	return t.worker.splits.Val.Len() > 0 && (len(done) == 0 || done[len(done)-1].Step != t.state.Step)
 }
@@ -147,7 +150,7 @@ func (t *trainer) owesValidation() bool {
 // checkpoint validates and saves. If ctx cuts the validation short, it saves without the loss.
 func (t *trainer) checkpoint(ctx context.Context) error {
 	var interrupted error
-	if t.owesValidation() {
+	if t.needsValidation() {
 		if err := t.validate(ctx); isStop(ctx, err) {
 			interrupted = err
 		} else if err != nil {
@@ -175,7 +178,7 @@ func (t *trainer) validate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !hopeful(loss) {
+	if !notDiverged(loss) {
 		return t.diverged(t.state.Step, fmt.Sprintf("the validation loss is %.3g", loss))
 	}
 	t.state.Seconds = time.Since(t.began).Seconds()

@@ -19,7 +19,7 @@ var freeMemory = func() uint64 {
 }
 
 // openToSave is openWorker, but also refuses a model that would fail at its first save.
-func openToSave(target backends.Target, o Options, corpus *data.Corpus) (*worker, error) {
+func openToSave(target backends.Target, o *Options, corpus *data.Corpus) (*worker, error) {
 	before, available := allocated(), freeMemory()
 	w, err := openWorker(target, o, corpus)
 	if err != nil {

@@ -55,22 +55,22 @@ type Options struct {
 
 	Init  string `json:"init"`  // uniform for model.Config.Init, or scaled for InitScaled
 	Optim string `json:"optim"` // rmsprop, adamw or muon
-	// Schedule is step, for the two options on decay below, or linear: a steady rate that falls to
+	// Schedule is step, for the two options on decay below, or linear: a constant learning rate that decays to
 	// zero over the last 70% of MaxEpochs.
 	Schedule string `json:"schedule"`
 	// Replanned lists the ends that a linear schedule had before MaxEpochs, as in "900:3000,2100:2900":
-	// up to step 900, the rate fell towards zero at step 3000. A Budget sets it when the speed changes.
+	// up to step 900, the learning rate decayed towards zero at step 3000. A Budget sets it when the speed changes.
 	Replanned   string  `json:"replanned"`
-	Warmup      int     `json:"warmup"`       // steps over which the rate first rises
+	Warmup      int     `json:"warmup"`       // steps of linear learning rate warm-up
 	WeightDecay float64 `json:"weight_decay"` // for adamw and muon
 	// EmbeddingRate is the multiple of the learning rate that adamw and muon give the first layer's input weights; 0 for 5.
 	EmbeddingRate float64 `json:"embedding_rate"`
-	GradNorm      float64 `json:"grad_norm"` // the limit on the length of the mean loss's gradient; 0 for none
+	GradNorm      float64 `json:"grad_norm"` // the L2 norm that the mean loss's gradient is clipped to; 0 for none
 
 	LearningRate           float64 `json:"learning_rate"`
-	LearningRateDecay      float64 `json:"learning_rate_decay"`       // multiplies the rate at an epoch's end
+	LearningRateDecay      float64 `json:"learning_rate_decay"`       // multiplies the learning rate at an epoch's end
 	LearningRateDecayAfter float64 `json:"learning_rate_decay_after"` // the first epoch whose end does so
-	DecayRate              float64 `json:"decay_rate"`                // of the mean squared gradient
+	DecayRate              float64 `json:"decay_rate"`                // of the squared-gradient average: RMSprop's alpha, Adam's beta2
 	GradClip               float64 `json:"grad_clip"`
 	Dropout                float64 `json:"dropout"`
 	Seed                   int64   `json:"seed"`
@@ -241,7 +241,7 @@ func (o Options) config(vocab int) model.Config {
 	return model.Config{Cell: o.Model, Vocab: vocab, Hidden: o.RNNSize, Layers: o.NumLayers}
 }
 
-func (o Options) firstParams(config model.Config) []float32 {
+func (o Options) initialParams(config model.Config) []float32 {
 	if o.Init == "scaled" {
 		return config.InitScaled(uint64(o.Seed))
 	}

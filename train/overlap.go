@@ -21,7 +21,7 @@ const (
 
 // noteOverlap warns if a new run, or the checkpoint that it starts from, trains on its validation text.
 func (j Job) noteOverlap(ctx context.Context, corpus *data.Corpus, source *checkpoints.Checkpoint) {
-	if !j.leads() || source == nil && !j.Options.canRepeat() {
+	if !j.ranks().isRoot() || source == nil && !j.Options.canRepeat() {
 		return
 	}
 	splits, err := j.Options.Split(corpus)

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -15,7 +14,7 @@ const (
 	closingTime = 250 * time.Millisecond
 	// A plan leaves this share of the time left unused, since speed varies.
 	spareShare = 0.03
-	// Once the rate is falling, each change of plan lengthens the command that repeats the run. So the
+	// Once the learning rate is decaying, each change of plan lengthens the command that repeats the run. So the
 	// plan is kept unless the steps left are wrong by this share, and by minReplanShare of the whole run.
 	replanShare, minReplanShare = 0.12, 0.006
 	// Steps that take pauseFactor times as long as expected, and pauseTime more, were held up by
@@ -63,15 +62,15 @@ func (p *pacer) stepTime(step int, now time.Time) float64 {
 	return max(p.nanos/p.steps, 1)
 }
 
-// keepPace fits the end of the run to the speed so far. It changes only options that, had they
+// replan fits the end of the run to the speed so far. It changes only options that, had they
 // been given at the start, would have led to the same steps.
-func (t *trainer) keepPace(now time.Time) (err error) {
+func (t *trainer) replan(now time.Time) {
 	p, o := t.pacer, t.job.Options
 	step, perEpoch := t.state.Step, t.worker.splits.Train.Len()
 	stepTime := p.stepTime(step, now)
 	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - p.valSteps
 
-	// With no time left for the rate to fall in, the plan stands, so that the run can be resumed.
+	// With no time left for the learning rate to decay in, the plan stands, so that the run can be resumed.
 	if !p.cut && left >= 2 && !slices.Contains(p.given, "max_epochs") {
 		epochs := rounded(min((float64(step)+left*(1-spareShare))/float64(perEpoch), p.load.usefulEpochs(o)), epochDigits)
 		revised := o.replanned(step, perEpoch, epochs)
@@ -85,11 +84,7 @@ func (t *trainer) keepPace(now time.Time) (err error) {
 	if last := step + max(int(left), 1); left < 2*float64(collectEvery)/stepTime+2 && last < o.lastStep(perEpoch) {
 		o.MaxIters, p.cut = last, true
 	}
-	if o != t.job.Options {
-		t.job.Options, t.worker.options = o, o
-		t.state.Options, err = json.Marshal(o)
-	}
-	return err
+	t.job.Options = o
 }
 
 // explainEnd says why a finished run did not take the time that it was given, or did not finish its plan.
@@ -110,15 +105,15 @@ func (t *trainer) explainEnd() {
 		t.job.notify(fmt.Sprintf("the budget was too short to start, validate and save; the run took %s more", -spare.Round(10*time.Millisecond)))
 	case spare > margin && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
 		reason := fmt.Sprintf("with this much text, a budget stops at %g epochs; -max_epochs allows more", o.MaxEpochs)
-		if t.pastItsBest() {
+		if t.isPastBestLoss() {
 			reason = "validation shows that more training would only overfit"
 		}
 		t.job.notify(fmt.Sprintf("finished %s early: %s", spare.Round(time.Second), reason))
 	}
 }
 
-// pastItsBest reports whether the last validation was clearly worse than an earlier one.
-func (t *trainer) pastItsBest() bool {
+// isPastBestLoss reports whether the last validation was clearly worse than an earlier one.
+func (t *trainer) isPastBestLoss() bool {
 	done := t.state.Validations
 	return slices.ContainsFunc(done, func(v checkpoints.Validation) bool { return v.Loss*overfitMargin < done[len(done)-1].Loss })
 }

@@ -9,6 +9,8 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
@@ -16,16 +18,42 @@ import (
 	"github.com/charrnn/charrnn/data"
 )
 
-// Under MPI every rank runs the same loop on whole batches, and the Session does the sharing. So
-// that all take the same turns, whatever decides by the clock or by a context asks Group.Poll.
+// This file is all that training knows of MPI. Every rank runs the same loop on whole batches, and the
+// Session shares out the rows. So that all ranks take the same branches, whatever depends on the
+// clock, a context or a signal is decided by a collective call.
 
-// leads reports whether this is the process that saves.
-func (j Job) leads() bool { return j.Target.Group.Rank() == 0 }
+// ranks is the processes of a run. Without a launcher there is one, and no call communicates.
+type ranks struct{ group *backends.Group }
 
-// now is the time that all ranks go by. A failure among them shows in the next use of a Session.
-func (j Job) now() time.Time {
-	now, _ := j.Target.Group.Poll(context.Background())
-	return now
+func ranksOf(target backends.Target) ranks { return ranks{target.Group} }
+
+func (j Job) ranks() ranks { return ranksOf(j.Target) }
+
+func (r ranks) count() int { return r.group.Size() }
+
+// isRoot reports whether this is rank 0, the one that saves.
+func (r ranks) isRoot() bool { return r.group.Rank() == 0 }
+
+// join returns a target that is shared among these ranks.
+func (r ranks) join(target backends.Target) backends.Target {
+	target.Group = r.group
+	return target
+}
+
+// allReduceStatus is collective: every rank must call it at the same point. It returns the time on
+// rank 0's clock, and an error if any rank has failed or its ctx is done.
+func (r ranks) allReduceStatus(ctx context.Context) (time.Time, error) { return r.group.Poll(ctx) }
+
+// broadcastTime is allReduceStatus where a request to stop has to wait.
+func (r ranks) broadcastTime() (time.Time, error) { return r.allReduceStatus(context.Background()) }
+
+// allReduceOr is collective. It reports whether any rank has passed true.
+func (r ranks) allReduceOr(own bool) (bool, error) {
+	if r.count() == 1 {
+		return own, nil
+	}
+	all, err := r.group.Gather(strconv.FormatBool(own))
+	return slices.Contains(all, "true"), err
 }
 
 // isStop reports whether err is a request to stop, made to this rank or to another.
@@ -33,15 +61,18 @@ func isStop(ctx context.Context, err error) bool {
 	return errors.Is(err, context.Canceled) || ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
 }
 
-// followSave is the part that the other ranks take in rank 0's save.
-func (t *trainer) followSave() error {
-	_, err := t.worker.session.Read(backends.Carry)
-	t.savedStep, t.savedAt = t.state.Step, t.job.now()
+// gatherHiddenState is the part that the other ranks take in rank 0's save.
+func gatherHiddenState(session *backends.Session) error {
+	_, err := session.Read(backends.Carry)
 	return err
 }
 
-func stdinShared(option string) error {
-	return &OptionError{option, "cannot be standard input with several ranks, since only one can read it; name a file"}
+// checkStdin refuses standard input for a text that every rank must read.
+func (r ranks) checkStdin(option, source string) error {
+	if r.count() > 1 && slices.Contains(strings.Split(source, data.SourceSeparator), "-") {
+		return &OptionError{option, "cannot be standard input with several ranks, since only one can read it; name a file"}
+	}
+	return nil
 }
 
 // task is what ranks must have in common. Paths may differ, so files count by their contents.
@@ -52,9 +83,9 @@ type task struct {
 	Weights string // that the run starts from, if any
 }
 
-// agree refuses to go on unless every rank has the same options, corpus and checkpoint, if any.
-func (j Job) agree(corpus *data.Corpus, from *checkpoints.Checkpoint) error {
-	if j.Target.Group.Size() == 1 {
+// checkRanksAgree is collective. It refuses to go on unless every rank has the same options, corpus and checkpoint, if any.
+func (j Job) checkRanksAgree(corpus *data.Corpus, from *checkpoints.Checkpoint) error {
+	if j.ranks().count() == 1 {
 		return nil
 	}
 	text, err := json.Marshal(j.task(corpus, from))

@@ -13,17 +13,17 @@ import (
 const (
 	// A model should see this many symbols for each weight. With fewer, a smaller one does better.
 	symbolsPerWeight = 9
-	// Past these, a model learns the corpus by heart whatever the dropout. Strain is the weights
-	// for each symbol of the corpus, times the epochs.
-	mostWeightsPerSymbol = 2.6
-	mostStrain           = 60
-	mostEpochs           = 40
+	// Past these, a model learns the corpus by heart whatever the dropout. The second is
+	// parameters x epochs / symbols of the corpus, which also sets the dropout and the weight decay.
+	maxWeightsPerSymbol     = 2.6
+	maxParamEpochsPerSymbol = 60
+	maxEpochs               = 40
 	// A trained model is large for a small corpus whatever we do, and its steps are smaller, so only its epochs are limited.
-	maxFineTuningEpochs, maxFineTuningStrain = 50, 12
+	maxFineTuningEpochs, maxFineTuningParamEpochs = 50, 12
 
 	shortItem = 16
 
-	smallestSize, sizeStep, largestSize = 32, 16, 1024
+	minSize, sizeStep, maxSize = 32, 16, 1024
 	// With less work than this, in weights times symbols, one wide layer beats two narrow ones.
 	twoLayerWork = 5e11
 
@@ -45,7 +45,7 @@ type workload struct {
 	vocab, symbols int     // of the text to train on
 	rareSymbols    int     // of the vocabulary
 	items          int     // to train on; 0 for a text
-	weightSymbols  float64 // what the time allows: the product of weights and symbols seen
+	computeBudget  float64 // what the time allows: weights times symbols seen
 	epochLimit     float64 // from MaxIters; 0 for none
 }
 
@@ -77,15 +77,15 @@ func (l workload) holdsBatch(rows, steps int) bool {
 
 // seen is the symbols that a run will train on.
 func (l workload) seen(o Options) float64 {
-	return min(l.weightSymbols/l.weights(o), l.usefulEpochs(o)*float64(l.symbols))
+	return min(l.computeBudget/l.weights(o), l.usefulEpochs(o)*float64(l.symbols))
 }
 
 // endsEarly reports whether the corpus limits a run, so that more speed would not help it.
-func (l workload) endsEarly(o Options) bool { return l.seen(o) < l.weightSymbols/l.weights(o) }
+func (l workload) endsEarly(o Options) bool { return l.seen(o) < l.computeBudget/l.weights(o) }
 
-// batchWorth is what a symbol teaches in a batch of some size, beside what it would in a tiny one.
-// The batch at which that is half grows with the length of the run.
-func batchWorth(batch, seen float64) float64 { return 1 / (1 + batch/(3.3*math.Sqrt(seen))) }
+// sampleEfficiency is how much a symbol teaches in a batch of some size, relative to a tiny batch.
+// It is one half at the critical batch size, which grows with the length of the run.
+func sampleEfficiency(batch, seen float64) float64 { return 1 / (1 + batch/(3.3*math.Sqrt(seen))) }
 
 func (l workload) weights(o Options) float64 {
 	return flopsPerSymbol(o.config(l.vocab)) / flopsPerWeight
@@ -101,7 +101,7 @@ func (l workload) usefulEpochs(o Options) float64 {
 	if o.InitFrom != "" {
 		return min(maxFineTuningEpochs, cmp.Or(l.epochLimit, maxFineTuningEpochs))
 	}
-	return min(max(1, mostStrain*float64(l.symbols)/l.learntWeights(o)), mostEpochs, cmp.Or(l.epochLimit, mostEpochs))
+	return min(max(1, maxParamEpochsPerSymbol*float64(l.symbols)/l.learntWeights(o)), maxEpochs, cmp.Or(l.epochLimit, maxEpochs))
 }
 
 // given is the JSON names of the options that the rule must leave alone.
@@ -113,8 +113,8 @@ func choose[T any](g given, name string, option *T, value T) {
 	}
 }
 
-// chooseMethod sets the options that do not depend on the work.
-func (g given) chooseMethod(o *Options) {
+// chooseOptimizer sets the options that do not depend on the work.
+func (g given) chooseOptimizer(o *Options) {
 	choose(g, "precision", &o.Precision, "auto")
 	choose(g, "optim", &o.Optim, "muon")
 	choose(g, "init", &o.Init, "scaled")
@@ -144,28 +144,28 @@ func (g given) chooseFirstBatch(o *Options, l workload, ranks int) {
 func (g given) chooseSize(o *Options, l workload) {
 	if !slices.Contains(g, "rnn_size") { // a size that is given goes with the usual layers
 		layers := 2
-		if l.weightSymbols < twoLayerWork {
+		if l.computeBudget < twoLayerWork {
 			layers = 1
 		}
 		choose(g, "num_layers", &o.NumLayers, layers)
 	}
-	suits := func(size int) bool {
+	fits := func(size int) bool {
 		tried := *o
 		tried.RNNSize = size
 		weights := l.weights(tried)
-		seen := min(l.weightSymbols/weights, cmp.Or(l.epochLimit, mostEpochs)*float64(l.symbols))
+		seen := min(l.computeBudget/weights, cmp.Or(l.epochLimit, maxEpochs)*float64(l.symbols))
 		if slices.Contains(g, "max_epochs") {
 			asked := o.MaxEpochs * float64(l.symbols)
-			if l.weightSymbols/weights < asked {
+			if l.computeBudget/weights < asked {
 				return false
 			}
 			seen = asked
 		}
 		learnt := l.learntWeights(tried)
-		return seen >= symbolsPerWeight*learnt && learnt <= mostWeightsPerSymbol*float64(l.symbols)
+		return seen >= symbolsPerWeight*learnt && learnt <= maxWeightsPerSymbol*float64(l.symbols)
 	}
-	size := smallestSize
-	for size < largestSize && suits(size+sizeStep) {
+	size := minSize
+	for size < maxSize && fits(size+sizeStep) {
 		size += sizeStep
 	}
 	choose(g, "rnn_size", &o.RNNSize, size)
@@ -174,8 +174,8 @@ func (g given) chooseSize(o *Options, l workload) {
 	}
 }
 
-// choosePace sets the options that follow from the size and the length of the run.
-func (g given) choosePace(o *Options, l workload) {
+// chooseHyperparameters sets the options that follow from the size and the length of the run.
+func (g given) chooseHyperparameters(o *Options, l workload) {
 	weights := l.learntWeights(*o)
 	choose(g, "max_epochs", &o.MaxEpochs, rounded(l.seen(*o)/float64(l.symbols), epochDigits))
 	if !o.Lines {
@@ -184,37 +184,37 @@ func (g given) choosePace(o *Options, l workload) {
 	steps := o.MaxEpochs * float64(l.symbols) / float64(o.BatchSize*o.SeqLength)
 	choose(g, "warmup", &o.Warmup, int(min(30, steps/10)))
 
-	strain, dropout := min(o.MaxEpochs*weights/float64(l.symbols), 3*mostStrain), 0.0
+	paramEpochsPerSymbol, dropout := min(o.MaxEpochs*weights/float64(l.symbols), 3*maxParamEpochsPerSymbol), 0.0
 	if o.InitFrom != "" { // most of the weights hold what they have already learnt
-		strain = min(strain, maxFineTuningStrain)
+		paramEpochsPerSymbol = min(paramEpochsPerSymbol, maxFineTuningParamEpochs)
 	}
-	if o.MaxEpochs > 2 && strain > 2 { // before that, little is learnt by heart
-		dropout = math.Round(3.5*math.Sqrt(strain)) / 100
+	if o.MaxEpochs > 2 && paramEpochsPerSymbol > 2 { // before that, little is learnt by heart
+		dropout = math.Round(3.5*math.Sqrt(paramEpochsPerSymbol)) / 100
 	}
-	// Shuffled short items do better when larger steps, and so more decay, replace half the dropout.
-	bolder := l.shortItems && o.Optim == "muon"
-	if bolder {
+	// Shuffled short items do better when a higher learning rate, and so more weight decay, replaces half the dropout.
+	isShortList := l.shortItems && o.Optim == "muon"
+	if isShortList {
 		dropout = math.Round(100*dropout/2) / 100
 	}
 	choose(g, "dropout", &o.Dropout, dropout)
 
-	// Wider models and longer runs want smaller steps.
-	rate := 0.018 * math.Pow(128/float64(max(o.RNNSize, 96)), 0.6) * math.Pow(1000/max(steps, 1000), 0.3)
-	if bolder || o.NumLayers == 1 {
-		rate *= 2
+	// Wider models and longer runs need a lower learning rate.
+	learningRate := 0.018 * math.Pow(128/float64(max(o.RNNSize, 96)), 0.6) * math.Pow(1000/max(steps, 1000), 0.3)
+	if isShortList || o.NumLayers == 1 {
+		learningRate *= 2
 	}
 	switch o.Optim {
 	case "adamw":
-		rate *= 0.8
+		learningRate *= 0.8
 	case "rmsprop":
-		rate *= 0.3
+		learningRate *= 0.3
 	}
 	if o.Model == "rnn" || o.InitFrom != "" { // no gates to steady it, or much to lose
-		rate *= 0.3
+		learningRate *= 0.3
 	}
-	choose(g, "learning_rate", &o.LearningRate, rounded(rate, 2))
+	choose(g, "learning_rate", &o.LearningRate, rounded(learningRate, 2))
 	if o.Optim != "rmsprop" {
-		choose(g, "weight_decay", &o.WeightDecay, rounded(0.06+strain/45, 2))
+		choose(g, "weight_decay", &o.WeightDecay, rounded(0.06+paramEpochsPerSymbol/45, 2))
 	}
 }
 

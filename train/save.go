@@ -1,10 +1,10 @@
 package train
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
@@ -12,16 +12,32 @@ import (
 
 // save writes a checkpoint of the current step. No step may be queued.
 func (t *trainer) save() error {
-	if !t.job.leads() {
-		return t.followSave()
+	var err error
+	if t.job.ranks().isRoot() {
+		err = t.writeCheckpoint()
+	} else {
+		err = gatherHiddenState(t.worker.session)
 	}
+	if err != nil {
+		return err
+	}
+	if t.savedAt, err = t.job.ranks().broadcastTime(); err != nil {
+		return t.deviceFailed(err)
+	}
+	t.savedStep = t.state.Step
+	return nil
+}
+
+func (t *trainer) writeCheckpoint() (err error) {
 	run := t.state
 	run.Epoch = t.epoch()
+	if run.Options, err = json.Marshal(t.job.Options); err != nil {
+		return err
+	}
 	c := &checkpoints.Checkpoint{Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Run: &run}
 	for region, values := range map[backends.Region]*[]float32{
 		backends.Params: &c.Params, backends.Moments: &run.Moments, backends.Carry: &run.Carry,
 	} {
-		var err error
 		if *values, err = t.worker.session.Read(region); err != nil {
 			return t.deviceFailed(err)
 		}
@@ -30,7 +46,7 @@ func (t *trainer) save() error {
 		}
 	}
 	// Without a validation, no loss has yet shown what the last update did.
-	if i := slices.IndexFunc(c.Params, func(x float32) bool { return !hopeful(math.Abs(float64(x))) }); i >= 0 {
+	if i := slices.IndexFunc(c.Params, func(x float32) bool { return !notDiverged(math.Abs(float64(x))) }); i >= 0 {
 		return t.diverged(run.Step, fmt.Sprintf("a weight is %.3g", c.Params[i]))
 	}
 	options := t.job.Options
@@ -38,7 +54,6 @@ func (t *trainer) save() error {
 	if err != nil {
 		return fmt.Errorf("%w\ntraining stopped after step %d; %s. Mend the folder, or give another -checkpoint_dir", err, run.Step, t.lastGood())
 	}
-	t.savedStep, t.savedAt = run.Step, t.job.now()
 	t.report(Event{Kind: Saved, Path: path})
 	if t.saves++; t.saves == 1 {
 		t.noteOtherRuns() // one that began at the same time had saved nothing then
@@ -52,18 +67,13 @@ func (t *trainer) save() error {
 	return nil
 }
 
-// saveRequested reports whether any rank has been asked to save since the last call.
-func (t *trainer) saveRequested() bool {
-	requested := false
+// saveRequested reports whether this process has been asked to save since the last call.
+func (t *trainer) saveRequested() (requested bool) {
 	select {
 	case _, requested = <-t.job.SaveRequests:
 	default:
 	}
-	if t.job.Target.Group.Size() == 1 {
-		return requested
-	}
-	answers, _ := t.job.Target.Group.Gather(strconv.FormatBool(requested)) // a failure shows in the next step
-	return slices.Contains(answers, "true")
+	return requested
 }
 
 func (t *trainer) snapshot() (*checkpoints.Checkpoint, error) {

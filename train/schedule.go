@@ -10,8 +10,8 @@ import (
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
-// fallingShare is the part of a run over which the linear schedule's rate falls.
-const fallingShare = 0.7
+// decayFraction is the part of a run over which the linear schedule's rate falls.
+const decayFraction = 0.7
 
 // epochSteps is the steps in MaxEpochs, when an epoch has the given number.
 func (o Options) epochSteps(perEpoch int) int {
@@ -27,9 +27,9 @@ func (o Options) lastStep(perEpoch int) int {
 	return o.epochSteps(perEpoch)
 }
 
-// steadyUntil reports whether MaxEpochs has had no bearing on the rate up to a step.
-func (o Options) steadyUntil(step, perEpoch int) bool {
-	return o.Schedule != "linear" || o.Replanned == "" && o.linearShare(step, perEpoch) == 1
+// constantUntil reports whether MaxEpochs has had no bearing on the rate up to a step.
+func (o Options) constantUntil(step, perEpoch int) bool {
+	return o.Schedule != "linear" || o.Replanned == "" && o.linearDecayFactor(step, perEpoch) == 1
 }
 
 // earlierPlan is an entry of Options.Replanned: up to the step until, the run was to end at the step end.
@@ -59,7 +59,7 @@ func validReplanned(list string) bool {
 func (o Options) replanned(step, perEpoch int, maxEpochs float64) Options {
 	revised := o
 	revised.MaxEpochs = maxEpochs
-	if !o.steadyUntil(step, perEpoch) || !revised.steadyUntil(step, perEpoch) {
+	if !o.constantUntil(step, perEpoch) || !revised.constantUntil(step, perEpoch) {
 		revised.Replanned = strings.TrimPrefix(fmt.Sprintf("%s,%d:%d", o.Replanned, step, o.epochSteps(perEpoch)), ",")
 	}
 	return revised
@@ -73,16 +73,16 @@ func (o *Options) dropOldPlans(c *checkpoints.Checkpoint) {
 	}
 }
 
-// linearShare is the linear schedule. After each change of plan, the rate falls straight from
+// linearDecayFactor is the linear schedule. After each change of plan, the rate falls straight from
 // where it was to zero at the new end.
-func (o Options) linearShare(step, perEpoch int) float64 {
+func (o Options) linearDecayFactor(step, perEpoch int) float64 {
 	share, from := 1.0, 0
 	for list := o.Replanned; ; {
 		plan := earlierPlan{step, o.epochSteps(perEpoch)}
 		if list != "" {
 			plan, list, _ = nextPlan(list) // Validate has checked it
 		}
-		falling := fallingShare * float64(plan.end)
+		falling := decayFraction * float64(plan.end)
 		if from > 0 {
 			falling = max(float64(plan.end-from+1), 1)
 		}
@@ -93,11 +93,11 @@ func (o Options) linearShare(step, perEpoch int) float64 {
 	}
 }
 
-// rateShare is the part of LearningRate that a step takes.
-func (o Options) rateShare(step, perEpoch int) float64 {
+// learningRateFactor is the part of LearningRate that a step takes.
+func (o Options) learningRateFactor(step, perEpoch int) float64 {
 	warm := min(float64(step)/float64(max(o.Warmup, 1)), 1)
 	if o.Schedule == "linear" {
-		return warm * o.linearShare(step, perEpoch)
+		return warm * o.linearDecayFactor(step, perEpoch)
 	}
 	ended := float64((step - 1) / perEpoch)
 	firstToDecay := max(math.Ceil(o.LearningRateDecayAfter), 1)
@@ -105,7 +105,7 @@ func (o Options) rateShare(step, perEpoch int) float64 {
 }
 
 func (o Options) learningRate(step, perEpoch int) float64 {
-	return o.LearningRate * o.rateShare(step, perEpoch)
+	return o.LearningRate * o.learningRateFactor(step, perEpoch)
 }
 
 // optimizer is the update of a step, counted from 1.

@@ -42,7 +42,7 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if j.Target.Auto() {
 		j.Target.Backend = "cpu"
 	}
-	w, err := openWorker(j.Target, j.Options, corpus)
+	w, err := openWorker(j.Target, &j.Options, corpus)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -3,7 +3,6 @@ package train
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -15,11 +14,14 @@ import (
 
 // start prepares a new run.
 func (j Job) start(ctx context.Context) (*trainer, error) {
-	began := j.now()
+	began, err := j.ranks().broadcastTime()
+	if err != nil {
+		return nil, err
+	}
 	j.Report = withoutRepeats(j.Report)
 	j.Options.normalizeItems()
 	if j.Budget.Time > 0 {
-		given(j.Budget.Given).chooseMethod(&j.Options)
+		given(j.Budget.Given).chooseOptimizer(&j.Options)
 		if err := j.Budget.check(j.Options); err != nil {
 			return nil, err
 		}
@@ -27,7 +29,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err := j.Options.Validate(); err != nil {
 		return nil, err
 	}
-	source, err := j.adoptSource()
+	source, err := j.loadInitFrom()
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +37,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := j.agree(corpus, source); err != nil {
+	if err := j.checkRanksAgree(corpus, source); err != nil {
 		return nil, err
 	}
 	for _, advice := range corpus.Advice() {
@@ -65,9 +67,9 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	}
 	run := checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC()}
 	t, err := j.newTrainer(corpus, list, run, func(w *worker) error {
-		params := j.Options.firstParams(w.config)
+		params := j.Options.initialParams(w.config)
 		if source != nil {
-			transplant(params, w.config, corpus.Vocab, source)
+			copyWeights(params, w.config, corpus.Vocab, source)
 		}
 		return w.session.Write(backends.Params, params)
 	})
@@ -92,7 +94,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	if err != nil {
 		return nil, err
 	}
-	if err := j.agree(corpus, c); err != nil {
+	if err := j.checkRanksAgree(corpus, c); err != nil {
 		return nil, err
 	}
 	// Fitting comes first, so that the flags that started a shrunken run also resume it.
@@ -107,11 +109,11 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	}
 	j.Options.dropOldPlans(c)
 	j.returnToDevice(c.Run)
-	j.settlePrecision(c)
-	j.settleVariant(c)
+	j.resolvePrecision(c)
+	j.resolveVariant(c)
 	run := *c.Run
 	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
-	run.ValSeconds, run.Moments, run.Carry = slices.Clone(run.ValSeconds), nil, nil
+	run.ValSeconds, run.Options, run.Moments, run.Carry = slices.Clone(run.ValSeconds), nil, nil, nil
 	return j.newTrainer(corpus, c.List, run, func(w *worker) error {
 		if err := w.session.Write(backends.Params, c.Params); err != nil {
 			return err
@@ -125,7 +127,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
 func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
-	w, err := j.open(j.Options, corpus)
+	w, err := j.open(&j.Options, corpus)
 	if err != nil {
 		return nil, err
 	}
@@ -134,13 +136,10 @@ func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpo
 	if corpus.Val != nil {
 		j.Options.ValData, run.ValSHA256 = corpus.Val.Source, corpus.Val.SHA256
 	}
-	if j.Target.Group.Size() == 1 { // ranks have each their own, and never time them
+	if j.ranks().count() == 1 { // ranks have each their own, and never time them
 		j.Options.Variant = device.Variant
 	}
-	if run.Options, err = json.Marshal(j.Options); err == nil {
-		err = load(w)
-	}
-	if err == nil && j.leads() {
+	if err = load(w); err == nil && j.ranks().isRoot() {
 		err = checkpoints.Prepare(j.Options.CheckpointDir)
 	}
 	if err != nil {
@@ -148,9 +147,9 @@ func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpo
 	}
 	run.Corpus, run.CorpusSHA256, run.CorpusFiles = corpus.Source, corpus.SHA256, corpus.Files
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
-	t := &trainer{job: j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
+	t := &trainer{job: &j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
 	t.began = time.Now().Add(-time.Duration(run.Seconds * float64(time.Second)))
-	if j.leads() && j.Options.Keep > 0 {
+	if j.ranks().isRoot() && j.Options.Keep > 0 {
 		t.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
 	}
 	return t, nil

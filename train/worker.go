@@ -15,17 +15,17 @@ const collectEvery = 100 * time.Millisecond
 
 // worker feeds a corpus to a Session. Training, timing and scoring all go through it.
 type worker struct {
-	options Options
+	options *Options // its owner's, so that a change of plan takes effect at the next step
 	config  model.Config
 	splits  data.Splits
 	session *backends.Session
-	group   *backends.Group
+	ranks   ranks
 	batch   backends.Batch
 	losses  []float32
 }
 
 // openWorker opens a Session whose parameters are yet to be written.
-func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker, error) {
+func openWorker(target backends.Target, o *Options, corpus *data.Corpus) (*worker, error) {
 	splits, err := o.Split(corpus)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func openWorker(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	if o.needsResets() {
 		batch.Resets = make([]bool, positions)
 	}
-	return &worker{options: o, config: config, splits: splits, session: session, group: target.Group, batch: batch}, nil
+	return &worker{options: o, config: config, splits: splits, session: session, ranks: ranksOf(target), batch: batch}, nil
 }
 
 // fill makes w.batch the batch with the given index, and returns the number of its targets.
@@ -97,7 +97,7 @@ func (w *worker) score(ctx context.Context, batches data.Batches, count int, pro
 	var sum float64
 	var collected time.Time
 	for i := range count {
-		now, stop := w.group.Poll(ctx)
+		now, stop := w.ranks.allReduceStatus(ctx)
 		if stop != nil {
 			return 0, 0, stop
 		}

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	barFrame   = 12 // columns: the percentage, the bar's ends, spaces, and the last one, which may wrap
-	widestBar  = 12
-	usualWidth = 80 // of a terminal that does not say
+	barFrame       = 12 // columns: the percentage, the bar's ends, spaces, and the last one, which may wrap
+	maxBarWidth    = 12
+	defaultColumns = 80 // of a terminal that does not say
 )
 
 // bar is a progress bar that stays on one line of a terminal, however narrow that is or becomes.
@@ -27,8 +27,8 @@ type bar struct {
 	madeFor int // the columns that shown fits
 }
 
-// figureOnBar is a part of the bar's status. Those of the lowest rank go first when room is short.
-type figureOnBar struct {
+// barField is a part of the bar's status. Those of the lowest rank go first when room is short.
+type barField struct {
 	text string
 	rank int
 }
@@ -38,13 +38,13 @@ func newBar(terminal *os.File, steps int) *bar {
 		if columns, _, err := term.GetSize(int(terminal.Fd())); err == nil && columns > 0 {
 			return columns
 		}
-		return usualWidth
+		return defaultColumns
 	}}
 }
 
-func (b *bar) draw(step int, status ...figureOnBar) {
+func (b *bar) draw(step int, status ...barField) {
 	columns := b.columns()
-	width := min(columns/6, widestBar)
+	width := min(columns/6, maxBarWidth)
 	room := columns - barFrame - width
 	if room < 0 {
 		return
@@ -68,7 +68,7 @@ func (b *bar) draw(step int, status ...figureOnBar) {
 	b.shown.Describe(fitStatus(status, room))
 }
 
-func fitStatus(status []figureOnBar, room int) string {
+func fitStatus(status []barField, room int) string {
 	for {
 		var texts []string
 		for _, figure := range status {
@@ -77,8 +77,8 @@ func fitStatus(status []figureOnBar, room int) string {
 		if line := strings.Join(texts, "  "); len(line) <= room {
 			return line
 		}
-		least := slices.MinFunc(status, func(a, b figureOnBar) int { return a.rank - b.rank })
-		status = slices.DeleteFunc(status, func(figure figureOnBar) bool { return figure == least })
+		lowest := slices.MinFunc(status, func(a, b barField) int { return a.rank - b.rank })
+		status = slices.DeleteFunc(status, func(figure barField) bool { return figure == lowest })
 	}
 }
 

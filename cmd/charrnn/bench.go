@@ -86,7 +86,7 @@ func runBench(c *console, f *flags) error {
 	if *markdown && f.json {
 		return usagef("-markdown and -json are different formats; give one of them")
 	}
-	if err := settle(f, &job.Options, train.Defaults()); err != nil {
+	if err := resolveOptions(f, &job.Options, train.Defaults()); err != nil {
 		return err
 	}
 	target, err := device.target()

@@ -13,8 +13,8 @@ import (
 	"github.com/charrnn/charrnn/train"
 )
 
-// settleBudget tells a budget, if there is one, which options the user has chosen.
-func settleBudget(f *flags, job *train.Job) error {
+// resolveBudget tells a budget, if there is one, which options the user has chosen.
+func resolveBudget(f *flags, job *train.Job) error {
 	switch {
 	case !f.given("budget"):
 		return nil

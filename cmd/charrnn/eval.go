@@ -110,7 +110,7 @@ func scoreSplit(f *flags, job *train.Job, c *checkpoints.Checkpoint, split strin
 	if _, err := c.Vocab.LabelID(job.Options.Label); err == nil {
 		return score, usagef("a split is scored with each item under its own label; to score items under -label %s, give them in a FILE", job.Options.Label)
 	}
-	if err := overlay(f, &job.Options, c); err != nil {
+	if err := applyFlagsOver(f, &job.Options, c); err != nil {
 		return score, err
 	}
 	if job.Options.Data == "" {

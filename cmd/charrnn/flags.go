@@ -34,8 +34,8 @@ func newFlags(cmd command, c *console, args []string) *flags {
 }
 
 // parse sets the flags that were given, and returns the operands, of which there must be from
-// least to most.
-func (f *flags) parse(least, most int) ([]string, error) {
+// minOperands to maxOperands.
+func (f *flags) parse(minOperands, maxOperands int) ([]string, error) {
 	var operands []string
 	for args := f.args; len(args) > 0; {
 		arg := args[0]
@@ -52,11 +52,11 @@ func (f *flags) parse(least, most int) ([]string, error) {
 			}
 		}
 	}
-	if len(operands) < least {
+	if len(operands) < minOperands {
 		return nil, usagef("%s needs %s, as in: %s", f.command.name, strings.TrimSuffix(strings.Fields(f.command.operands)[0], "..."), f.command.examples[0])
 	}
-	if len(operands) > most {
-		return nil, usagef("%s did not expect %q; it is used as in: %s", f.command.name, operands[most], f.command.examples[0])
+	if len(operands) > maxOperands {
+		return nil, usagef("%s did not expect %q; it is used as in: %s", f.command.name, operands[maxOperands], f.command.examples[0])
 	}
 	return operands, nil
 }

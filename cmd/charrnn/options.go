@@ -15,7 +15,7 @@ import (
 func addCorpusFlags(f *flags, o *train.Options, without string) {
 	f.StringVar(&o.Data, "data", o.Data, "a file, a folder, - for stdin, or tinyshakespeare, names or gosource (default "+without+")")
 	f.StringVar(&o.Data, "data_dir", o.Data, "the same as -data")
-	f.StringVar(&o.Encoding, "encoding", o.Encoding, "of the corpus: auto, bytes, or a name such as utf-8, windows-1252 or gbk")
+	f.StringVar(&o.Encoding, "encoding", o.Encoding, "the corpus's encoding: auto, bytes, or a name such as utf-8, windows-1252 or gbk")
 	f.BoolVar(&o.Recursive, "recursive", o.Recursive, "read a folder's subfolders too")
 	f.BoolVar(&o.Lines, "lines", o.Lines, "the corpus is a list, with an independent item on each line")
 	f.StringVar(&o.Items, "items", o.Items, "the corpus is a list, and each `line|paragraph|file|word` is an item")
@@ -35,23 +35,23 @@ func addCorpusFlags(f *flags, o *train.Options, without string) {
 // addModelFlags declares the flags that decide the work in a step.
 func addModelFlags(f *flags, o *train.Options) {
 	f.StringVar((*string)(&o.Model), "model", string(o.Model), "lstm, gru or rnn")
-	f.IntVar(&o.RNNSize, "rnn_size", o.RNNSize, "units in a layer")
+	f.IntVar(&o.RNNSize, "rnn_size", o.RNNSize, "hidden size: the units in a layer")
 	f.IntVar(&o.NumLayers, "num_layers", o.NumLayers, "recurrent layers")
-	f.Float64Var(&o.Dropout, "dropout", o.Dropout, "the share of each layer's outputs to drop in training")
-	f.StringVar(&o.Precision, "precision", o.Precision, "of the products: fp32, tf32, fp16, bf16, or auto for the device's fastest")
-	f.StringVar(&o.Variant, "variant", o.Variant, "of a GPU's kernels: default, tune to time them again, or settings as bench -profile shows them (default the fastest)")
-	f.StringVar(&o.Optim, "optim", o.Optim, "rmsprop, adamw or muon")
-	f.Int64Var(&o.Seed, "seed", o.Seed, "of the first weights, the dropout and the order of a list")
+	f.Float64Var(&o.Dropout, "dropout", o.Dropout, "the probability of dropping each of a layer's outputs in training")
+	f.StringVar(&o.Precision, "precision", o.Precision, "what matmuls round their operands to: fp32, tf32, fp16, bf16, or auto for the device's fastest")
+	f.StringVar(&o.Variant, "variant", o.Variant, "which variant of a GPU's kernels to use: default, tune to time them again, or settings as bench -profile shows them (default the fastest)")
+	f.StringVar(&o.Optim, "optim", o.Optim, "the optimizer: rmsprop, adamw or muon")
+	f.Int64Var(&o.Seed, "seed", o.Seed, "random seed for the initial weights, dropout and shuffling")
 }
 
-// settle completes the options that follow from the flags given, and checks them all. The flags
+// resolveOptions completes the options that follow from the flags given, and checks them all. The flags
 // were laid over base: the defaults, or a checkpoint's options.
-func settle(f *flags, o *train.Options, base train.Options) error {
+func resolveOptions(f *flags, o *train.Options, base train.Options) error {
 	if f.given("data", "data_dir") && o.Data == "" {
 		// An unset variable in a script must not train on the default corpus.
 		return usagef(`-data must be a file, a folder, - for stdin or the name of a corpus, not ""`)
 	}
-	if err := settleItems(f, o); err != nil {
+	if err := resolveItemFlags(f, o); err != nil {
 		return err
 	}
 	o.Model = model.Cell(strings.ToLower(string(o.Model)))
@@ -79,8 +79,8 @@ func settle(f *flags, o *train.Options, base train.Options) error {
 // itemFlags make a list of a corpus, as -lines does.
 var itemFlags = []string{"items", "separator", "column", "label"}
 
-// settleItems makes -lines mean -items line, and refuses what contradicts it.
-func settleItems(f *flags, o *train.Options) error {
+// resolveItemFlags makes -lines mean -items line, and refuses what contradicts it.
+func resolveItemFlags(f *flags, o *train.Options) error {
 	o.Items = strings.ToLower(o.Items)
 	for _, name := range itemFlags {
 		switch {
@@ -120,8 +120,8 @@ func takeOperands(f *flags, operands []string) error {
 	return f.Set("data", strings.Join(operands, data.SourceSeparator))
 }
 
-// overlay replaces o, to which f's flags are bound, with c's options and then the flags given, and settles it.
-func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
+// applyFlagsOver replaces o, to which f's flags are bound, with c's options and then the flags given, and resolves the rest.
+func applyFlagsOver(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
 	recorded, err := train.Recorded(c)
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func overlay(f *flags, o *train.Options, c *checkpoints.Checkpoint) error {
 	if o.ValData == "-" && !f.given("val_data") && isTerminal(f.console.stdin) {
 		return usagef("this run read its validation text from standard input; pipe the same text into this command, or name its file with -val_data")
 	}
-	return settle(f, o, recorded)
+	return resolveOptions(f, o, recorded)
 }
 
 // load reads a CHECKPOINT operand. From a folder it takes the file that pick chooses.

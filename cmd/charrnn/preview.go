@@ -51,7 +51,7 @@ func (p *preview) sample(length int) string {
 	if err != nil {
 		return ""
 	}
-	options := sample.Options{Length: length, Temperature: endingTemperature, Seed: defaultSeed}
+	options := sample.Options{Length: length, Temperature: finalSampleTemperature, Seed: defaultSeed}
 	if c.List != nil && !c.Vocab.Multiline() {
 		options.N, options.Length = items, itemLength
 	}

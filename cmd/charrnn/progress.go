@@ -185,10 +185,10 @@ func (p *progress) step(e train.Event) {
 		}
 		symbols := float64(p.plan.Options.BatchSize * p.plan.Options.SeqLength)
 		p.bar.draw(p.onBar(e),
-			figureOnBar{fmt.Sprintf("epoch %.2f", e.Epoch), 1},
-			figureOnBar{fmt.Sprintf("loss %.3f", p.loss), 3},
-			figureOnBar{fmt.Sprintf("%.0fk chars/s", symbols/max(p.seconds, 1e-9)/1000), 0},
-			figureOnBar{fmt.Sprintf("%s left", p.timeLeft(e)), 2})
+			barField{fmt.Sprintf("epoch %.2f", e.Epoch), 1},
+			barField{fmt.Sprintf("loss %.3f", p.loss), 3},
+			barField{fmt.Sprintf("%.0fk chars/s", symbols/max(p.seconds, 1e-9)/1000), 0},
+			barField{fmt.Sprintf("%s left", p.timeLeft(e)), 2})
 	}
 }
 
@@ -196,7 +196,7 @@ func (p *progress) validating(e train.Event) {
 	switch {
 	case e.Done == 1:
 	case p.bar != nil:
-		p.bar.draw(p.onBar(e), figureOnBar{fmt.Sprintf("epoch %.2f", e.Epoch), 0}, figureOnBar{fmt.Sprintf("validating %.0f%%", 100*e.Done), 1})
+		p.bar.draw(p.onBar(e), barField{fmt.Sprintf("epoch %.2f", e.Epoch), 0}, barField{fmt.Sprintf("validating %.0f%%", 100*e.Done), 1})
 	case p.due(lineEvery):
 		p.console.stderr.printf("validating: %.0f%%\n", 100*e.Done)
 	}

@@ -76,7 +76,7 @@ func runSample(c *console, f *flags) error {
 		c.notice("using " + path)
 	}
 	if f.given("primefile") {
-		if options.Prime, err = readPrime(c, *primeFile); err != nil {
+		if options.Prime, err = readPrompt(c, *primeFile); err != nil {
 			return err
 		}
 	}
@@ -173,7 +173,7 @@ func checkSampleFlags(f *flags, o sample.Options) error {
 // maxPrimeBytes takes the default model over a minute to read.
 const maxPrimeBytes = 16 << 20
 
-func readPrime(c *console, name string) (string, error) {
+func readPrompt(c *console, name string) (string, error) {
 	source, err := c.open(name, "the prime")
 	if err != nil {
 		return "", err

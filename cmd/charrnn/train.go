@@ -36,17 +36,17 @@ func addTrainingFlags(f *flags, o *train.Options) {
 	addCorpusFlags(f, o, "tinyshakespeare")
 	addModelFlags(f, o)
 	f.StringVar(&o.InitFrom, "init_from", o.InitFrom, "start a new run from the weights of a `CHECKPOINT`")
-	f.Float64Var(&o.LearningRate, "learning_rate", o.LearningRate, "the optimizer's rate")
-	f.StringVar(&o.Init, "init", o.Init, "the first weights: uniform, or scaled to the size of a layer")
-	f.StringVar(&o.Schedule, "schedule", o.Schedule, "of the rate: step, or linear to fall to zero over the last 70% of -max_epochs")
-	f.IntVar(&o.Warmup, "warmup", o.Warmup, "steps over which the rate first rises")
-	f.Float64Var(&o.WeightDecay, "weight_decay", o.WeightDecay, "of the hidden matrices, with adamw or muon")
+	f.Float64Var(&o.LearningRate, "learning_rate", o.LearningRate, "the optimizer's learning rate")
+	f.StringVar(&o.Init, "init", o.Init, "weight initialization: uniform, or scaled to the size of a layer")
+	f.StringVar(&o.Schedule, "schedule", o.Schedule, "learning rate schedule: step, or linear to decay to zero over the last 70% of -max_epochs")
+	f.IntVar(&o.Warmup, "warmup", o.Warmup, "steps of linear learning rate warm-up")
+	f.Float64Var(&o.WeightDecay, "weight_decay", o.WeightDecay, "decoupled weight decay of the hidden matrices, with adamw or muon")
 	f.Float64Var(&o.EmbeddingRate, "embedding_rate", o.EmbeddingRate, "the multiple of the learning rate that adamw and muon give the first layer's input weights")
-	f.Float64Var(&o.GradNorm, "grad_norm", o.GradNorm, "the limit on the length of the mean loss's gradient (default none)")
-	f.Float64Var(&o.LearningRateDecay, "learning_rate_decay", o.LearningRateDecay, "multiplies the rate at the end of an epoch")
+	f.Float64Var(&o.GradNorm, "grad_norm", o.GradNorm, "clip the gradient to this L2 norm (default none)")
+	f.Float64Var(&o.LearningRateDecay, "learning_rate_decay", o.LearningRateDecay, "multiplies the learning rate at the end of an epoch")
 	f.Float64Var(&o.LearningRateDecayAfter, "learning_rate_decay_after", o.LearningRateDecayAfter, "the first epoch that ends with that decay")
-	f.Float64Var(&o.DecayRate, "decay_rate", o.DecayRate, "of the mean squared gradient")
-	f.Float64Var(&o.GradClip, "grad_clip", o.GradClip, "the limit on each element of the gradient")
+	f.Float64Var(&o.DecayRate, "decay_rate", o.DecayRate, "decay of the squared-gradient average (RMSprop's alpha, Adam's beta2)")
+	f.Float64Var(&o.GradClip, "grad_clip", o.GradClip, "clip each element of the gradient to this size")
 	f.Float64Var(&o.MaxEpochs, "max_epochs", o.MaxEpochs, "passes over the text; may be a fraction")
 	f.IntVar(&o.MaxIters, "max_iters", o.MaxIters, "stop after this step, if that comes first")
 	f.IntVar(&o.EvalValEvery, "eval_val_every", o.EvalValEvery, "steps between validations, each of which saves")
@@ -79,20 +79,20 @@ func runTrain(c *console, f *flags) error {
 	if job.Target, err = device.target(); err != nil {
 		return err
 	}
-	if err := settleBudget(f, &job); err != nil {
+	if err := resolveBudget(f, &job); err != nil {
 		return err
 	}
 	var resumed *checkpoints.Checkpoint
 	switch {
 	case *resume != "":
-		resumed, err = adoptRun(f, &job, *resume)
+		resumed, err = prepareResume(f, &job, *resume)
 	case f.given("resume"):
 		err = usagef("-resume needs a checkpoint, or a folder of them")
 	case job.Options.InitFrom != "":
-		err = adoptSource(f, &job.Options)
+		err = inheritOptions(f, &job.Options)
 	}
 	if err == nil && resumed == nil {
-		err = settle(f, &job.Options, train.Defaults())
+		err = resolveOptions(f, &job.Options, train.Defaults())
 	}
 	if err != nil {
 		return err
@@ -125,20 +125,20 @@ func runTrain(c *console, f *flags) error {
 		}
 		out.printf("\nTo repeat this run:\n  %s%s\n", launcherPrefix(c.group), repeatCommand(result.Options, device))
 	}
-	err = printEnding(out, result.Best, job.Target.Threads)
+	err = printFinalSample(out, result.Best, job.Target.Threads)
 	if job.Budget.Time > 0 && spared && result.Latest != "" {
 		out.printf("For the command that repeats this run:\n  charrnn inspect %s\n", shellPath(result.Latest))
 	}
 	return err
 }
 
-// adoptRun sets job up to continue the run that an operand names, under the flags given.
-func adoptRun(f *flags, job *train.Job, operand string) (*checkpoints.Checkpoint, error) {
+// prepareResume sets job up to continue the run that an operand names, under the flags given.
+func prepareResume(f *flags, job *train.Job, operand string) (*checkpoints.Checkpoint, error) {
 	resumed, path, err := load(operand, checkpoints.Latest)
 	if err != nil {
 		return nil, err
 	}
-	if err := overlay(f, &job.Options, resumed); err != nil {
+	if err := applyFlagsOver(f, &job.Options, resumed); err != nil {
 		return nil, err
 	}
 	if !f.given("checkpoint_dir") {
@@ -151,8 +151,8 @@ func adoptRun(f *flags, job *train.Job, operand string) (*checkpoints.Checkpoint
 	return resumed, nil
 }
 
-// adoptSource takes -dropout, and what an item is, from the checkpoint of -init_from, unless they are given.
-func adoptSource(f *flags, o *train.Options) error {
+// inheritOptions takes -dropout, and what an item is, from the checkpoint of -init_from, unless they are given.
+func inheritOptions(f *flags, o *train.Options) error {
 	source, _, err := load(o.InitFrom, checkpoints.Best)
 	if err != nil {
 		return err
@@ -173,13 +173,13 @@ func adoptSource(f *flags, o *train.Options) error {
 	return err
 }
 
-// The closing sample has endingLength symbols, or for a list, some items of up to that many.
-const endingLength, endingItems, endingLongItems = 300, 10, 2
+// The closing sample has finalSampleLength symbols, or for a list, some items of up to that many.
+const finalSampleLength, finalSampleItems, finalSampleLongItems = 300, 10, 2
 
-const endingTemperature = 0.8
+const finalSampleTemperature = 0.8
 
-// printEnding shows what a finished run has made. So short a text is quickest on the CPU.
-func printEnding(out *output, best string, threads int) error {
+// printFinalSample shows what a finished run has made. So short a text is quickest on the CPU.
+func printFinalSample(out *output, best string, threads int) error {
 	if best == "" {
 		return nil // a finished run, resumed into another folder
 	}
@@ -188,19 +188,19 @@ func printEnding(out *output, best string, threads int) error {
 		return err
 	}
 	var text strings.Builder
-	options := sample.Options{Length: endingLength, Temperature: endingTemperature, Seed: defaultSeed}
-	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -temperature ", endingTemperature)
+	options := sample.Options{Length: finalSampleLength, Temperature: finalSampleTemperature, Seed: defaultSeed}
+	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -temperature ", finalSampleTemperature)
 	if c.List != nil {
-		options.N, options.Novel = endingItems, true
+		options.N, options.Novel = finalSampleItems, true
 		if c.Vocab.Multiline() {
-			options.N = endingLongItems
+			options.N = finalSampleLongItems
 		}
-		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", endingTemperature)
+		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", finalSampleTemperature)
 	}
 	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil && text.Len() == 0 {
 		out.printf("\nThere is no sample: %v\n\n", err) // the run has succeeded all the same
 	} else {
-		out.printf("\nWhat the model writes, at temperature %g:\n\n%s\n\n", endingTemperature, strings.TrimSpace(printable(text.String())))
+		out.printf("\nWhat the model writes, at temperature %g:\n\n%s\n\n", finalSampleTemperature, strings.TrimSpace(printable(text.String())))
 	}
 	if loss, ok := c.ValLoss(); ok {
 		out.printf("Best checkpoint: %s (validation loss %.4f)\n", best, loss)

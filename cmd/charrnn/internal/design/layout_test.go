@@ -86,3 +86,16 @@ func TestEachPackageHasADocComment(t *testing.T) {
 		}
 	}
 }
+
+func TestMPIStaysInOneFileOfTrain(t *testing.T) {
+	s := readSource(t)
+	for _, file := range s.packages["train"] {
+		for node := range ast.Preorder(file) {
+			if selector, ok := node.(*ast.SelectorExpr); ok && strings.EqualFold(selector.Sel.Name, "group") {
+				if at := s.positions.Position(node.Pos()); !strings.HasSuffix(at.Filename, "ranks.go") {
+					t.Errorf("%s uses a Group; go through the type ranks", at)
+				}
+			}
+		}
+	}
+}
