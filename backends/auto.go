@@ -14,184 +14,185 @@ import (
 )
 
 const (
-	// A device is timed for raceTime or raceRuns, whichever ends first.
-	raceTime = 250 * time.Millisecond
-	raceRuns = 50
-	// A device that takes farBehind times as long as the leader is timed no further.
-	farBehind = 4
-	// prepareTime is allowed on top for the first batch of each length.
-	prepareTime = 50 * time.Millisecond
+	// A device is timed for timingBudget or maxTimingRuns, whichever ends first.
+	timingBudget  = 250 * time.Millisecond
+	maxTimingRuns = 50
+	// Timing stops early for a device that takes slowFactor times as long as the fastest so far.
+	slowFactor = 4
+	// setupAllowance is extra time for the first batch of each length, which has to prepare its kernels.
+	setupAllowance = 50 * time.Millisecond
 
-	noRival = time.Duration(math.MaxInt64 / (2 * farBehind))
+	noBestTime = time.Duration(math.MaxInt64 / (2 * slowFactor))
 )
 
-// race finds the fastest of some devices. It keeps an engine open only for a GPU that leads.
-type race struct {
+// deviceSelector finds the fastest of some devices. It keeps an engine open only for a GPU that is the
+// fastest so far.
+type deviceSelector struct {
 	target Target
 	spec   engine.Spec
 
-	leader   running // has no Engine unless a GPU leads
+	bestGPU  running // has no Engine unless a GPU is the fastest so far
 	best     time.Duration
 	timed    map[string]bool             // the GPUs, by name
-	measured map[cache.Key]time.Duration // the GPUs' steps in this run
+	measured map[cache.Key]time.Duration // each GPU's step time, as measured in this run
 	cpuTimed bool
 	times    []string
 	notices  []string
 }
 
-// openFastest times each sound GPU against the CPU. Without one, it just opens the CPU.
+// openFastest times each working GPU against the CPU. If there is none, it just opens the CPU.
 func (t Target) openFastest(spec engine.Spec) (running, error) {
 	t.automatic = true
-	r := race{target: t, spec: spec, best: noRival, timed: map[string]bool{}, measured: map[cache.Key]time.Duration{}}
+	s := deviceSelector{target: t, spec: spec, best: noBestTime, timed: map[string]bool{}, measured: map[cache.Key]time.Duration{}}
 	for _, backend := range gpuBackends {
 		usable, err := backend.devices()
 		if failure, ok := errors.AsType[listingError](err); ok {
-			r.notices = append(r.notices, failure.Error())
+			s.notices = append(s.notices, failure.Error())
 		} else if errors.Is(err, gpu.ErrUnavailable) {
-			r.notices = append(r.notices, fmt.Sprintf("not using %s: %v", backend.name, err))
+			s.notices = append(s.notices, fmt.Sprintf("not using %s: %v", backend.name, err))
 		} else if err != nil && len(usable) > 0 && len(backend.gpus()) == 0 {
-			r.notices = append(r.notices, fmt.Sprintf("%s has no usable GPU; %v", backend.name, err))
+			s.notices = append(s.notices, fmt.Sprintf("%s has no usable GPU; %v", backend.name, err))
 		}
-		for _, c := range t.Group.own(backend.gpus()) {
-			if !r.timed[c.Name] {
-				r.enterGPU(c)
+		for _, c := range t.Group.localGPU(backend.gpus()) {
+			if !s.timed[c.Name] {
+				s.tryGPU(c)
 			}
 		}
-		if len(r.timed) > 0 {
-			r.enterCPU()
+		if len(s.timed) > 0 {
+			s.tryCPU()
 			break // a later back end would load every vendor's driver, mostly to list the same cards
 		}
 	}
-	r.rememberLaggards()
-	if r.leadingGPU() {
-		r.leader.notices = append(r.leader.notices, r.verdict(r.leader.device)...)
-		return r.leader, nil
+	s.cacheSlowGPUs()
+	if s.keepBestGPU() {
+		s.bestGPU.notices = append(s.bestGPU.notices, s.summary(s.bestGPU.device)...)
+		return s.bestGPU, nil
 	}
 	// The CPU's engine is opened anew, since timing has left its memory in use.
 	opened, err := t.openOn(candidate{Device: describeCPU()}, spec)
-	opened.notices = r.verdict(opened.device)
+	opened.notices = s.summary(opened.device)
 	return opened, err
 }
 
-// enterGPU opens and times a GPU, or notes why it cannot be used. One that was far behind on
-// about this much work, in an earlier run, is not opened while it would be so again.
-func (r *race) enterGPU(c candidate) {
-	key := verdictKey("speed", c.Backend, c.gpu.Info, r.target.Precision, bits.Len64(uint64(stepFLOPs(r.spec))))
-	if took, known := recall[time.Duration](key); known && took > 0 {
-		if r.enterCPU(); took > farBehind*r.best {
-			r.timed[c.Name] = true
-			r.times = append(r.times, describeTime(took, c.Device)+rememberedNote())
+// tryGPU opens and times a GPU, or notes why it cannot be used. If an earlier run found the GPU much too
+// slow for a model of about this size, and that time is still far behind, it is not opened.
+func (s *deviceSelector) tryGPU(c candidate) {
+	key := verdictKey("speed", c.Backend, c.gpu.Info, s.target.Precision, bits.Len64(uint64(stepFLOPs(s.spec))))
+	if took, known := loadVerdict[time.Duration](key); known && took > 0 {
+		if s.tryCPU(); took > slowFactor*s.best {
+			s.timed[c.Name] = true
+			s.times = append(s.times, describeTime(took, c.Device)+cachedNote())
 			return
 		}
 	}
-	entrant, err := r.target.openOn(c, r.spec)
+	opened, err := s.target.openOn(c, s.spec)
 	if err != nil {
-		r.passOver(c.Device, err)
+		s.skip(c.Device, err)
 		return
 	}
-	if c.Backend != cudaBackend { // a CUDA card is likely to lead, and then it is the CPU's turn that is cut short
-		r.enterCPU()
+	if c.Backend != cudaBackend { // a CUDA card is likely to win, so it goes first and the CPU's timing can stop early
+		s.tryCPU()
 	}
-	if took, err := r.enter(entrant); err == nil {
-		r.timed[c.Name] = true
-		r.measured[key] = took
+	if took, err := s.timeEngine(opened); err == nil {
+		s.timed[c.Name] = true
+		s.measured[key] = took
 	}
 }
 
-// rememberLaggards stores the step of each GPU that was far behind, and 0 for the others.
-func (r *race) rememberLaggards() {
-	for key, took := range r.measured {
-		if took <= farBehind*r.best {
+// cacheSlowGPUs caches the step time of each GPU that was much slower than the best, and 0 for the others.
+func (s *deviceSelector) cacheSlowGPUs() {
+	for key, took := range s.measured {
+		if took <= slowFactor*s.best {
 			took = 0
 		}
-		remember(key, took)
+		storeVerdict(key, took)
 	}
 }
 
-func (r *race) enterCPU() {
-	if r.cpuTimed {
+func (s *deviceSelector) tryCPU() {
+	if s.cpuTimed {
 		return
 	}
-	r.cpuTimed = true
+	s.cpuTimed = true
 	c := candidate{Device: describeCPU()}
-	if entrant, err := r.target.openOn(c, r.spec); err != nil {
-		r.passOver(c.Device, err)
+	if opened, err := s.target.openOn(c, s.spec); err != nil {
+		s.skip(c.Device, err)
 	} else {
-		_, _ = r.enter(entrant) // which notes a failure
+		_, _ = s.timeEngine(opened) // which notes a failure
 	}
 }
 
-// enter times an engine, and closes whichever one is then not needed.
-func (r *race) enter(entrant running) (time.Duration, error) {
-	took, err := stepTime(entrant, r.spec, r.best)
+// timeEngine times an engine, and closes whichever one is then not needed.
+func (s *deviceSelector) timeEngine(opened running) (time.Duration, error) {
+	took, err := stepTime(opened, s.spec, s.best)
 	if err != nil {
-		r.passOver(entrant.device, err)
+		s.skip(opened.device, err)
 	} else {
-		r.times = append(r.times, describeTime(took, entrant.device))
+		s.times = append(s.times, describeTime(took, opened.device))
 	}
-	if err == nil && took < r.best {
-		r.best = took
-		r.closeLeader()
-		if entrant.device.Backend != cpuBackend {
-			r.leader = entrant
+	if err == nil && took < s.best {
+		s.best = took
+		s.closeBestGPU()
+		if opened.device.Backend != cpuBackend {
+			s.bestGPU = opened
 			return took, nil
 		}
 	}
-	r.notices = append(r.notices, entrant.notices...)
-	_ = entrant.Close() // it will not be used, whatever it says
+	s.notices = append(s.notices, opened.notices...)
+	_ = opened.Close() // it will not be used, whatever it says
 	return took, err
 }
 
-func (r *race) closeLeader() {
-	if r.leader.Engine != nil {
-		r.notices = append(r.notices, r.leader.notices...)
-		_ = r.leader.Close() // it will not be used, whatever it says
-		r.leader = running{}
+func (s *deviceSelector) closeBestGPU() {
+	if s.bestGPU.Engine != nil {
+		s.notices = append(s.notices, s.bestGPU.notices...)
+		_ = s.bestGPU.Close() // it will not be used, whatever it says
+		s.bestGPU = running{}
 	}
 }
 
-// leadingGPU reports whether a GPU leads, and clears it for use.
-func (r *race) leadingGPU() bool {
-	if e, ok := r.leader.Engine.(*gpu.Engine); ok {
+// keepBestGPU reports whether a GPU was the fastest device, and if so clears its engine for use.
+func (s *deviceSelector) keepBestGPU() bool {
+	if e, ok := s.bestGPU.Engine.(*gpu.Engine); ok {
 		err := e.Clear()
 		if err == nil {
 			return true
 		}
-		r.passOver(r.leader.device, err)
-		r.closeLeader()
+		s.skip(s.bestGPU.device, err)
+		s.closeBestGPU()
 	}
 	return false
 }
 
-func (r *race) passOver(d Device, why error) {
-	r.notices = append(r.notices, fmt.Sprintf("not using %s: %v", d, why))
+func (s *deviceSelector) skip(d Device, why error) {
+	s.notices = append(s.notices, fmt.Sprintf("not using %s: %v", d, why))
 }
 
 func describeTime(took time.Duration, d Device) string {
 	return fmt.Sprintf("%.2f ms on %s", took.Seconds()*1000, d)
 }
 
-func (r *race) verdict(winner Device) []string {
-	if len(r.times) == 0 || winner.Backend == "" {
-		return r.notices
+func (s *deviceSelector) summary(winner Device) []string {
+	if len(s.times) == 0 || winner.Backend == "" {
+		return s.notices
 	}
-	return append(r.notices, fmt.Sprintf("chose %s: a step takes about %s", winner, strings.Join(r.times, ", ")))
+	return append(s.notices, fmt.Sprintf("chose %s: a step takes about %s", winner, strings.Join(s.times, ", ")))
 }
 
 // stepTime is a variable so that tests of the choice need not depend on a clock.
 var stepTime = measureStep
 
-// measureStep estimates the time of a whole training step. It starts with a short batch, and
-// lengthens it only while there is time, so that a large model does not hold up a slow device.
-// Scaling a short batch up overrates the update's part, and noise only adds: the least is the best.
-// It stops as soon as a batch, however short, is far behind the rival's whole step.
-func measureStep(e running, spec engine.Spec, rival time.Duration) (time.Duration, error) {
+// measureStep estimates the time of a whole training step. It starts with a short sequence, and lengthens
+// it only while there is time, so that a large model does not hold up a slow device. Both noise and
+// scaling up from a short sequence can only overestimate, so it returns the minimum. It stops as soon as
+// any batch takes slowFactor times bestStep, the fastest device's time so far.
+func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
 	input := newCheckInput(spec)
 	if err := e.Write(engine.Params, input.params); err != nil {
 		return 0, err
 	}
-	least, steps, allowance := time.Duration(math.MaxInt64), min(checkSteps, spec.Steps), prepareTime
-	for run, start := 0, time.Now(); run < 2 || run < raceRuns && time.Since(start) < raceTime; run++ {
+	minStep, steps, allowance := time.Duration(math.MaxInt64), min(checkSteps, spec.Steps), setupAllowance
+	for run, start := 0, time.Now(); run < 2 || run < maxTimingRuns && time.Since(start) < timingBudget; run++ {
 		n, began := steps*spec.Rows, time.Now()
 		e.Backward(engine.Batch{Inputs: input.batch.Inputs[:n], Targets: input.batch.Targets[:n]}, 1)
 		e.Update(engine.Optimizer{Rate: 1e-4, Decay: 0.95, Clip: 5})
@@ -199,13 +200,13 @@ func measureStep(e running, spec engine.Spec, rival time.Duration) (time.Duratio
 			return 0, err
 		}
 		took := time.Since(began)
-		least = min(least, took*time.Duration(spec.Steps)/time.Duration(steps))
-		if min(took, least) > farBehind*rival+allowance {
+		minStep = min(minStep, took*time.Duration(spec.Steps)/time.Duration(steps))
+		if min(took, minStep) > slowFactor*bestStep+allowance {
 			break
 		}
-		if allowance = 0; took < raceTime/4 && steps < spec.Steps {
-			steps, allowance = min(4*steps, spec.Steps), prepareTime
+		if allowance = 0; took < timingBudget/4 && steps < spec.Steps {
+			steps, allowance = min(4*steps, spec.Steps), setupAllowance
 		}
 	}
-	return least, nil
+	return minStep, nil
 }

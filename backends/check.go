@@ -16,11 +16,12 @@ import (
 const (
 	// checkSteps gives the time loop a first, a middle and a last step.
 	checkSteps = 3
-	// A value may differ from the CPU's by checkShare of the largest in its tensor, plus
-	// checkFloor. That is far more than rounding leaves, so a sound device is never refused.
-	checkShare = 1e-3
-	checkFloor = 1e-5
-	// In a coarse precision, the share is this many roundings of an operand.
+	// The relative and absolute tolerances. A value may differ from the CPU's by checkRelTol times the largest
+	// magnitude in its tensor, plus checkAbsTol. That is far more than rounding error, so a correct device is
+	// never refused.
+	checkRelTol = 1e-3
+	checkAbsTol = 1e-5
+	// In reduced precision, the relative tolerance is this many times an operand's rounding error.
 	checkRoundings = 20
 )
 
@@ -34,18 +35,18 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 		return fmt.Errorf("%s cannot be checked against the CPU: %w", device, err)
 	}
 	defer reference.Close()
-	p := newCheckInput(spec)
-	got, err := p.run(e)
+	in := newCheckInput(spec)
+	got, err := in.run(e)
 	if err != nil {
 		return err
 	}
-	want, err := p.run(reference)
+	want, err := in.run(reference)
 	if err != nil {
 		return err
 	}
-	share := max(checkShare, checkRoundings*engine.Rounding(device.Precisions[0]))
+	relTol := max(checkRelTol, checkRoundings*engine.Rounding(device.Precisions[0]))
 	for i := range want {
-		if difference := got[i].differs(want[i], share); difference != "" {
+		if difference := got[i].mismatch(want[i], relTol); difference != "" {
 			return fmt.Errorf("%s %w: %s\nupdate its driver, or use -backend cpu; charrnn selftest -backend %s -gpuid %d shows more",
 				device, errWrong, difference, device.Backend, device.GPUID)
 		}
@@ -53,29 +54,30 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	return e.Clear()
 }
 
-// checkInput is seeded work for an engine.
+// checkInput is the reference input: random parameters, hidden state and a batch, from a fixed seed.
 type checkInput struct {
 	spec          engine.Spec
 	params, state []float32
 	batch         engine.Batch
-	// grads is the first run's gradient. Later runs update along it too: after clipping, a rounding
-	// error that was small beside the largest gradient would be large beside the largest move.
+	// grads is the first run's gradient, which later runs also use for their update. Otherwise clipping would
+	// turn a rounding error that is small beside the largest gradient into one that is large beside the
+	// largest update.
 	grads []float32
 }
 
 func newCheckInput(spec engine.Spec) checkInput {
 	random := rand.New(rand.NewPCG(3, 4))
-	noise := func(values []float32, limit float64) {
+	fillUniform := func(values []float32, limit float64) {
 		for i := range values {
 			values[i] = float32(limit * (2*random.Float64() - 1))
 		}
 	}
-	p := checkInput{spec: spec, params: make([]float32, spec.Size(engine.Params)), state: make([]float32, spec.Size(engine.Carry))}
-	// At this size dropout and a product together keep their operand's variance. Smaller weights
-	// would let gradients fade below checkFloor, and larger ones magnify rounding at every layer.
-	noise(p.params, math.Sqrt(3*float64(1-spec.Dropout)/float64(spec.Model.Hidden)))
-	noise(spec.Model.Layout().Layers[0].WeightIH.In(p.params), 1)
-	noise(p.state, 1)
+	in := checkInput{spec: spec, params: make([]float32, spec.Size(engine.Params)), state: make([]float32, spec.Size(engine.Carry))}
+	// At this scale, dropout followed by a matmul preserves the variance of its input. Smaller weights would
+	// let gradients vanish below checkAbsTol, and larger ones would magnify rounding errors at every layer.
+	fillUniform(in.params, math.Sqrt(3*float64(1-spec.Dropout)/float64(spec.Model.Hidden)))
+	fillUniform(spec.Model.Layout().Layers[0].WeightIH.In(in.params), 1)
+	fillUniform(in.state, 1)
 
 	symbols := func() []int32 {
 		ids := make([]int32, spec.Steps*spec.Rows)
@@ -84,24 +86,25 @@ func newCheckInput(spec engine.Spec) checkInput {
 		}
 		return ids
 	}
-	p.batch = engine.Batch{Inputs: symbols(), Targets: symbols()}
+	in.batch = engine.Batch{Inputs: symbols(), Targets: symbols()}
 	if spec.Resets {
-		p.batch.Resets = make([]bool, len(p.batch.Inputs))
-		for i := 1; i < len(p.batch.Resets); i += 5 {
-			p.batch.Resets[i] = true
+		in.batch.Resets = make([]bool, len(in.batch.Inputs))
+		for i := 1; i < len(in.batch.Resets); i += 5 {
+			in.batch.Resets[i] = true
 		}
 	}
-	return p
+	return in
 }
 
-// reading is values that an engine computed, all on one scale.
-type reading struct {
+// checkOutput is one tensor that an engine computed. All its values share one tolerance.
+type checkOutput struct {
 	what   string
 	values []float32
 }
 
-// run does on e all that its Spec allows, and returns the results in the order of their making.
-func (p *checkInput) run(e engine.Engine) ([]reading, error) {
+// run runs a training step on e, if its Spec allows that, and then an evaluation. It returns the outputs
+// in the order in which they were computed.
+func (in *checkInput) run(e engine.Engine) ([]checkOutput, error) {
 	var err error // the first; nothing is read or written after it
 	write := func(r engine.Region, values []float32) {
 		if err == nil {
@@ -109,7 +112,7 @@ func (p *checkInput) run(e engine.Engine) ([]reading, error) {
 		}
 	}
 	read := func(r engine.Region) []float32 {
-		values := make([]float32, p.spec.Size(r))
+		values := make([]float32, in.spec.Size(r))
 		if err == nil {
 			err = e.Read(r, values)
 		}
@@ -122,52 +125,53 @@ func (p *checkInput) run(e engine.Engine) ([]reading, error) {
 		return values
 	}
 
-	var readings []reading
-	write(engine.Params, p.params)
-	write(engine.EvalCarry, p.state)
-	if p.spec.Training {
-		write(engine.Carry, p.state)
-		// From moments of zero, RMSprop would turn a rounding error in a tiny gradient into a whole step.
-		// The parameters serve as random momenta, whose singular values are not so small that Muon would.
-		write(engine.Moments, append(slices.Repeat([]float32{1}, len(p.params)), p.params...)[:p.spec.Size(engine.Moments)])
-		e.Backward(p.batch, 1)
+	var outputs []checkOutput
+	write(engine.Params, in.params)
+	write(engine.EvalCarry, in.state)
+	if in.spec.Training {
+		write(engine.Carry, in.state)
+		// With zero moments, RMSprop would turn a rounding error in a tiny gradient into a full-sized update. The
+		// parameters double as random momenta, whose singular values are large enough that Muon does not magnify
+		// such errors either.
+		write(engine.Moments, append(slices.Repeat([]float32{1}, len(in.params)), in.params...)[:in.spec.Size(engine.Moments)])
+		e.Backward(in.batch, 1)
 		var grads []float32
-		if p.grads != nil {
+		if in.grads != nil {
 			grads = read(engine.Grads)
-			write(engine.Grads, p.grads)
+			write(engine.Grads, in.grads)
 		}
 		e.Update(engine.Optimizer{Rate: 0.1, Decay: 0.6, Clip: 0.05, Norm: 2, WeightDecay: 0.1, Step: 2})
-		if p.grads == nil { // the first run is one whole step, as in training
+		if in.grads == nil { // the first run is one whole step, as in training
 			grads = read(engine.Grads)
-			p.grads = grads
+			in.grads = grads
 		}
-		moves := read(engine.Params)
-		for i, before := range p.params {
-			moves[i] -= before
+		updates := read(engine.Params)
+		for i, before := range in.params {
+			updates[i] -= before
 		}
-		readings = slices.Concat(
-			[]reading{{"the training state", read(engine.Carry)}, {"the training loss", losses()}},
-			byTensor(p.spec.Model, "the gradient of ", grads),
-			[]reading{{"the optimizer's state", read(engine.Moments)}},
-			byTensor(p.spec.Model, "the update of ", moves))
+		outputs = slices.Concat(
+			[]checkOutput{{"the training state", read(engine.Carry)}, {"the training loss", losses()}},
+			byTensor(in.spec.Model, "the gradient of ", grads),
+			[]checkOutput{{"the optimizer's state", read(engine.Moments)}},
+			byTensor(in.spec.Model, "the update of ", updates))
 	}
-	e.Eval(p.batch)
-	readings = append(readings, reading{"the evaluation state", read(engine.EvalCarry)},
-		reading{"the predictions", read(engine.LogProbs)}, reading{"the evaluation loss", losses()})
-	return readings, err
+	e.Eval(in.batch)
+	outputs = append(outputs, checkOutput{"the evaluation state", read(engine.EvalCarry)},
+		checkOutput{"the predictions", read(engine.LogProbs)}, checkOutput{"the evaluation loss", losses()})
+	return outputs, err
 }
 
-func byTensor(config model.Config, prefix string, values []float32) []reading {
-	var readings []reading
+func byTensor(config model.Config, prefix string, values []float32) []checkOutput {
+	var outputs []checkOutput
 	for _, tensor := range config.Layout().Tensors() {
-		readings = append(readings, reading{prefix + tensor.Name, tensor.In(values)})
+		outputs = append(outputs, checkOutput{prefix + tensor.Name, tensor.In(values)})
 	}
-	return readings
+	return outputs
 }
 
-// differs describes the first value of r that is not close to want's, if there is one.
-func (r reading) differs(want reading, share float32) string {
-	limit := checkFloor + share*max(slices.Max(want.values), -slices.Min(want.values))
+// mismatch describes the first value of r that is not close to want's, if there is one.
+func (r checkOutput) mismatch(want checkOutput, relTol float32) string {
+	limit := checkAbsTol + relTol*max(slices.Max(want.values), -slices.Min(want.values))
 	for i, value := range r.values {
 		// Written so that NaN is never close.
 		if difference := value - want.values[i]; !(difference >= -limit && difference <= limit) {

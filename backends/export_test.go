@@ -26,8 +26,8 @@ func UseBackends(t *testing.T, cuda, opencl func() ([]gpu.Device, error)) {
 // UseStepTimes makes auto believe the given times, after it has measured the real ones.
 func UseStepTimes(t *testing.T, times func(Device) time.Duration) {
 	t.Cleanup(func() { stepTime = measureStep })
-	stepTime = func(r running, spec engine.Spec, rival time.Duration) (time.Duration, error) {
-		_, err := measureStep(r, spec, rival)
+	stepTime = func(r running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
+		_, err := measureStep(r, spec, bestStep)
 		return times(r.device), err
 	}
 }
@@ -42,9 +42,9 @@ func UseVariantTimes(t *testing.T, times func(gpu.Variant) (time.Duration, error
 	}
 }
 
-// DeviceOfRank is what t opens for the rank that comes at the given place on its machine. It needs no MPI.
-func DeviceOfRank(t Target, place int, spec engine.Spec) (Device, error) {
-	t.Group = &Group{&mpi.World{Rank: 10 + place, Size: 20, Host: mpi.Host{Rank: place}}}
+// DeviceOfRank is what t opens for the rank with the given local rank. It needs no MPI.
+func DeviceOfRank(t Target, localRank int, spec engine.Spec) (Device, error) {
+	t.Group = &Group{&mpi.World{Rank: 10 + localRank, Size: 20, Host: mpi.Host{Rank: localRank}}}
 	opened, err := t.openOwn(spec)
 	if err != nil {
 		return Device{}, err
@@ -52,8 +52,8 @@ func DeviceOfRank(t Target, place int, spec engine.Spec) (Device, error) {
 	return opened.device, opened.Close()
 }
 
-// TimeAgainst times a session's engine as the choice of device would, beside a rival's step.
-func TimeAgainst(s *Session, rival time.Duration) error {
-	_, err := measureStep(running{Engine: s.engine}, s.spec, rival)
+// TimeAgainst times a session's engine as the choice of device would, given the best step time so far.
+func TimeAgainst(s *Session, bestStep time.Duration) error {
+	_, err := measureStep(running{Engine: s.engine}, s.spec, bestStep)
 	return err
 }

@@ -155,7 +155,7 @@ func (s fakeSequence) Run() error {
 		return nil
 	}
 	// The batch's header is the dropout key, the place for the losses, and the optimizer.
-	const headerWords, carryArg, rowsArg = 16, 8, 12
+	const headerWords, stateArg, rowsArg = 16, 8, 12
 	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"), s.args("step_begin"))
 	var batch engine.Batch
 	for i := range n {
@@ -171,9 +171,9 @@ func (s fakeSequence) Run() error {
 	regions := map[engine.Region][]float32{engine.Params: s.floats(s.params)}
 	update := s.args("rmsprop") // params, grads, moments
 	if update != nil {
-		regions[engine.Carry], regions[engine.Moments] = s.floats(layer[carryArg]), s.floats(update[2])
+		regions[engine.Carry], regions[engine.Moments] = s.floats(layer[stateArg]), s.floats(update[2])
 	} else {
-		regions[engine.EvalCarry] = s.floats(layer[carryArg])
+		regions[engine.EvalCarry] = s.floats(layer[stateArg])
 	}
 	for r, values := range regions {
 		err = errors.Join(err, e.Write(r, values))

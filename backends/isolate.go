@@ -24,7 +24,8 @@ func IsolateDrivers(stdin io.Reader, stdout io.Writer) (wasChild bool) {
 	return child.Serve(stdin, stdout)
 }
 
-// verdictLifetime bounds the harm from a verdict that a change we cannot see has made wrong.
+// verdictLifetime is how long a cached verdict on a driver is trusted. A change that driverFingerprint
+// misses can make one stale.
 const verdictLifetime = 7 * 24 * time.Hour
 
 // dated is an entry of the cache.
@@ -33,12 +34,13 @@ type dated[T any] struct {
 	Verdict T
 }
 
-// verdictKey names a verdict on some things, as this build finds them with today's drivers.
+// verdictKey is the cache key for a verdict. It depends on things, on this build and on the installed
+// drivers.
 func verdictKey(kind string, things ...any) cache.Key {
-	return cache.NewKey(kind, installation(), child.Timeout(), things)
+	return cache.NewKey(kind, driverFingerprint(), child.Timeout(), things)
 }
 
-func recall[T any](key cache.Key) (verdict T, ok bool) {
+func loadVerdict[T any](key cache.Key) (verdict T, ok bool) {
 	var entry dated[T]
 	if !child.Enabled() || !key.Load(&entry) || time.Since(entry.Time).Abs() > verdictLifetime {
 		return verdict, false
@@ -46,22 +48,22 @@ func recall[T any](key cache.Key) (verdict T, ok bool) {
 	return entry.Verdict, true
 }
 
-func remember[T any](key cache.Key, verdict T) {
+func storeVerdict[T any](key cache.Key, verdict T) {
 	if child.Enabled() {
 		key.Store(dated[T]{time.Now(), verdict})
 	}
 }
 
-// rememberedNote follows a bad verdict that comes from the cache.
-func rememberedNote() string {
+// cachedNote follows a bad verdict that comes from the cache.
+func cachedNote() string {
 	return fmt.Sprintf(" (in an earlier run; to try again, remove %s)", cache.Dir())
 }
 
-// driverVariable matches the variables that drivers and their loaders are known to read.
-var driverVariable = regexp.MustCompile(`^(LD_|DYLD_|OCL_|OPENCL_|CL_|CUDA_|NVIDIA_|POCL_|RUSTICL_|MESA_|ROCR_|HSA_|GPU_)`)
+// driverEnvPattern matches the variables that drivers and their loaders are known to read.
+var driverEnvPattern = regexp.MustCompile(`^(LD_|DYLD_|OCL_|OPENCL_|CL_|CUDA_|NVIDIA_|POCL_|RUSTICL_|MESA_|ROCR_|HSA_|GPU_)`)
 
-// installation changes with this program and with the drivers, none of which it loads.
-var installation = sync.OnceValue(func() []string {
+// driverFingerprint changes whenever this program or a driver does. It loads no driver.
+var driverFingerprint = sync.OnceValue(func() []string {
 	program, _ := os.Executable()
 	// Installing a library rewrites the first of these on Linux, and the others on Windows and macOS.
 	files := []string{program, "/etc/ld.so.cache", os.Getenv("SystemRoot") + `\System32\DriverStore\FileRepository`,
@@ -69,7 +71,7 @@ var installation = sync.OnceValue(func() []string {
 	for _, vendor := range opencl.Vendors() {
 		files = append(files, vendor.File, vendor.Library)
 	}
-	facts := slices.DeleteFunc(os.Environ(), func(setting string) bool { return !driverVariable.MatchString(setting) })
+	facts := slices.DeleteFunc(os.Environ(), func(setting string) bool { return !driverEnvPattern.MatchString(setting) })
 	slices.Sort(facts)
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {

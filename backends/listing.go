@@ -39,15 +39,15 @@ func listDevices(backend string) ([]gpu.Device, error) {
 	if !child.Enabled() || !dl.Supported {
 		return listers[backend]()
 	}
-	key, note := verdictKey("listing", backend), rememberedNote()
-	verdict, known := recall[listingVerdict](key)
+	key, note := verdictKey("listing", backend), cachedNote()
+	verdict, known := loadVerdict[listingVerdict](key)
 	if !known {
 		var err error
 		if verdict, err = probeListing(backend); err != nil {
 			return listers[backend]() // there is no child to be had
 		}
 		if note = ""; !verdict.killed {
-			remember(key, verdict)
+			storeVerdict(key, verdict)
 		}
 	}
 	if len(verdict.Failures) == 0 {

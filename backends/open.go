@@ -21,7 +21,7 @@ type running struct {
 
 func (t Target) open(spec engine.Spec) (running, error) {
 	if t.Group != nil && spec.Training {
-		return t.openShared(spec)
+		return t.openDataParallel(spec)
 	}
 	return t.openOwn(spec)
 }
@@ -56,7 +56,7 @@ func (t Target) openDevice(spec engine.Spec) (running, error) {
 	return opened, err
 }
 
-// openOn is the only way to an engine, so none on a GPU escapes the check.
+// openOn opens every engine, so no GPU engine can skip the start-up check.
 func (t Target) openOn(c candidate, spec engine.Spec) (running, error) {
 	if len(c.Kernels) == 0 {
 		return running{}, fmt.Errorf("%s is too small for any kernels, with %d threads and %d bytes of local memory in a work-group; use -backend cpu",

@@ -47,7 +47,8 @@ func (t Target) openGPU(c candidate, spec engine.Spec) (running, error) {
 	return t.openFirst(c, sets, spec, nil)
 }
 
-// checkVariant fails if no set has t's settings. It then lists the values of the first, which is the one to use.
+// checkVariant fails if no set accepts t's variant settings. The error is the first set's, since that set
+// is preferred.
 func (t Target) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec) (first error) {
 	settings, _ := t.variantSettings() // open has seen any error
 	for _, set := range sets {
@@ -60,42 +61,42 @@ func (t Target) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec)
 	return first
 }
 
-// openFirst takes the first of sets that works, or the variant that was timed as the fastest of that
-// set and its rivals. tuned is that variant for the first set; if nil, it is looked for in the cache.
+// openFirst opens the first of sets that works. If tuning found a faster variant among candidateSets, it
+// opens that instead. tuned is the tuning result for the first set; if it is nil, the cache is consulted.
 //
 // Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
 // launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
 func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tuned *tuning) (running, error) {
-	var refusals []string
+	var skipped []string
 	settings, _ := t.variantSettings() // open has seen any error
 	for ; ; sets, tuned = sets[1:], nil {
 		set := sets[0]
-		if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, t.rivals(sets), spec).Load(cached) {
+		if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, t.candidateSets(sets), spec).Load(cached) {
 			tuned = cached
 		}
 		if tuned != nil && (tuned.Settings != nil || tuned.Kernels != set.Name) {
 			opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
 			if err == nil {
-				opened.notices = refusals
+				opened.notices = skipped
 				return opened, nil
 			}
-			refusals = append(refusals, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
+			skipped = append(skipped, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
 		}
 		opened, err := t.openVariant(c, set.Name, settings, spec)
 		if err == nil {
-			if opened.notices = refusals; tuned == nil && t.tunes(spec) {
+			if opened.notices = skipped; tuned == nil && t.tunes(spec) {
 				opened.untuned = &c
 			}
 			return opened, nil
 		}
 		if len(sets) == 1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
-			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, refusals...), "\n  "))
+			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, skipped...), "\n  "))
 		}
-		refusals = append(refusals, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))
+		skipped = append(skipped, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))
 	}
 }
 
-// firstLine is an error's cause, for a run that goes on without the advice.
+// firstLine shortens an error to its cause, for a notice. It drops the advice, since the run goes on.
 func firstLine(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
 	return strings.Replace(line, "; "+gpu.OtherDevice, "", 1)

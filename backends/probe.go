@@ -11,11 +11,12 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
-// slowestFLOPS is less than any GPU manages. A large model's probe is allowed the time that it would take.
-const slowestFLOPS = 1e9
+// minFLOPS is slower than any GPU. A probe's timeout grows by the time that its step would take at this
+// speed.
+const minFLOPS = 1e9
 
-// isolates reports whether kernels run in a child first. CUDA reports a crash as an error, so a
-// card that was named, with no other to turn to, is spared the child and its second context.
+// isolates reports whether kernels are tried in a child process first. A CUDA card that the user named
+// skips that: CUDA reports a crash as an error, and there is no other device to fall back on.
 func (t Target) isolates(c candidate) bool { return t.automatic || c.Backend != cudaBackend }
 
 // deviceRequest names a GPU to a child.
@@ -86,9 +87,9 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 		return nil
 	}
 	key, spec := modulesKey(c, v.ModuleNames()), v.Spec
-	if verdict, known := recall[*gpu.PlainError](key); known {
+	if verdict, known := loadVerdict[*gpu.PlainError](key); known {
 		if verdict != nil && verdict.Fault {
-			verdict.Text += rememberedNote()
+			verdict.Text += cachedNote()
 		}
 		return verdict.Err()
 	}
@@ -102,7 +103,7 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 	defer process.Stop() // before this process wants the device, which may allow only one
 
 	spec.Steps = min(spec.Steps, checkSteps)
-	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/slowestFLOPS*float64(time.Second))
+	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/minFLOPS*float64(time.Second))
 	last, killed := probeReply{Doing: "starting"}, false
 	for reply, failure := range probeTask.Run(process, probeRequest{deviceRequest{c.Backend, c.GPUID}, v.Name, v.String(), spec}, timeout) {
 		if failure != nil {
@@ -113,7 +114,7 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 	}
 	// Other errors, such as a lack of memory or too long a batch, may be gone by the next run.
 	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !killed {
-		remember(key, verdict)
+		storeVerdict(key, verdict)
 	}
 	return last.Err.Err()
 }
@@ -124,7 +125,7 @@ func noteFault(c candidate, v gpu.Variant, err error) error {
 	if !crashed || !child.Enabled() || cache.Dir() == "" {
 		return err
 	}
-	remember(modulesKey(c, v.ModuleNames()), gpu.Plain(err))
+	storeVerdict(modulesKey(c, v.ModuleNames()), gpu.Plain(err))
 	return fmt.Errorf("%w; the next run will leave these kernels out", err)
 }
 

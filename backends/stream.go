@@ -9,20 +9,20 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-// Stream runs a trained model forward over some sequences at once, from a zero state.
+// Stream runs a trained model forward over some sequences at once, from a zero hidden state.
 // It is not safe for concurrent use.
 type Stream struct {
 	session   *Session
 	noTargets []int32
 	logProbs  []float32
 	losses    []float32
-	states    []float32 // a copy of EvalCarry
+	states    []float32 // a copy of the hidden state
 }
 
 // OpenStream loads params on the device that target names, or else on the CPU. The Stream follows
 // the given number of rows, and takes up to the given number of time steps in one Feed.
 func OpenStream(target Target, config model.Config, params []float32, rows, steps int) (*Stream, error) {
-	// Resets would cost a single row its fast path, and Reset does the same for it.
+	// Resets would disable the batch-1 decode path, and a single row can call Reset instead.
 	session, err := open(target, engine.Spec{Model: config, Rows: rows, Steps: steps, TotalRows: rows, Resets: rows > 1})
 	if err != nil {
 		return nil, err
@@ -56,16 +56,16 @@ func (s *Stream) Feed(inputs []int32, resets []bool) ([]float32, error) {
 	return logProbs, s.session.engine.Read(engine.LogProbs, logProbs)
 }
 
-// Reset returns every row to the zero state.
+// Reset returns every row to the zero hidden state.
 func (s *Stream) Reset() error {
 	clear(s.states)
 	return s.session.Write(EvalCarry, s.states)
 }
 
-// State returns a copy of every row's state: [rows, model.Config.StateSize].
+// State returns a copy of every row's hidden state: [rows, model.Config.StateSize].
 func (s *Stream) State() ([]float32, error) { return s.session.Read(EvalCarry) }
 
-// SetState gives each of some rows the same state, which is one row of State.
+// SetState gives each of some rows the same hidden state, which is one row of State.
 func (s *Stream) SetState(state []float32, rows ...int) error {
 	spec := s.session.spec
 	size := spec.Model.StateSize()

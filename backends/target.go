@@ -21,7 +21,7 @@ type Target struct {
 	// Kernels is one of Device.Kernels; empty for the fastest, or on the CPU for $CHARRNN_ISA.
 	// Without a Backend or a GPUID, it is one of the CPU's.
 	Kernels string
-	// Precision is what products round their operands to: fp32 (or empty), tf32, fp16, bf16, or auto for
+	// Precision is what matmuls round their operands to: fp32 (or empty), tf32, fp16, bf16, or auto for
 	// the device's fastest. If Kernels is set, that decides it.
 	Precision string
 	// Variant chooses among a GPU kernel set's tiles and schedules, and means nothing to the CPU.
@@ -104,7 +104,7 @@ func (t Target) find() (candidate, error) {
 			return candidate{}, notFound("there is no %s device: %w", t.Backend, err)
 		}
 		if t.GPUID == nil {
-			id = t.Group.ownIndex(cmp.Or(len(backend.gpus()), len(candidates)))
+			id = t.Group.localDeviceIndex(cmp.Or(len(backend.gpus()), len(candidates)))
 		}
 		if id < 0 || id >= len(candidates) {
 			return candidate{}, notFound("there is no %s device %d", t.Backend, id)

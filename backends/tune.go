@@ -28,10 +28,10 @@ const (
 	tuneSamples, sampleTime = 4, 4 * time.Millisecond
 	// The first one runs for warmUpTime before that, so that the device's clock has risen.
 	warmUpTime = 150 * time.Millisecond
-	// A variant must beat the best so far by this share, which is more than the noise.
+	// A variant must beat the best so far by this fraction, which is more than the noise.
 	minGain = 0.02
-	// One whose first sample is this many times the best is timed no further.
-	clearlySlower = 1.3
+	// Timing stops early for a variant that takes this many times as long as the best.
+	earlyStopFactor = 1.3
 )
 
 // tuning is the fastest variant that was found for some work.
@@ -43,13 +43,13 @@ type tuning struct {
 	Modules     []string      // that this variant has run with
 }
 
-// rivals lists the sets that are timed if the first of sets works: that one and, for precision
-// auto, the first of each other precision.
-func (t Target) rivals(sets []*gpu.Kernels) []*gpu.Kernels {
+// candidateSets lists the kernel sets to time: the first of sets and, for precision auto, the first of
+// each other precision.
+func (t Target) candidateSets(sets []*gpu.Kernels) []*gpu.Kernels {
 	return slices.CompactFunc(slices.Clone(sets), func(a, b *gpu.Kernels) bool { return a.Precision == b.Precision || t.Precision != "auto" })
 }
 
-// tuningKey names the fastest variant of some rivals. It does not depend on the program, only on
+// tuningKey is the cache key for the fastest variant of sets. It does not depend on the program, only on
 // its kernels, so the choice outlives an update.
 func tuningKey(c candidate, sets []*gpu.Kernels, spec engine.Spec) cache.Key {
 	var sources []string
@@ -67,22 +67,22 @@ func (t Target) tunes(spec engine.Spec) bool {
 }
 
 // tune replaces an engine that has the default variant with the fastest one that passes the check.
-func (t Target) tune(usual running, spec engine.Spec) (running, error) {
-	c := *usual.untuned
+func (t Target) tune(initial running, spec engine.Spec) (running, error) {
+	c := *initial.untuned
 	request := tuneRequest{deviceRequest{c.Backend, c.GPUID}, nil, spec, tuneLimit}
 	if t.Variant == retuneVariant {
 		request.Limit = retuneLimit
 	}
 	sets := t.allowedSets(c)
-	sets = sets[slices.IndexFunc(sets, func(set *gpu.Kernels) bool { return set.Name == usual.device.Kernels[0] }):]
-	for _, set := range t.rivals(sets) {
+	sets = sets[slices.IndexFunc(sets, func(set *gpu.Kernels) bool { return set.Name == initial.device.Kernels[0] }):]
+	for _, set := range t.candidateSets(sets) {
 		request.Sets = append(request.Sets, set.Name)
 	}
-	if err := usual.Close(); err != nil { // which leaves the device's memory to the others
+	if err := initial.Close(); err != nil { // which leaves the device's memory to the others
 		return running{}, err
 	}
 
-	notices := usual.notices
+	notices := initial.notices
 	found, err := t.runTuner(c, request)
 	if err != nil {
 		notices = append(notices, "tuning stopped: "+firstLine(err))
@@ -91,7 +91,7 @@ func (t Target) tune(usual running, spec engine.Spec) (running, error) {
 		found.Kernels = request.Sets[0]
 	}
 	if !errors.Is(err, gpu.ErrUnavailable) {
-		tuningKey(c, t.rivals(sets), spec).Store(found)
+		tuningKey(c, t.candidateSets(sets), spec).Store(found)
 	}
 	if found.Tried > 1 {
 		notices = append(notices, fmt.Sprintf("timed %d variants of the kernels, for this and later runs: a step takes %.3g ms, where the default takes %.3g",
@@ -120,7 +120,7 @@ func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
 		if found = reply.Best; reply.Err != nil {
 			return found, reply.Err
 		}
-		remember[*gpu.PlainError](modulesKey(c, found.Modules), nil) // a child has survived them
+		storeVerdict[*gpu.PlainError](modulesKey(c, found.Modules), nil) // a child has survived them
 	}
 	return found, nil
 }
@@ -156,7 +156,7 @@ var tuneTask = child.NewTask("tune", func(r tuneRequest, send func(tuneReply)) {
 func (r tuneRequest) run(device gpu.Device, report func(tuning)) error {
 	input, deadline := newCheckInput(r.Spec), time.Now().Add(r.Limit)
 	var best tuning
-	var leader gpu.Variant
+	var bestVariant gpu.Variant
 	try := func(set string, settings gpu.Settings) error {
 		if best.Tried > 0 && time.Until(deadline) < 2*best.Best {
 			return nil
@@ -170,7 +170,7 @@ func (r tuneRequest) run(device gpu.Device, report func(tuning)) error {
 			return err
 		}
 		if best.Tried++; err == nil && (best.Tried == 1 || float64(took) < (1-minGain)*float64(best.Best)) {
-			leader, best = v, tuning{set, settings, best.Tried, cmp.Or(best.Usual, took), took, v.ModuleNames()}
+			bestVariant, best = v, tuning{set, settings, best.Tried, cmp.Or(best.Usual, took), took, v.ModuleNames()}
 		}
 		report(best) // a variant that the device refuses is simply not the best
 		return nil
@@ -182,7 +182,7 @@ func (r tuneRequest) run(device gpu.Device, report func(tuning)) error {
 		}
 	}
 	for _, name := range gpu.ChoiceNames {
-		for _, value := range leader.OtherValues(name) {
+		for _, value := range bestVariant.OtherValues(name) {
 			if err := try(best.Kernels, best.Settings.With(name, value)); err != nil {
 				return err
 			}
@@ -194,8 +194,8 @@ func (r tuneRequest) run(device gpu.Device, report func(tuning)) error {
 // timeVariant is a variable so that tests of the choice need not depend on a clock.
 var timeVariant = measureVariant
 
-// measureVariant returns the time of a training step. The rival is 0 for the first variant.
-func measureVariant(device gpu.Device, v gpu.Variant, input checkInput, rival time.Duration, deadline time.Time) (took time.Duration, err error) {
+// measureVariant returns the time of a training step. bestStep is 0 for the first variant.
+func measureVariant(device gpu.Device, v gpu.Variant, input checkInput, bestStep time.Duration, deadline time.Time) (took time.Duration, err error) {
 	e, err := gpu.New(device, v)
 	if err != nil {
 		return 0, err
@@ -206,7 +206,7 @@ func measureVariant(device gpu.Device, v gpu.Variant, input checkInput, rival ti
 		began := time.Now()
 		for range steps {
 			e.Backward(input.batch, 1)
-			e.Update(engine.Optimizer{Decay: 0.95, Clip: 5}) // at a rate of 0, every step does the same work
+			e.Update(engine.Optimizer{Decay: 0.95, Clip: 5}) // at a learning rate of 0, every step does the same work
 		}
 		_, lossErr := e.Losses(nil)
 		err = cmp.Or(err, lossErr)
@@ -214,11 +214,11 @@ func measureVariant(device gpu.Device, v gpu.Variant, input checkInput, rival ti
 	}
 	took = sample(1) // which may include the end of a build
 	steps := func() int { return int(min(sampleTime/took+1, engine.MaxQueued)) }
-	for began := time.Now(); rival == 0 && took < warmUpTime && time.Since(began) < warmUpTime && err == nil; {
+	for began := time.Now(); bestStep == 0 && took < warmUpTime && time.Since(began) < warmUpTime && err == nil; {
 		took = min(took, sample(steps()))
 	}
 	for i := 0; i < tuneSamples && err == nil && (i == 0 && took < time.Second || time.Until(deadline) > took); i++ {
-		if took = min(took, sample(steps())); rival > 0 && float64(took) > clearlySlower*float64(rival) {
+		if took = min(took, sample(steps())); bestStep > 0 && float64(took) > earlyStopFactor*float64(bestStep) {
 			break
 		}
 	}

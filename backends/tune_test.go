@@ -12,8 +12,8 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
-// favour makes each of some settings save a tenth of a step, and counts the variants that are timed.
-func favour(t *testing.T, settings ...string) *int {
+// speedUp makes each of some settings save a tenth of a step, and counts the variants that are timed.
+func speedUp(t *testing.T, settings ...string) *int {
 	timed := new(int)
 	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
 		*timed++
@@ -30,7 +30,7 @@ func favour(t *testing.T, settings ...string) *int {
 
 func TestTheFastestVariantIsTimedOnce(t *testing.T) {
 	plugIn(t, newCard("card"))
-	timed := favour(t, "loop=steps", "backward=32x32", "dweight=128x64")
+	timed := speedUp(t, "loop=steps", "backward=32x32", "dweight=128x64")
 	first := open(t, onOpenCL)
 	wantText(t, first.Device().Variant, "loop=steps", "backward=32x32", "dweight=128x64")
 	wantText(t, first.Notices(), "a step takes 7 ms, where the default takes 10")
@@ -53,7 +53,7 @@ func TestAutoTakesThePrecisionThatIsFastest(t *testing.T) {
 	card := newCard("card")
 	card.Capability, card.LocalBytes = 86, 99<<10
 	backends.UseBackends(t, list(t, card), nil)
-	favour(t, "resident")
+	speedUp(t, "resident")
 	for precision, want := range map[string]string{"auto": "[fp32]", "tf32": "[tf32]"} {
 		wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
 	}
@@ -63,7 +63,7 @@ func TestAFastVariantThatIsWrongIsNotUsed(t *testing.T) {
 	card := newCard("card")
 	card.spoil, card.spoilOnly = spoiling(engine.Grads, shifted), "step_backward"
 	plugIn(t, card)
-	favour(t, "loop=steps")
+	speedUp(t, "loop=steps")
 	session := open(t, onOpenCL)
 	wantText(t, session.Device().Variant, "loop=rows1")
 	wantText(t, session.Notices(), "that were timed as the fastest: opencl 0 (card) computes wrongly")
@@ -97,7 +97,7 @@ func TestAutoAndANamedPrecisionDoNotShareAChoice(t *testing.T) {
 		card := newCard("card")
 		card.Capability, card.LocalBytes = 86, 99<<10
 		backends.UseBackends(t, list(t, card), nil)
-		favour(t, "resident")
+		speedUp(t, "resident")
 		for _, precision := range order {
 			want := map[string]string{"auto": "[fp32]", "bf16": "[bf16]"}[precision]
 			wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
@@ -109,7 +109,7 @@ func TestTuningALaterSetDoesNotHideTheFirst(t *testing.T) {
 	card := newCard("card")
 	card.kernelMaxGroup = 64
 	plugIn(t, card)
-	timed := favour(t, "overlap=on")
+	timed := speedUp(t, "overlap=on")
 	for range 2 {
 		*timed = 0
 		session := open(t, onOpenCL)

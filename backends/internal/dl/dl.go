@@ -36,7 +36,7 @@ func Open(names ...string) (*Library, error) {
 			return &Library{Name: name, handle: handle}, nil
 		}
 		tried[i] = name
-		if !absent(name, err) {
+		if !isNotFound(name, err) {
 			tried[i] += fmt.Sprintf(" (%v)", err)
 		}
 	}

@@ -15,8 +15,8 @@ func open(name string) (uintptr, error) {
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 
-// absent is whether the library itself is missing, rather than damaged or short of a dependency.
-func absent(name string, err error) bool {
+// isNotFound is whether the library itself is missing, rather than damaged or short of a dependency.
+func isNotFound(name string, err error) bool {
 	text := strings.ToLower(err.Error())
 	return strings.Contains(text, strings.ToLower(name)) && strings.Contains(text, "no such file")
 }

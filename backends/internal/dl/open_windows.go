@@ -19,7 +19,7 @@ func open(name string) (uintptr, error) {
 	return uintptr(handle), err
 }
 
-func absent(_ string, err error) bool { return errors.Is(err, windows.ERROR_MOD_NOT_FOUND) }
+func isNotFound(_ string, err error) bool { return errors.Is(err, windows.ERROR_MOD_NOT_FOUND) }
 
 func lookUp(handle uintptr, name string) uintptr {
 	address, _ := windows.GetProcAddress(windows.Handle(handle), name) // 0 says it all

@@ -22,7 +22,7 @@ var signals struct {
 	sync.Mutex
 	sigaction Func
 	goHandler uintptr
-	kept      [32]action // by signal number
+	saved     [32]action // by signal number
 }
 
 // KeepSignals notes the program's signal handlers, and puts back any that a library has replaced
@@ -38,18 +38,18 @@ func KeepSignals() {
 		signals.sigaction.address = lookUp(purego.RTLD_DEFAULT, "sigaction")
 	}
 	current := new(action)
-	for number := uintptr(1); number < uintptr(len(signals.kept)); number++ {
+	for number := uintptr(1); number < uintptr(len(signals.saved)); number++ {
 		if int32(signals.sigaction.Call(number, 0, uintptr(unsafe.Pointer(current)))) != 0 {
 			continue
 		}
 		// Package signal switches among these three at any time.
 		if first || current.handler <= ignoreHandler || current.handler == signals.goHandler {
-			signals.kept[number] = *current
+			signals.saved[number] = *current
 		} else {
-			signals.sigaction.Call(number, uintptr(unsafe.Pointer(&signals.kept[number])), 0)
+			signals.sigaction.Call(number, uintptr(unsafe.Pointer(&signals.saved[number])), 0)
 		}
 	}
 	if first {
-		signals.goHandler = signals.kept[syscall.SIGSEGV].handler
+		signals.goHandler = signals.saved[syscall.SIGSEGV].handler
 	}
 }

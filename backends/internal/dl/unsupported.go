@@ -12,6 +12,6 @@ func KeepSignals() {}
 func Callback(any) uintptr { return 0 }
 
 func open(string) (uintptr, error)    { return 0, ErrUnsupported }
-func absent(string, error) bool       { return false }
+func isNotFound(string, error) bool   { return false }
 func lookUp(uintptr, string) uintptr  { return 0 }
 func call(uintptr, []uintptr) uintptr { panic(ErrUnsupported) } // only a Library gives out a Func

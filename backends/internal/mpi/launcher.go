@@ -1,5 +1,5 @@
-// Package mpi shares training among the processes that a launcher such as mpirun has started.
-// It loads the MPI library at run time, and wraps any engine so that it takes a share of each batch.
+// Package mpi does data-parallel training across the processes that a launcher such as mpirun has started.
+// It loads the MPI library at run time, and wraps any engine so that it computes a shard of each batch.
 package mpi
 
 import (
@@ -9,8 +9,8 @@ import (
 	"strconv"
 )
 
-// variable is "off" to ignore a launcher, or names the library to load.
-const variable = "CHARRNN_MPI"
+// envVariable is "off" to ignore a launcher, or names the library to load.
+const envVariable = "CHARRNN_MPI"
 
 // srun sets the first of these, and with --pty the second. A batch script itself has neither.
 const slurmStep, slurmTerminal = "SLURM_STEP_NUM_TASKS", "SLURM_PTY_PORT"
@@ -24,8 +24,8 @@ var (
 // launchers lists the variables by which each is known. mpirun comes before Slurm, inside whose
 // jobs it may run.
 var launchers = []struct {
-	sign, rank, size string // sign must be set; some do not give the size
-	libraries        []string
+	marker, rank, size string // marker must be set; some launchers do not give the size
+	libraries          []string
 }{
 	{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", openMPI},
 	{"PMI_SIZE", "PMI_RANK", "PMI_SIZE", slices.Concat(mpich, openMPI)}, // Hydra, and srun --mpi=pmi2
@@ -37,20 +37,20 @@ var launchers = []struct {
 // Launched returns the World that the environment describes, or nil if no launcher started this
 // process. It loads nothing.
 func Launched(getenv func(string) string) *World {
-	choice := getenv(variable)
+	choice := getenv(envVariable)
 	if choice == "off" {
 		return nil
 	}
 	for _, launcher := range launchers {
 		rank, err := strconv.Atoi(getenv(launcher.rank))
 		size, _ := strconv.Atoi(getenv(launcher.size)) // 0 leaves it to the library
-		if getenv(launcher.sign) == "" || err != nil || rank < 0 || size != 0 && rank >= size {
+		if getenv(launcher.marker) == "" || err != nil || rank < 0 || size != 0 && rank >= size {
 			continue
 		}
-		if launcher.sign == slurmStep && getenv(slurmTerminal) != "" {
+		if launcher.marker == slurmStep && getenv(slurmTerminal) != "" {
 			return nil // the other tasks do not run what is typed here
 		}
-		w := &World{Rank: rank, Size: size, sign: launcher.sign, libraries: launcher.libraries}
+		w := &World{Rank: rank, Size: size, marker: launcher.marker, libraries: launcher.libraries}
 		w.pmiSocket, _ = strconv.Atoi(getenv("PMI_FD"))
 		if choice != "" {
 			w.libraries = []string{choice}
@@ -60,14 +60,15 @@ func Launched(getenv func(string) string) *World {
 	return nil
 }
 
-// greetLauncher makes Hydra end the job when this process exits. It minds the exit only of a rank
-// that has spoken to it, and the other ranks would wait for ever for one that has no library.
-func (w *World) greetLauncher() {
+// initPMI sends the PMI handshake, so that Hydra ends the job when this process exits. Hydra ignores the
+// exit of a rank that never contacted it, so the others would wait for ever for a rank that has no
+// library.
+func (w *World) initPMI() {
 	if w.pmiSocket <= 0 {
 		return
 	}
-	w.greeted = os.NewFile(uintptr(w.pmiSocket), "PMI_FD")
-	if _, err := io.WriteString(w.greeted, "cmd=init pmi_version=1 pmi_subversion=1\n"); err == nil {
-		_, _ = w.greeted.Read(make([]byte, 256)) // the answer does not matter
+	w.pmiConn = os.NewFile(uintptr(w.pmiSocket), "PMI_FD")
+	if _, err := io.WriteString(w.pmiConn, "cmd=init pmi_version=1 pmi_subversion=1\n"); err == nil {
+		_, _ = w.pmiConn.Read(make([]byte, 256)) // the reply does not matter
 	}
 }

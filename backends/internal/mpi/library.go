@@ -91,20 +91,20 @@ func (l *library) call(f dl.Func, args ...uintptr) int32 {
 	return l.result
 }
 
-// ask returns the answer of commRank or commSize.
-func (l *library) ask(f dl.Func) int {
-	answer := new(int32)
-	l.call(f, l.world, dl.Pin(&l.pinner, answer))
-	return int(*answer)
+// commQuery calls MPI_Comm_rank or MPI_Comm_size, and returns the result.
+func (l *library) commQuery(f dl.Func) int {
+	value := new(int32)
+	l.call(f, l.world, dl.Pin(&l.pinner, value))
+	return int(*value)
 }
 
-// mostBytes keeps one call's count and size within a C int.
-const mostBytes = 1 << 30
+// maxMessageBytes keeps one call's count and size within a C int.
+const maxMessageBytes = 1 << 30
 
-// reduce combines every rank's values, in place.
-func reduce[T byte | float32 | int64](l *library, values []T, datatype, op uintptr) {
+// allReduce combines every rank's values, in place.
+func allReduce[T byte | float32 | int64](l *library, values []T, datatype, op uintptr) {
 	for len(values) > 0 {
-		n := min(len(values), mostBytes/int(unsafe.Sizeof(values[0])))
+		n := min(len(values), maxMessageBytes/int(unsafe.Sizeof(values[0])))
 		l.call(l.allreduce, l.inPlace, dl.Pin(&l.pinner, &values[0]), uintptr(n), datatype, op, l.world)
 		values = values[n:]
 	}

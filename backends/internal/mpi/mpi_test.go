@@ -41,25 +41,25 @@ func TestLaunchersAreKnownByTheirVariables(t *testing.T) {
 }
 
 func TestRanksDivideOnlyTheCoresThatTheyShare(t *testing.T) {
-	places := []string{"a\n0 1 2 3 4", "ab\n0 1 2 3 4", "a\n0 1 2 3 4", "ab\n5 6 7 8 9"}
+	placements := []string{"a\n0 1 2 3 4", "ab\n0 1 2 3 4", "a\n0 1 2 3 4", "ab\n5 6 7 8 9"}
 	for rank, want := range []Host{
 		{Name: "a", Threads: 3}, {Name: "ab", Threads: 5}, {Name: "a", Rank: 1, Threads: 2}, {Name: "ab", Rank: 1, Threads: 5},
 	} {
-		if got := findPlace(places, rank, 5); got != want {
+		if got := hostOf(placements, rank, 5); got != want {
 			t.Errorf("rank %d: got %+v, want %+v", rank, got, want)
 		}
 	}
-	if a, ab := coresInUse(places, "a"), coresInUse(places, "ab"); a != 5 || ab != 10 {
+	if a, ab := coresInUse(placements, "a"), coresInUse(placements, "ab"); a != 5 || ab != 10 {
 		t.Errorf("the machines use %d and %d cores", a, ab)
 	}
 }
 
-func TestSharesAreEvenAndLeaveNoGap(t *testing.T) {
+func TestShardsAreEvenAndLeaveNoGap(t *testing.T) {
 	for n := range 20 {
 		for ranks := 1; ranks < 8; ranks++ {
 			next := 0
 			for rank := range ranks {
-				first, count := Share(n, rank, ranks)
+				first, count := Shard(n, rank, ranks)
 				if first != next || count < n/ranks || count > n/ranks+1 || rank == ranks-1 && first+count != n {
 					t.Fatalf("rank %d of %d takes %d of %d, from %d", rank, ranks, count, n, first)
 				}

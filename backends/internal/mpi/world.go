@@ -9,35 +9,35 @@ import (
 
 // World is all the ranks of a job. It is not safe for concurrent use.
 //
-// Every exchange begins with a roll call, which is the same small message whatever follows. So a
-// rank can Leave at any point: the others hear of it in their next exchange, which fails, as do
-// all later ones. Ranks that ask for different exchanges fail too, where MPI would hang.
+// Every collective begins with a status all-reduce, a small message of fixed size. So a rank can Leave at
+// any point: the others learn of it in their next collective, which fails, as do all later ones. Ranks
+// that call different collectives also get an error, where plain MPI would hang.
 type World struct {
 	Rank, Size int
 	Host       Host          // known after Join
-	Waited     time.Duration // in exchanges so far
+	CommTime   time.Duration // spent in collectives so far
 
-	sign      string // the variable by which the launcher is known
+	marker    string // the variable by which the launcher is known
 	libraries []string
 	pmiSocket int      // the file descriptor that leads to the launcher, or 0
-	greeted   *os.File // keeps that open until the process exits
-	library   *library // nil for a lone rank
+	pmiConn   *os.File // keeps that open until the process exits
+	library   *library // nil if there is only one rank
 	joined    time.Time
-	roll      [rollSize]int64
+	status    [statusSize]int64
 	err       error
 }
 
-// The fields of a roll call. Every rank gets the greatest of each.
+// The fields of the status message, which is all-reduced with MPI_MAX.
 const (
-	rollLeaving = iota
-	rollKind
-	rollMinusKind // so that the least kind is known too
-	rollStop
-	rollClock
-	rollSize
+	statusLeaving = iota
+	statusKind
+	statusNegKind // negated, so that the maximum gives the minimum kind
+	statusStop
+	statusClock
+	statusSize
 )
 
-// The kinds of exchange. That of a Sum is its length.
+// The kinds of collective. A Sum uses its length as its kind, so that different lengths are caught.
 const (
 	kindLeave = -1 - iota
 	kindPoll
@@ -45,25 +45,25 @@ const (
 )
 
 var (
-	errNotJoined = errors.New("this rank has not joined the others, or has left them")
-	errOutOfStep = errors.New("the ranks are not doing the same work; give them all the same command")
+	errNotJoined            = errors.New("this rank has not joined the others, or has left them")
+	errMismatchedCollective = errors.New("the ranks are not doing the same work; give them all the same command")
 )
 
-// Join loads the library and meets the other ranks. A lone rank needs no library.
+// Join loads the library and initializes MPI. A single rank needs no library.
 func (w *World) Join() error {
 	if w.Size != 1 {
 		l, err := load(w.libraries)
 		if err != nil {
-			w.greetLauncher()
+			w.initPMI()
 			return fmt.Errorf("%s says that a launcher started this process, but no MPI library can be used: %w\n"+
-				"install the launcher's MPI, or set %s to its library's path, or to off for runs that share nothing", w.sign, err, variable)
+				"install the launcher's MPI, or set %s to its library's path, or to off for runs that share nothing", w.marker, err, envVariable)
 		}
-		rank, size := l.ask(l.commRank), l.ask(l.commSize)
+		rank, size := l.commQuery(l.commRank), l.commQuery(l.commSize)
 		if rank != w.Rank || size != w.Size && w.Size != 0 {
 			l.close()
 			return fmt.Errorf("%s does not belong to the launcher that set %s: it makes this process rank %d of %d\n"+
 				"set %s to the path of the launcher's library, or to off for runs that share nothing; with srun, give --mpi=pmix or --mpi=pmi2",
-				l.name, w.sign, rank, size, variable)
+				l.name, w.marker, rank, size, envVariable)
 		}
 		w.library, w.Size = l, size
 	}
@@ -71,29 +71,30 @@ func (w *World) Join() error {
 	return w.findHost()
 }
 
-// begin holds the roll call for an exchange, having set any fields of its own.
-func (w *World) begin(kind int, leaving error) error {
+// syncStatus runs the status all-reduce that begins a collective. The caller first sets any fields that it
+// needs.
+func (w *World) syncStatus(kind int, leaving error) error {
 	if w.joined.IsZero() {
 		return errNotJoined
 	}
 	if w.err != nil || w.library == nil {
 		return w.err
 	}
-	w.roll[rollKind], w.roll[rollMinusKind] = int64(kind), -int64(kind)
-	w.roll[rollLeaving] = flag(kind == kindLeave)
-	reduce(w.library, w.roll[:], w.library.int64, w.library.max)
-	agreed := w.roll[rollKind] == -w.roll[rollMinusKind]
+	w.status[statusKind], w.status[statusNegKind] = int64(kind), -int64(kind)
+	w.status[statusLeaving] = boolToInt(kind == kindLeave)
+	allReduce(w.library, w.status[:], w.library.int64, w.library.max)
+	agreed := w.status[statusKind] == -w.status[statusNegKind]
 	if !agreed {
-		w.err = errOutOfStep
+		w.err = errMismatchedCollective
 	}
-	if w.roll[rollLeaving] != 0 {
-		w.hearReasons(leaving)
+	if w.status[statusLeaving] != 0 {
+		w.gatherErrors(leaving)
 	}
 	return w.err
 }
 
-// hearReasons makes the failure of the first rank that has one the World's.
-func (w *World) hearReasons(own error) {
+// gatherErrors gathers every rank's error, and stores the lowest failing rank's in w.err.
+func (w *World) gatherErrors(own error) {
 	var reason string
 	if own != nil {
 		reason = own.Error()
@@ -106,21 +107,21 @@ func (w *World) hearReasons(own error) {
 	}
 }
 
-func flag(set bool) int64 {
+func boolToInt(set bool) int64 {
 	if set {
 		return 1
 	}
 	return 0
 }
 
-func (w *World) countSince(start time.Time) { w.Waited += time.Since(start) }
+func (w *World) addCommTime(start time.Time) { w.CommTime += time.Since(start) }
 
-// Sum adds up every rank's values, in place. It allocates nothing.
+// Sum all-reduces values with MPI_SUM, in place. It allocates nothing.
 func (w *World) Sum(values []float32) error {
-	defer w.countSince(time.Now())
-	err := w.begin(len(values), nil)
+	defer w.addCommTime(time.Now())
+	err := w.syncStatus(len(values), nil)
 	if err == nil && w.library != nil {
-		reduce(w.library, values, w.library.float, w.library.sum)
+		allReduce(w.library, values, w.library.float, w.library.sum)
 	}
 	return err
 }
@@ -128,23 +129,23 @@ func (w *World) Sum(values []float32) error {
 // Poll returns the time on rank 0's clock, and whether any rank wants to stop. The differences
 // between such times are the same on every rank.
 func (w *World) Poll(stop bool) (now time.Time, anyStop bool, err error) {
-	defer w.countSince(time.Now())
-	w.roll[rollStop], w.roll[rollClock] = flag(stop), flag(w.Rank == 0)*int64(time.Since(w.joined))
-	if err := w.begin(kindPoll, nil); err != nil {
+	defer w.addCommTime(time.Now())
+	w.status[statusStop], w.status[statusClock] = boolToInt(stop), boolToInt(w.Rank == 0)*int64(time.Since(w.joined))
+	if err := w.syncStatus(kindPoll, nil); err != nil {
 		return time.Now(), true, err
 	}
-	return w.joined.Add(time.Duration(w.roll[rollClock])), w.roll[rollStop] != 0, nil
+	return w.joined.Add(time.Duration(w.status[statusClock])), w.status[statusStop] != 0, nil
 }
 
 // Gather returns every rank's text.
 func (w *World) Gather(text string) ([]string, error) {
-	if err := w.begin(kindGather, nil); err != nil {
+	if err := w.syncStatus(kindGather, nil); err != nil {
 		return nil, err
 	}
 	return w.gather(text), nil
 }
 
-// gather has each rank fill its own part of a message that is zero elsewhere.
+// gather is an all-gather built on all-reduce: each rank fills its own part of a zeroed buffer.
 func (w *World) gather(text string) []string {
 	l := w.library
 	if l == nil {
@@ -152,14 +153,14 @@ func (w *World) gather(text string) []string {
 	}
 	lengths := make([]int64, w.Size)
 	lengths[w.Rank] = int64(len(text))
-	reduce(l, lengths, l.int64, l.max)
+	allReduce(l, lengths, l.int64, l.max)
 	starts := make([]int64, w.Size+1)
 	for rank, length := range lengths {
 		starts[rank+1] = starts[rank] + length
 	}
 	all := make([]byte, starts[w.Size])
 	copy(all[starts[w.Rank]:], text)
-	reduce(l, all, l.byte, l.bitwiseOr)
+	allReduce(l, all, l.byte, l.bitwiseOr)
 	texts := make([]string, w.Size)
 	for rank := range texts {
 		texts[rank] = string(all[starts[rank]:starts[rank+1]])
@@ -171,7 +172,7 @@ func (w *World) gather(text string) []string {
 // failure, or else another rank's. Leaving twice is harmless.
 func (w *World) Leave(failure error) error {
 	if w.library != nil {
-		_ = w.begin(kindLeave, failure) // it stays in w.err
+		_ = w.syncStatus(kindLeave, failure) // it stays in w.err
 		w.library.close()
 		w.library = nil
 	}

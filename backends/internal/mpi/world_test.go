@@ -10,7 +10,7 @@ import (
 )
 
 // The test runs itself again on two ranks.
-func TestExchangesAllocateNothing(t *testing.T) {
+func TestCollectivesAllocateNothing(t *testing.T) {
 	w := Launched(os.Getenv)
 	if w == nil {
 		if !dl.Supported || testenv.UnderRace() {

@@ -13,10 +13,10 @@ import (
 // device is what all the drivers on one device share. Its context and programs are made at their
 // first use, and last as long as the process. A failure is not kept, so the next use tries again.
 type device struct {
-	cl           *api
-	info         gpu.Info
-	platform, id uintptr
-	reports      reports
+	cl            *api
+	info          gpu.Info
+	platform, id  uintptr
+	notifications notifications
 
 	mu       sync.Mutex
 	context  uintptr            // fixed once start has succeeded
@@ -33,7 +33,7 @@ func (d *device) start() error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	properties, id := [...]uintptr{contextPlatform, d.platform, 0}, d.id
-	notify, data := d.reports.listen()
+	notify, data := d.notifications.listen()
 	context, err := create(d.cl.createContext, dl.Pin(&pinner, &properties), 1, dl.Pin(&pinner, &id), notify, data)
 	if err == nil {
 		d.context, d.programs = context, map[string]program{}

@@ -20,9 +20,9 @@ type driver struct {
 	sequences map[*sequence]struct{}
 	staging   staging
 
-	running      []running // oldest first
-	reportAtOpen *string   // the context's last fault before this driver, which is not its concern
-	fault        error     // the first failure of a launch after it was enqueued
+	inFlight    []inFlight // oldest first
+	faultAtOpen *string    // the context's last fault before this driver, which is not its concern
+	fault       error      // the first failure of a launch after it was enqueued
 
 	// The arguments and results of the call in progress.
 	args   [9]uintptr
@@ -36,7 +36,7 @@ type driver struct {
 func (d *device) open() (gpu.Driver, error) {
 	defer dl.KeepSignals()
 	var queue uintptr
-	err := d.reports.during(func() (err error) {
+	err := d.notifications.during(func() (err error) {
 		if err = d.start(); err == nil {
 			queue, err = create(d.cl.createQueue, d.context, d.id, 0)
 		}
@@ -45,7 +45,7 @@ func (d *device) open() (gpu.Driver, error) {
 	if err != nil {
 		return nil, d.explain("starting", err)
 	}
-	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}, reportAtOpen: d.reports.fault()}, nil
+	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}, faultAtOpen: d.notifications.fault()}, nil
 }
 
 // call is the function call without its allocation.
@@ -122,7 +122,7 @@ func (d *driver) release() error {
 	err := cmp.Or(d.releaseStaging(), d.call(d.cl.finish, d.queue))
 	d.waited()
 	d.fault = cmp.Or(d.fault, d.reap())
-	for _, r := range d.running { // which a lost device may never end
+	for _, r := range d.inFlight { // which a lost device may never end
 		err = cmp.Or(err, d.call(d.cl.releaseEvent, r.event))
 	}
 	for s := range d.sequences {
@@ -132,6 +132,6 @@ func (d *driver) release() error {
 		err = cmp.Or(err, d.call(d.cl.releaseBuffer, buffer))
 	}
 	err = cmp.Or(err, d.call(d.cl.releaseQueue, d.queue))
-	d.queue, d.buffers, d.running = 0, nil, nil
+	d.queue, d.buffers, d.inFlight = 0, nil, nil
 	return err
 }

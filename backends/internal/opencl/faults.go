@@ -20,20 +20,21 @@ import (
 
 // do runs work and explains its failure.
 func (d *driver) do(doing string, work func() error) error {
-	return d.outcome(doing, d.reports.during(work, false))
+	return d.outcome(doing, d.notifications.during(work, false))
 }
 
-// outcome explains a fault if there has been one, as the likely cause of err, and else err itself.
+// outcome returns the error to show. A kernel fault takes precedence over err, since it is the likely
+// cause.
 func (d *driver) outcome(doing string, err error) error {
 	d.fault = cmp.Or(d.fault, d.reap())
-	if report := d.reports.fault(); d.fault == nil && report != d.reportAtOpen {
+	if report := d.notifications.fault(); d.fault == nil && report != d.faultAtOpen {
 		d.fault = fmt.Errorf("%w: the driver reports %q", gpu.ErrFault, *report)
 	}
 	return d.explain(doing, cmp.Or(d.fault, err))
 }
 
-// running is a launch whose end has not been seen.
-type running struct {
+// inFlight is a launch whose end has not been seen.
+type inFlight struct {
 	kernel string
 	event  uintptr
 }
@@ -43,23 +44,23 @@ func (d *driver) reap() (err error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	statusAt, ended := dl.Pin(&pinner, &d.status), 0
-	for _, r := range d.running {
+	for _, r := range d.inFlight {
 		failure := d.call(d.cl.getEventInfo, r.event, eventStatus, unsafe.Sizeof(d.status), statusAt, 0)
 		if failure == nil && d.status > complete {
 			break // and the queue is in order
 		}
 		if failure == nil && d.status < complete {
-			failure = endedWith(r.kernel, d.status)
+			failure = launchError(r.kernel, d.status)
 		}
 		err = cmp.Or(err, failure, d.call(d.cl.releaseEvent, r.event))
 		ended++
 	}
-	d.running = slices.Delete(d.running, 0, ended)
+	d.inFlight = slices.Delete(d.inFlight, 0, ended)
 	return err
 }
 
-// endedWith is the error for a launch whose event has a negative status.
-func endedWith(kernel string, code status) error {
+// launchError is the error for a launch whose event has a negative status.
+func launchError(kernel string, code status) error {
 	switch code {
 	case outOfMemory, outOfHostMemory, badGroupSize, badItemSize: // found late, but it never ran
 		return fmt.Errorf("the launch of %s ended with %w", kernel, code)
@@ -67,39 +68,40 @@ func endedWith(kernel string, code status) error {
 	return fmt.Errorf("%w: %s ended with %w", gpu.ErrFault, kernel, code)
 }
 
-// reports holds the errors that a context's callback is told of. Drivers also call it when they
-// refuse a call or a build, so only a report that none of those accounts for is a fault.
-type reports struct {
+// notifications holds the errors that the driver reports to a context's pfn_notify callback. Drivers also
+// report the calls and builds that they refuse, so a report is a kernel fault only if no such call claims
+// it.
+type notifications struct {
 	calls     sync.RWMutex // held for reading until a call has claimed its report
 	unclaimed atomic.Pointer[string]
 	lastFault atomic.Pointer[string]
 }
 
 // during runs work, and claims any report that comes meanwhile if work fails or always is set.
-func (r *reports) during(work func() error, always bool) error {
-	r.fault() // an earlier report is not this call's
-	r.calls.RLock()
-	defer r.calls.RUnlock()
+func (n *notifications) during(work func() error, always bool) error {
+	n.fault() // an earlier report is not this call's
+	n.calls.RLock()
+	defer n.calls.RUnlock()
 	err := work()
 	if err == nil && !always {
 		return nil
 	}
-	if report := r.unclaimed.Swap(nil); report != nil && err != nil {
+	if report := n.unclaimed.Swap(nil); report != nil && err != nil {
 		return fmt.Errorf("%w (the driver reports %q)", err, *report)
 	}
 	return err
 }
 
 // fault returns the last report that no call claimed, or nil.
-func (r *reports) fault() *string {
-	if r.unclaimed.Load() != nil {
-		r.calls.Lock()
-		defer r.calls.Unlock()
-		if report := r.unclaimed.Swap(nil); report != nil {
-			r.lastFault.Store(report)
+func (n *notifications) fault() *string {
+	if n.unclaimed.Load() != nil {
+		n.calls.Lock()
+		defer n.calls.Unlock()
+		if report := n.unclaimed.Swap(nil); report != nil {
+			n.lastFault.Store(report)
 		}
 	}
-	return r.lastFault.Load()
+	return n.lastFault.Load()
 }
 
 // A report is free text, and some drivers send hints and warnings the same way.
@@ -119,15 +121,15 @@ var callback = sync.OnceValue(func() uintptr {
 	return dl.Callback(func(text *byte, _, _, listener uintptr) uintptr {
 		line, _, _ := strings.Cut(strings.TrimSpace(dl.Text(text)), "\n")
 		if r, ok := listeners.Load(listener); ok && errorWords.MatchString(line) && !warningWord.MatchString(line) {
-			r.(*reports).unclaimed.CompareAndSwap(nil, &line)
+			r.(*notifications).unclaimed.CompareAndSwap(nil, &line)
 		}
 		return 0
 	})
 })
 
-// listen returns the last two arguments with which clCreateContext sends its reports to r.
-func (r *reports) listen() (function, data uintptr) {
+// listen returns the last two arguments with which clCreateContext sends its reports to n.
+func (n *notifications) listen() (function, data uintptr) {
 	data = lastListener.Add(1)
-	listeners.Store(data, r)
+	listeners.Store(data, n)
 	return callback(), data
 }

@@ -34,7 +34,7 @@ func (d *driver) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
 	s := &sequence{driver: d}
 	for _, l := range launches {
 		// A compiler's reports are not faults, even if a refused binary is then built from source.
-		err := d.reports.during(func() error {
+		err := d.notifications.during(func() error {
 			err := s.add(l)
 			if err != nil {
 				_ = s.release() // the first failure is the one to report
@@ -46,7 +46,7 @@ func (d *driver) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
 		}
 	}
 	// Each run follows an upload, so the staging ring bounds how many are in flight.
-	d.running = slices.Grow(d.running, (stagingSlots+2)*len(launches))
+	d.inFlight = slices.Grow(d.inFlight, (stagingSlots+2)*len(launches))
 	d.sequences[s] = struct{}{}
 	return s, nil
 }
@@ -69,7 +69,7 @@ func (s *sequence) Run() error {
 	return s.driver.do("launching kernels", func() error { return s.enqueue(s.driver.queue) })
 }
 
-// enqueue sends the launches on their way, and adds each to those that are running.
+// enqueue enqueues the launches, adds each to those in flight, and flushes the queue.
 func (s *sequence) enqueue(queue uintptr) error {
 	d := s.driver
 	var pinner runtime.Pinner
@@ -88,7 +88,7 @@ func (s *sequence) enqueue(queue uintptr) error {
 			}
 			return fmt.Errorf("%w for %s", err, l.name)
 		}
-		d.running = append(d.running, running{l.name, d.event})
+		d.inFlight = append(d.inFlight, inFlight{l.name, d.event})
 	}
 	s.fits = true
 	return d.call(d.cl.flush, queue)
@@ -107,9 +107,9 @@ func (s *sequence) Time() ([]time.Duration, error) {
 		}
 		defer d.cl.releaseQueue.Call(queue)
 		defer d.waited()
-		first := len(d.running)
+		first := len(d.inFlight)
 		err = cmp.Or(s.enqueue(queue), d.call(d.cl.finish, queue))
-		for i, r := range d.running[first:] {
+		for i, r := range d.inFlight[first:] {
 			start, startErr := query[uint64](d.cl.getProfilingInfo, r.event, profileStart)
 			end, endErr := query[uint64](d.cl.getProfilingInfo, r.event, profileEnd)
 			times[i], err = duration(d.info, max(start, end)-start), cmp.Or(err, startErr, endErr)

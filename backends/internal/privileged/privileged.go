@@ -4,12 +4,12 @@ package privileged
 
 // Settings is zero in every other Target.
 type Settings struct {
-	// Unchecked leaves out the start-up check, which would otherwise answer every case on a faulty
+	// Unchecked leaves out the start-up check, which would otherwise fail every case on a faulty
 	// device with the same error.
 	Unchecked bool
 	// Turn chooses among a GPU's variants, unless the Target names one. See gpu.Kernels.Rotated.
 	Turn int
-	// If TotalRows is set, a Session computes a share of a batch, as a rank's engine does.
+	// If TotalRows is set, a Session computes a shard of a batch, as a rank's engine does.
 	// See engine.Spec.
 	FirstRow, TotalRows int
 }
