@@ -8,15 +8,15 @@ import (
 // maxRows is enough for a batch to run at full speed.
 const maxRows = 96
 
-// batchSteps is what a batch of sequences needs from its user.
+// batchSteps holds the callbacks of run.
 type batchSteps struct {
 	begin     func() *sequence                                     // nil if no more are wanted
 	extend    func(s *sequence, logProbs []float32) (int32, error) // returns the next input
 	afterStep func() (done bool, err error)
 }
 
-// run makes sequences in the rows of a batch, and begins another wherever one stops. It returns when
-// afterStep says so, or when none is left.
+// run generates with continuous batching: when a sequence stops, a new one takes its row. It returns when
+// afterStep says so, or when no sequence is left.
 func (g *generator) run(ctx context.Context, rows int, steps batchSteps) error {
 	stream, err := g.streams.get(rows, 1)
 	if err != nil {
@@ -66,7 +66,7 @@ func (g *generator) startRows(ctx context.Context, stream *stream, sequences []*
 	for len(rows) > 0 {
 		start := sequences[rows[0]].start
 		if start.state == nil {
-			if start.state, err = g.stateBeforeLast(ctx, start.input); err != nil {
+			if start.state, err = g.prefill(ctx, start.input); err != nil {
 				return err
 			}
 		}
@@ -86,8 +86,8 @@ func (g *generator) startRows(ctx context.Context, stream *stream, sequences []*
 	return nil
 }
 
-// stateBeforeLast is the hidden state when the model has read all of ids but the last.
-func (m *Model) stateBeforeLast(ctx context.Context, ids []int32) ([]float32, error) {
+// prefill returns the hidden state after the model has read all of ids except the last.
+func (m *Model) prefill(ctx context.Context, ids []int32) ([]float32, error) {
 	if len(ids) < 2 {
 		return make([]float32, m.c.Model.StateSize()), nil
 	}

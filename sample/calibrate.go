@@ -7,18 +7,19 @@ import (
 )
 
 const (
-	// A trial run starts sequences until it has drawn minTrialSymbols. One that measures weights goes on, up
-	// to maxTrialSymbols, until they amount to an effective sample size of wantedSamples.
+	// A trial run starts sequences until it has drawn minTrialSymbols. The trial that measures importance
+	// weights goes on until their effective sample size is wantedSamples, or it has drawn maxTrialSymbols.
 	minTrialSymbols, maxTrialSymbols, wantedSamples = 8000, 200_000, 200
 	// Trials ignore the user's seed, so that a temperature of 0 gives the same item with any.
 	trialSeed = math.MinInt64
-	// Matches are common if free draws give one in this many symbols, and minMatches in all.
+	// Matches count as common if unconstrained sampling gives at least minMatches, and one in every
+	// commonSymbols symbols.
 	commonSymbols, minMatches = 100, 8
-	// The bound is boundMargin times the largest weight of a trial, but at most maxRejections times the
-	// mean, which keeps the sequences begun for each item under that number.
+	// The rejection bound is boundMargin times the largest weight in a trial. It is capped at maxRejections
+	// times the mean weight, so that an item takes no more than that many attempts on average.
 	boundMargin, maxRejections = 1.5, 2000
 	// As the likely items are used up, the weights of new ones fall. The thresholds halve after this many rejections in a row.
-	novelPatience = 2 * maxRejections
+	maxRejectionsInARow = 2 * maxRejections
 )
 
 var errNoMatchFound = errors.New("no item was found that both matches and keeps to -no_repeat; raise -no_repeat, or leave it out")
@@ -28,20 +29,21 @@ func (g *generator) calibrate(ctx context.Context) error {
 	if common, err := g.matchesAreCommon(ctx); common || err != nil {
 		return err
 	}
-	c, uncut := g.constraint, Options{Temperature: g.Temperature}
-	cut := g.sampler
+	c, untruncated := g.constraint, Options{Temperature: g.Temperature}
+	truncation := g.sampler
 	if g.Temperature == 0 {
-		uncut.Temperature, cut.topK = 1, 1
+		untruncated.Temperature, truncation.topK = 1, 1
 	}
-	g.sampler = newSampler(g.c.Model.Vocab, uncut)
+	g.sampler = newSampler(g.c.Model.Vocab, untruncated)
 	if err := g.fitLookahead(ctx); err != nil {
 		return err
 	}
-	c.cut = cut
+	c.truncation = truncation
 	return g.chooseThresholds(ctx)
 }
 
-// fitLookahead learns from free draws, and then from steered ones, which reach the states near a match.
+// fitLookahead fits the lookahead to unconstrained samples first. It then refits it to constrained ones,
+// which reach the DFA states near a match.
 func (g *generator) fitLookahead(ctx context.Context) error {
 	const rounds, maxSymbols = 3, 4 * minTrialSymbols
 	c, seen := g.constraint, newTransitions(g.constraint.pattern)
@@ -59,7 +61,7 @@ func (g *generator) fitLookahead(ctx context.Context) error {
 				seen.add(s, weights)
 			}
 			if c.lookahead == nil {
-				return t.extendFreely(s, weights, logProbs), nil
+				return t.extendUnconstrained(s, weights, logProbs), nil
 			}
 			return t.extend(s, logProbs)
 		})
@@ -71,8 +73,8 @@ func (g *generator) fitLookahead(ctx context.Context) error {
 	return nil
 }
 
-// extendFreely follows the pattern without being bound by it.
-func (g *generator) extendFreely(s *sequence, weights []float64, logProbs []float32) int32 {
+// extendUnconstrained draws from the model alone, and only tracks the pattern's DFA state.
+func (g *generator) extendUnconstrained(s *sequence, weights []float64, logProbs []float32) int32 {
 	id := draw(weights, s.random)
 	if g.record(s, id, logProbs); s.stopped == "" {
 		s.progress.state = g.constraint.next(s.progress.state, id)
@@ -80,7 +82,8 @@ func (g *generator) extendFreely(s *sequence, weights []float64, logProbs []floa
 	return id
 }
 
-// chooseThresholds measures the weights. Meanwhile every item is accepted, and only unfinished sequences that are far behind are cut off.
+// chooseThresholds sets the rejection thresholds from a trial's importance weights. The trial accepts
+// every finished item, and prunes only unfinished sequences of very low weight.
 func (g *generator) chooseThresholds(ctx context.Context) error {
 	c := g.constraint
 	var all, wanted weightSummary
@@ -133,7 +136,7 @@ func (w *weightSummary) effectiveSize() float64 { return w.sum * w.sum / max(w.s
 
 func (g *generator) matchesAreCommon(ctx context.Context) (common bool, err error) {
 	if g.Length == 0 {
-		return true, nil // the prime is the only item, and it matches
+		return true, nil // the prompt is the only item, and it matches
 	}
 	symbols, matches, distinct := 0, 0, map[string]bool{}
 	err = g.trial(ctx, func() bool { return true }, func(t *generator, s *sequence, logProbs []float32) (int32, error) {
@@ -141,7 +144,7 @@ func (g *generator) matchesAreCommon(ctx context.Context) (common bool, err erro
 		if err != nil {
 			return 0, err
 		}
-		id := t.extendFreely(s, weights, logProbs)
+		id := t.extendUnconstrained(s, weights, logProbs)
 		if symbols++; id == g.end && s.progress.state.distance == 0 && (!g.Novel || !g.isKnown(s) && !distinct[string(s.text)]) {
 			matches, distinct[string(s.text)] = matches+1, true
 		}

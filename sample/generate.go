@@ -17,13 +17,13 @@ import (
 // it would always take the likeliest one.
 type Options struct {
 	Prime       string  // the prompt: what each text starts with
-	Length      int     // the most symbols to add to it
+	Length      int     // the maximum number of symbols to add to it
 	N           int     // how many texts; 0 means 1
 	Temperature float64 // 1 follows the model, less is more cautious, and 0 takes the likeliest symbol
-	TopK        int     // if not 0, draw only from this many of the likeliest symbols
-	TopP        float64 // if not 0, draw only from the likeliest of those, until they make up this share
+	TopK        int     // top-k sampling: if not 0, draw only from this many of the likeliest symbols
+	TopP        float64 // nucleus sampling: if not 0, draw only from the likeliest of those whose probabilities add up to this
 	Seed        int64
-	// NoRepeat, if not 0, keeps any run of this many symbols from coming twice in a text.
+	// NoRepeat, if not 0, blocks repeated n-grams: no run of this many symbols comes twice in a text.
 	NoRepeat int
 	// Stop, if set, ends a text once it has been generated. It stays in the text, unless it is a
 	// single newline: then the texts are lines, as items are. It is not for lists.
@@ -83,7 +83,7 @@ const flushEvery = 20 * time.Millisecond
 // separator is the line between texts that may have several lines.
 const separator = "-----"
 
-// Generate writes the prime and then new text to w, as it is made. Without a prime it starts as
+// Generate writes the prompt and then new text to w, as it is made. Without a prompt it starts as
 // after a newline, or where the model knows none, after a random symbol. The same options on the
 // same device give the same text.
 //
@@ -117,11 +117,12 @@ func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 
 // Text is one generated text or item.
 type Text struct {
-	Text  string // with the prime
+	Text  string // with the prompt
 	Label string // "" if it has none
 	// LogProb is the sum of the new symbols' log-probabilities at a temperature of 1, with an item's end.
 	LogProb float64
-	// Stopped says why it is no longer: the "end" of an item, Options' "stop", or its "length".
+	// Stopped says why generation ended: "end" for the end of an item, "stop" for Options.Stop, or "length"
+	// for Options.Length.
 	Stopped string
 }
 

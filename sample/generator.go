@@ -20,13 +20,13 @@ type sequence struct {
 	text    []byte  // those of them that have not been delivered
 	recent  []int32 // the last few, to find the stop in
 	ngrams  *ngrams
-	begun   bool   // whether the prime has been delivered
+	begun   bool   // whether the prompt has been delivered
 	stopped string // as in Text; empty until it has
 	dropped bool   // whether it was rejected, or came to nothing new
 
-	progress progress  // if there is a pattern
-	node     *trieNode // if items must be novel
-	nodeLeft float64   // its left, when it was drawn
+	progress    progress  // if there is a pattern
+	node        *trieNode // if items must be novel
+	nodeUntried float64   // node.untried at the time that node was drawn
 }
 
 // The values of Text.Stopped.
@@ -41,11 +41,11 @@ type generator struct {
 	Options
 	*Model
 	sampler    *sampler
-	prime      []int32
-	prefix     []byte // the prime's text
+	prompt     []int32
+	prefix     []byte // the prompt's text
 	stop       []int32
 	starts     []start
-	masked     []float32   // see allowed
+	masked     []float32   // see maskedLogProbs
 	constraint *constraint // if there is a pattern
 	started    uint64      // sequences
 
@@ -72,13 +72,13 @@ func newGenerator(m *Model, o Options) (*generator, error) {
 	g := &generator{Options: o, Model: m, sampler: newSampler(c.Model.Vocab, o), masked: make([]float32, c.Model.Vocab)}
 	var unseen Unseen
 	var err error
-	if g.stop, unseen, err = encodePrime(c, o.Stop); err != nil {
+	if g.stop, unseen, err = encodePrompt(c, o.Stop); err != nil {
 		return nil, fmt.Errorf("cannot use -stop: %w", err)
 	}
 	if unseen.Count > 0 {
 		return nil, fmt.Errorf("the text of -stop can never be generated, since the model has never seen %s", unseen)
 	}
-	if g.prime, unseen, err = encodePrime(c, o.Prime); err != nil {
+	if g.prompt, unseen, err = encodePrompt(c, o.Prime); err != nil {
 		return nil, err
 	}
 	if unseen.Count > 0 && o.Unseen != nil {
@@ -89,7 +89,7 @@ func newGenerator(m *Model, o Options) (*generator, error) {
 			return nil, err
 		}
 	}
-	for _, id := range g.prime {
+	for _, id := range g.prompt {
 		g.prefix = c.Vocab.Append(g.prefix, id)
 	}
 	g.starts = g.findStarts()
@@ -100,22 +100,22 @@ func (g *generator) findStarts() (starts []start) {
 	if g.isList() && g.label == "" {
 		for _, label := range slices.Sorted(maps.Keys(g.c.List.Labels)) {
 			if id, err := g.c.Vocab.LabelID(label); err == nil {
-				starts = append(starts, start{label: label, weight: float64(g.c.List.Labels[label]), input: slices.Concat([]int32{id}, g.prime)})
+				starts = append(starts, start{label: label, weight: float64(g.c.List.Labels[label]), input: slices.Concat([]int32{id}, g.prompt)})
 			}
 		}
 	}
 	switch {
 	case len(starts) > 0:
 		return starts
-	case g.isList() || len(g.prime) == 0 && g.newline != noSymbol:
-		return []start{{label: g.label, weight: 1, input: slices.Concat([]int32{g.start}, g.prime)}}
+	case g.isList() || len(g.prompt) == 0 && g.newline != noSymbol:
+		return []start{{label: g.label, weight: 1, input: slices.Concat([]int32{g.start}, g.prompt)}}
 	}
-	return []start{{weight: 1, input: g.prime}}
+	return []start{{weight: 1, input: g.prompt}}
 }
 
 // begin returns the next sequence.
 func (g *generator) begin() *sequence {
-	s := &sequence{random: rand.New(rand.NewPCG(uint64(g.Seed), g.started)), start: &g.starts[0], node: g.tried, ngrams: newNgrams(g.NoRepeat, g.prime)}
+	s := &sequence{random: rand.New(rand.NewPCG(uint64(g.Seed), g.started)), start: &g.starts[0], node: g.tried, ngrams: newNgrams(g.NoRepeat, g.prompt)}
 	g.started++
 	if len(g.starts) > 1 {
 		weights := make([]float64, len(g.starts))
@@ -129,7 +129,7 @@ func (g *generator) begin() *sequence {
 		}
 	}
 	if s.node != nil {
-		s.nodeLeft = s.node.left
+		s.nodeUntried = s.node.untried
 	}
 	if g.constraint != nil {
 		s.progress.state = g.constraint.start
@@ -151,12 +151,12 @@ func (g *generator) extend(s *sequence, logProbs []float32) (int32, error) {
 		s.stopped = stoppedAtLength
 		return noSymbol, nil
 	}
-	weights, err := g.sampler.weigh(g.allowed(s, logProbs))
+	weights, err := g.sampler.softmaxWeights(g.maskedLogProbs(s, logProbs))
 	if err != nil {
 		return 0, err
 	}
 	id := draw(weights, s.random)
-	if id == noSymbol { // NoRepeat has barred them all
+	if id == noSymbol { // NoRepeat has banned them all
 		s.stopped = stoppedAtEnd
 		return noSymbol, nil
 	}
@@ -174,22 +174,23 @@ func (g *generator) extend(s *sequence, logProbs []float32) (int32, error) {
 	return id, nil
 }
 
-// count notes a new symbol, but for its text.
+// count records a new symbol in everything except the sequence's text.
 func (s *sequence) count(id int32, logProbs []float32) {
 	s.symbols++
 	s.logProb += float64(logProbs[id])
 	s.ngrams.add(id)
 }
 
-// impossible is the log-probability of a symbol that must not be drawn.
-var impossible = float32(math.Inf(-1))
+// negInf is the log-probability of a symbol that must not be drawn.
+var negInf = float32(math.Inf(-1))
 
-// allowed returns a copy of logProbs, valid until the next call, in which what a sequence must not draw is impossible.
-func (g *generator) allowed(s *sequence, logProbs []float32) []float32 {
+// maskedLogProbs returns a copy of logProbs, valid until the next call, with -Inf for the symbols that s
+// must not draw.
+func (g *generator) maskedLogProbs(s *sequence, logProbs []float32) []float32 {
 	copy(g.masked, logProbs)
-	for _, barred := range [][]int32{g.barred, s.ngrams.barred()} {
-		for _, id := range barred {
-			g.masked[id] = impossible
+	for _, banned := range [][]int32{g.banned, s.ngrams.banned()} {
+		for _, id := range banned {
+			g.masked[id] = negInf
 		}
 	}
 	return g.masked
@@ -209,7 +210,7 @@ func (g *generator) rows() int {
 
 func (g *generator) wantsMore() bool {
 	if g.Novel {
-		return g.tried.left > 0
+		return g.tried.untried > 0
 	}
 	return g.constraint != nil || g.started < uint64(g.N)
 }

@@ -15,29 +15,29 @@ func (g *generator) prepareItems() error {
 	if g.end == noSymbol {
 		return errNoNewline
 	}
-	if n := len(g.prime); n > 0 && g.prime[n-1] == g.end { // as a file ends
-		g.prime = g.prime[:n-1]
+	if n := len(g.prompt); n > 0 && g.prompt[n-1] == g.end { // as a file ends
+		g.prompt = g.prompt[:n-1]
 	}
-	if slices.Contains(g.prime, g.end) {
+	if slices.Contains(g.prompt, g.end) {
 		return errors.New("the prime is the start of each item, so it must be a single line")
 	}
-	if len(g.prime) == 0 && (g.Length == 0 || g.c.Model.Vocab == 1+len(g.barred)) {
+	if len(g.prompt) == 0 && (g.Length == 0 || g.c.Model.Vocab == 1+len(g.banned)) {
 		return fmt.Errorf("%w: none has 0 symbols; raise -length", errExhausted)
 	}
 	if g.Novel {
-		g.tried, g.found = &trieNode{left: 1}, map[string]bool{}
+		g.tried, g.found = &trieNode{untried: 1}, map[string]bool{}
 	}
 	if g.Match == "" {
 		return nil
 	}
 	var err error
-	if g.constraint, err = newConstraint(g.Match, g.c.Vocab, g.prime); err != nil {
+	if g.constraint, err = newConstraint(g.Match, g.c.Vocab, g.prompt); err != nil {
 		return err
 	}
 	switch shortest := g.constraint.start.distance; {
-	case shortest == never && len(g.prime) > 0:
+	case shortest == unreachable && len(g.prompt) > 0:
 		return fmt.Errorf("%w: nothing that starts with the prime, and is made of the model's symbols, matches %#q; inspect lists the symbols", errExhausted, g.Match)
-	case shortest == never:
+	case shortest == unreachable:
 		return fmt.Errorf("%w: nothing made of the model's symbols matches %#q; inspect lists the symbols", errExhausted, g.Match)
 	case shortest > g.Length:
 		return fmt.Errorf("%w: matching %#q takes %d new symbols; raise -length", errExhausted, g.Match, shortest)
@@ -61,19 +61,19 @@ func (g *generator) extendItem(s *sequence, logProbs []float32) (int32, error) {
 	id, isNew := int32(noSymbol), true
 	if !g.Novel {
 		id = draw(weights, s.random)
-	} else if c == nil || s.random.Float64()*s.nodeLeft < s.node.left { // other rows may have ruled out much of the node since it was drawn
+	} else if c == nil || s.random.Float64()*s.nodeUntried < s.node.untried { // other rows may have ruled out much of the node since it was drawn
 		if s.node, isNew = s.node.descend(weights, s.random); s.node != nil {
-			id, s.nodeLeft = s.node.symbol, s.node.left
+			id, s.nodeUntried = s.node.symbol, s.node.untried
 		}
 	}
 	if c != nil && id != noSymbol {
-		// The trie remembers a chance of survival, so at later visits it is part of the draw.
+		// The trie remembers a probability of survival, so at later visits it is part of the draw.
 		if survival := c.advance(&s.progress, id, id == g.end); isNew && survival < 1 && !g.survives(s, survival) {
 			id = noSymbol
 		}
 	}
 	if g.record(s, id, logProbs); id == g.end && g.Novel {
-		s.node.spend()
+		s.node.markExhausted()
 		s.dropped, g.rejections = g.isKnown(s), 0
 		if len(g.starts) > 1 {
 			g.found[string(s.text)] = true
@@ -87,40 +87,40 @@ func (g *generator) itemWeights(s *sequence, logProbs []float32) ([]float64, err
 	if slices.ContainsFunc(logProbs, func(x float32) bool { return math.IsNaN(float64(x)) }) {
 		return nil, errOverflow
 	}
-	allowed := g.allowed(s, logProbs)
-	if s.symbols+len(g.prime) == 0 {
-		allowed[g.end] = impossible // an item is never empty
+	masked := g.maskedLogProbs(s, logProbs)
+	if s.symbols+len(g.prompt) == 0 {
+		masked[g.end] = negInf // an item is never empty
 	}
 	if s.symbols == g.Length {
-		for id := range allowed {
-			allowed[id] = impossible
+		for id := range masked {
+			masked[id] = negInf
 		}
-		allowed[g.end] = 0
+		masked[g.end] = 0
 	}
-	return g.sampler.weigh(allowed)
+	return g.sampler.softmaxWeights(masked)
 }
 
 // addFloor follows itemWeights. It leaves a little weight on the symbols that a low temperature has
 // rounded to none, since a pattern may have no match without them.
 func (g *generator) addFloor(weights []float64) {
 	for id, logProb := range g.masked {
-		if weights[id] == 0 && logProb != impossible {
-			weights[id] = math.Exp(max(float64(logProb), -negligible) - negligible)
+		if weights[id] == 0 && logProb != negInf {
+			weights[id] = math.Exp(max(float64(logProb), -negligibleNats) - negligibleNats)
 		}
 	}
 }
 
-// survives draws whether a sequence is spared by the constraint.
-func (g *generator) survives(s *sequence, chance float64) bool {
-	survived := s.random.Float64() < chance
+// survives draws whether the constraint keeps a sequence, which it does with probability prob.
+func (g *generator) survives(s *sequence, prob float64) bool {
+	survived := s.random.Float64() < prob
 	if !g.Novel {
 		return survived
 	}
-	s.node.scale(chance)
+	s.node.scale(prob)
 	if survived {
 		return true
 	}
-	if g.rejections++; g.rejections == novelPatience {
+	if g.rejections++; g.rejections == maxRejectionsInARow {
 		g.constraint.relax()
 		g.rejections = 0
 	}
@@ -151,12 +151,12 @@ func (g *generator) isKnown(s *sequence) bool {
 
 // exhausted is the error for when every item that the options allow has been tried.
 func (g *generator) exhausted(found int) error {
-	cure := "allow more with -match, -length or a shorter prime"
+	advice := "allow more with -match, -length or a shorter prime"
 	if g.Temperature < 0.5 || g.TopK > 0 || g.TopP > 0 && g.TopP < 1 {
-		cure = "allow more with -temperature, -top_k or -top_p"
+		advice = "allow more with -temperature, -top_k or -top_p"
 	}
 	if found == 0 {
-		return fmt.Errorf("%w: all that these options allow are in the list; %s", errExhausted, cure)
+		return fmt.Errorf("%w: all that these options allow are in the list; %s", errExhausted, advice)
 	}
-	return fmt.Errorf("%w: these options allow only %d that are new, of the %d asked for; ask for fewer, or %s", errExhausted, found, g.N, cure)
+	return fmt.Errorf("%w: these options allow only %d that are new, of the %d asked for; ask for fewer, or %s", errExhausted, found, g.N, advice)
 }

@@ -129,14 +129,14 @@ func TestNovelDrawsAreAsFairAsThrowingRepeatsAway(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := 0; n < rounds; {
-		root := &trieNode{left: 1}
+		root := &trieNode{untried: 1}
 		next := func() (item int32) {
 			place := root
 			for range 3 {
 				place, _ = place.descend(slices.Clone(chances), random)
 				item = 2*item + place.symbol
 			}
-			place.spend()
+			place.markExhausted()
 			return item
 		}
 		if next() == 0 {
@@ -272,7 +272,7 @@ func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
 	var items []string
 	for seed := range int64(2000) {
 		g := *calibrated
-		g.Seed, g.tried = seed, &trieNode{left: 1}
+		g.Seed, g.tried = seed, &trieNode{untried: 1}
 		out := queue{generator: &g, deliver: func(s *sequence) error {
 			items = append(items, string(s.text))
 			return nil
@@ -286,7 +286,7 @@ func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
 	}
 }
 
-func TestCutsHoldUnderAPattern(t *testing.T) {
+func TestTopKAndTopPHoldUnderAPattern(t *testing.T) {
 	c := listModel(t, "\nabc", "x")
 	o := Options{N: 1000, Length: 3, Temperature: 1, TopK: 2, Novel: true}
 	want, _ := collect(t, c, 1, o)

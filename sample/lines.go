@@ -16,7 +16,7 @@ type Line struct {
 	Unseen  int     // how many the model does not know, which were skipped
 }
 
-// ScoreLines scores each line of a text from a zero state, as following a newline, and with its own
+// ScoreLines scores each line of a text from a zero hidden state, as following a newline, and with its own
 // newline counted. A model that knows no newline scores a line after its first symbol. A list's
 // model reads items as training did: without the space at their ends, and if they are words or
 // span lines, with a Line for each. Lines of five dashes then part items too.
@@ -51,7 +51,7 @@ type lineScorer struct {
 	window
 	model  *Model
 	packer *packer
-	alone  *scorer // nil until a line is long
+	long   *scorer // nil until a line is long
 	text   []byte
 }
 
@@ -61,8 +61,8 @@ func (m *Model) scoreLines(ctx context.Context, e *encoder, use func([]Line) err
 		return err
 	}
 	defer func() {
-		if s.packer.stream.release(); s.alone != nil {
-			s.alone.stream.release()
+		if s.packer.stream.release(); s.long != nil {
+			s.long.stream.release()
 		}
 	}()
 	e.readByItem(m)
@@ -111,7 +111,7 @@ func (s *lineScorer) readLine(ctx context.Context, e *encoder) (err error) {
 			continue
 		}
 		if line.Cut && (ended || length%longLine == 0) || !line.Cut && !ended {
-			if err := s.scoreAlone(ctx, &line, s.ids[start:]); err != nil {
+			if err := s.scoreLongLine(ctx, &line, s.ids[start:]); err != nil {
 				return err
 			}
 			s.ids = s.ids[:start]
@@ -124,28 +124,28 @@ func (s *lineScorer) readLine(ctx context.Context, e *encoder) (err error) {
 	}
 }
 
-// scoreAlone adds the next part of a long line to its score.
-func (s *lineScorer) scoreAlone(ctx context.Context, line *Line, ids []int32) error {
-	if s.alone == nil {
-		alone, err := s.model.openScorer()
+// scoreLongLine adds the next part of a long line to its score.
+func (s *lineScorer) scoreLongLine(ctx context.Context, line *Line, ids []int32) error {
+	if s.long == nil {
+		long, err := s.model.openScorer()
 		if err != nil {
 			return err
 		}
-		s.alone = alone
+		s.long = long
 	}
 	if !line.Cut {
 		line.Cut = true
-		if err := s.alone.restart(noSymbol); err != nil {
+		if err := s.long.restart(noSymbol); err != nil {
 			return err
 		}
 	}
-	for chunk := range slices.Chunk(ids, s.alone.steps) {
-		losses, err := s.alone.read(ctx, chunk)
+	for chunk := range slices.Chunk(ids, s.long.steps) {
+		losses, err := s.long.read(ctx, chunk)
 		if err != nil {
 			return err
 		}
 		for _, loss := range losses {
-			if loss != unscored {
+			if loss != noLoss {
 				line.Loss, line.Symbols = line.Loss+float64(loss), line.Symbols+1
 			}
 		}

@@ -77,17 +77,17 @@ func TestLinesOutgrowAWindow(t *testing.T) {
 	}
 }
 
-func TestASlowPipeIsAnsweredLineByLine(t *testing.T) {
+func TestASlowPipeIsScoredLineByLine(t *testing.T) {
 	c := listModel(t, "\nabé")
 	want := linesOf(t, c, strings.NewReader("ab\néa\n%PDF-\nbb\na"))
 	synctest.Test(t, func(t *testing.T) {
 		reader, writer := io.Pipe()
 		var got []Line
-		answers, done := make(chan Line, len(want)), make(chan error)
+		results, done := make(chan Line, len(want)), make(chan error)
 		go func() {
 			_, err := ScoreLines(t.Context(), reader, c, backends.Target{Threads: 1}, func(lines []Line) error {
 				for _, line := range lines {
-					answers <- line
+					results <- line
 				}
 				return nil
 			})
@@ -97,9 +97,9 @@ func TestASlowPipeIsAnsweredLineByLine(t *testing.T) {
 			if _, err := io.WriteString(writer, piece); err != nil {
 				t.Fatal(err)
 			}
-			got = append(got, <-answers)
+			got = append(got, <-results)
 		}
-		if err := errors.Join(writer.Close(), <-done); err != nil || !slices.Equal(append(got, <-answers), want) {
+		if err := errors.Join(writer.Close(), <-done); err != nil || !slices.Equal(append(got, <-results), want) {
 			t.Errorf("got %+v and %v, want %+v", got, err, want)
 		}
 	})

@@ -14,13 +14,13 @@ import (
 // errPause says that the text has stopped for now, at the end of a line.
 var errPause = errors.New("the text has paused")
 
-// patience is the longest that a whole line waits for others to join it.
-const patience = 20 * time.Millisecond
+// maxLineDelay is the longest that a whole line waits for others to join it.
+const maxLineDelay = 20 * time.Millisecond
 
 // newLiveEncoder is for a text that may arrive slowly: its read can return errPause.
 // Calling stop ends the reading.
 func newLiveEncoder(text io.Reader, c *checkpoints.Checkpoint) (e *encoder, stop func()) {
-	live := &liveText{model: c, chunks: make(chan chunk, 4), patient: isFile(text)}
+	live := &liveText{model: c, chunks: make(chan chunk, 4), noPauses: isFile(text)}
 	stopped := make(chan struct{})
 	go pump(text, live.chunks, stopped)
 	return encoderOf(live, c), func() { close(stopped) }
@@ -56,16 +56,16 @@ func pump(text io.Reader, chunks chan<- chunk, stopped <-chan struct{}) {
 	}
 }
 
-// liveText decodes a text in bursts. A decoder looks far ahead to judge the encoding, and holds
-// back a symbol in case an accent follows. So when the source is slow, the decoder is shown an end
-// after a whole line, and another takes over.
+// liveText decodes a text in bursts. A decoder reads far ahead to detect the encoding, and holds back a
+// symbol in case an accent follows, so it would stall on a slow source. When the source pauses, liveText
+// therefore gives the decoder an EOF after a whole line, and starts a new decoder for the next burst.
 type liveText struct {
 	model   *checkpoints.Checkpoint
 	chunks  chan chunk
 	decoder io.RuneReader // of this burst; nil between bursts
 	bursts  int           // that have ended
 
-	patient  bool             // whether bursts never end early
+	noPauses bool             // whether bursts never end early
 	ready    []byte           // for the decoder
 	held     []byte           // the start of a line, kept back so that the burst can end before it
 	deadline <-chan time.Time // nil until the burst has a whole line
@@ -110,8 +110,8 @@ func (l *liveText) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// isPackedOrWide reports whether a text's head may be gzip, UTF-16 or UTF-32.
-func isPackedOrWide(head []byte) bool {
+// isCompressedOrWide reports whether a text's head may be gzip, UTF-16 or UTF-32.
+func isCompressedOrWide(head []byte) bool {
 	return bytes.IndexByte(head, 0) >= 0 || slices.Contains([]string{"\x1f\x8b", "\xff\xfe", "\xfe\xff"}, string(head[:min(len(head), 2)]))
 }
 
@@ -119,18 +119,18 @@ const maxHeld = 64 << 10
 
 func (l *liveText) receive(c chunk) {
 	l.held, l.err = append(l.held, c.data...), c.err
-	if firstLine := l.bursts == 0 && l.deadline == nil; firstLine && !l.model.Vocab.Bytes() && isPackedOrWide(l.held) {
-		l.patient = true // the byte of a newline is no place to cut
+	if firstLine := l.bursts == 0 && l.deadline == nil; firstLine && !l.model.Vocab.Bytes() && isCompressedOrWide(l.held) {
+		l.noPauses = true // the byte of a newline is no place to cut
 	}
 	cut := bytes.LastIndexByte(c.data, '\n')
 	switch {
-	case l.patient || c.err != nil || cut < 0 && len(l.held) > maxHeld:
+	case l.noPauses || c.err != nil || cut < 0 && len(l.held) > maxHeld:
 		l.ready, l.held, l.midLine = l.held, nil, true
 	case cut >= 0:
 		cut += len(l.held) - len(c.data) + 1
 		l.ready, l.held, l.midLine = l.held[:cut], l.held[cut:], false
 		if l.deadline == nil {
-			l.deadline = time.After(patience)
+			l.deadline = time.After(maxLineDelay)
 		}
 	}
 }

@@ -26,15 +26,15 @@ func collect(t testing.TB, c *checkpoints.Checkpoint, threads int, o Options) (t
 
 func TestTextsDependOnNeitherCountNorThreads(t *testing.T) {
 	c := randomModel(t, "\nabcé", "utf-8")
-	for _, prime := range []string{"", "a", strings.Repeat("abéc", 100)} {
-		o := Options{Prime: prime, Length: 40, Temperature: 2, Stop: "ab", N: 250}
+	for _, prompt := range []string{"", "a", strings.Repeat("abéc", 100)} {
+		o := Options{Prime: prompt, Length: 40, Temperature: 2, Stop: "ab", N: 250}
 		all, err := collect(t, c, 1, o)
 		if err != nil || len(all) != o.N || len(slices.Compact(slices.Sorted(slices.Values(all)))) < o.N/2 {
 			t.Fatalf("got %q and %v", all, err)
 		}
 		for _, text := range all {
-			made, primed := strings.CutPrefix(text, prime)
-			if _, rest, stopped := strings.Cut(made, "ab"); !primed || rest != "" || !stopped && len([]rune(made)) != o.Length {
+			made, prompted := strings.CutPrefix(text, prompt)
+			if _, rest, stopped := strings.Cut(made, "ab"); !prompted || rest != "" || !stopped && len([]rune(made)) != o.Length {
 				t.Errorf("%q does not end at its first stop, or at its length", made)
 			}
 		}
@@ -80,9 +80,9 @@ func TestTopKAndTopPEqualSorting(t *testing.T) {
 			logProbs = append(logProbs, float32(tenths)/10)
 		}
 		o := Options{Temperature: 0.7}
-		plain, _ := newSampler(len(logProbs), o).weigh(logProbs)
+		plain, _ := newSampler(len(logProbs), o).softmaxWeights(logProbs)
 		o.TopK, o.TopP = rapid.IntRange(0, 45).Draw(t, "k"), rapid.SampledFrom([]float64{1e-20, 0.313, 0.707, 0.991, 1}).Draw(t, "p")
-		got, err := newSampler(len(logProbs), o).weigh(logProbs)
+		got, err := newSampler(len(logProbs), o).softmaxWeights(logProbs)
 
 		var ids []int
 		for id := range plain {
@@ -107,9 +107,9 @@ func TestTopKAndTopPEqualSorting(t *testing.T) {
 	})
 }
 
-func TestDecayIsExp(t *testing.T) {
-	for x := 0.0; x < negligible; x += 0.0137 {
-		if got, want := decay(x), math.Exp(-x); math.Abs(got/want-1) > 1e-6 {
+func TestExpNegMatchesMathExp(t *testing.T) {
+	for x := 0.0; x < negligibleNats; x += 0.0137 {
+		if got, want := expNeg(x), math.Exp(-x); math.Abs(got/want-1) > 1e-6 {
 			t.Fatalf("decay(%v) = %v, want %v", x, got, want)
 		}
 	}

@@ -16,7 +16,7 @@ type Model struct {
 	end     int32   // of an item; for a text, the same as newline
 	start   int32   // the first input of an item: label's id, or end
 	label   string  // "" unless WithLabel has set it
-	barred  []int32 // the special symbols that are never generated
+	banned  []int32 // the special symbols that are never generated
 }
 
 // NewModel returns a Model that runs on the device that target names, or else on the CPU. The device
@@ -30,7 +30,7 @@ func NewModel(c *checkpoints.Checkpoint, target backends.Target) *Model {
 	m.start = m.end
 	for id, symbol := range c.Vocab.Symbols() {
 		if symbol < 0 && int32(id) != m.end {
-			m.barred = append(m.barred, int32(id))
+			m.banned = append(m.banned, int32(id))
 		}
 	}
 	return m

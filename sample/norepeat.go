@@ -2,19 +2,19 @@ package sample
 
 // ngrams remembers what has followed each run of n-1 symbols in a text, so that no n symbols come twice.
 type ngrams struct {
-	n         int
-	recent    []int32            // the last n-1 symbols, or all if there are fewer
-	followers map[uint64][]int32 // by a hash of the run
+	n             int
+	recent        []int32            // the last n-1 symbols, or all if there are fewer
+	continuations map[uint64][]int32 // by a hash of the run
 }
 
-// newNgrams starts with the end of a prime. It is nil, which bars nothing, for an n of 0.
-func newNgrams(n int, prime []int32) *ngrams {
-	const maxPrime = 10_000
+// newNgrams starts with the end of a prompt. It is nil, which bans nothing, for an n of 0.
+func newNgrams(n int, prompt []int32) *ngrams {
+	const maxPrompt = 10_000
 	if n == 0 {
 		return nil
 	}
-	seen := &ngrams{n: n, followers: map[uint64][]int32{}}
-	for _, id := range prime[max(len(prime)-maxPrime, 0):] {
+	seen := &ngrams{n: n, continuations: map[uint64][]int32{}}
+	for _, id := range prompt[max(len(prompt)-maxPrompt, 0):] {
 		seen.add(id)
 	}
 	return seen
@@ -34,16 +34,16 @@ func (g *ngrams) add(id int32) {
 		return
 	}
 	if len(g.recent) == g.n-1 {
-		g.followers[g.key()] = append(g.followers[g.key()], id)
+		g.continuations[g.key()] = append(g.continuations[g.key()], id)
 	}
 	g.recent = append(g.recent, id)
 	g.recent = g.recent[max(len(g.recent)-(g.n-1), 0):]
 }
 
-// barred returns the symbols that would complete a repeat.
-func (g *ngrams) barred() []int32 {
+// banned returns the symbols that would complete a repeat.
+func (g *ngrams) banned() []int32 {
 	if g == nil || len(g.recent) < g.n-1 {
 		return nil
 	}
-	return g.followers[g.key()]
+	return g.continuations[g.key()]
 }

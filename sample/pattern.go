@@ -14,7 +14,7 @@ import (
 	"github.com/charrnn/charrnn/data"
 )
 
-// pattern is a regular expression as a deterministic automaton over a model's symbols, built as it
+// pattern is a regular expression as a DFA over a model's symbols, built as it
 // is walked. Each state knows how many symbols it is from a match. The end of an item
 // is a symbol too. Items are never empty, so the empty text does not match.
 type pattern struct {
@@ -33,14 +33,14 @@ type dfaState struct {
 	key       string   // identifies it, even after the pattern has forgotten it
 	positions []uint32 // instructions, sorted
 	before    kind     // of the text's last symbol
-	distance  int      // the least of via
+	distance  int      // the minimum of via
 	// By class:
 	via  []int       // the fewest symbols to a match that goes on with it; 0 for the end of one
 	next []*dfaState // nil until it is needed
 }
 
-// never is the distance to a match that cannot be reached.
-const never = math.MaxInt32
+// unreachable is the distance to a match that cannot be reached.
+const unreachable = math.MaxInt32
 
 // kind is what assertions such as ^ and \b can tell about a neighbour.
 type kind byte
@@ -53,7 +53,7 @@ const (
 	kinds
 )
 
-var neverByKind = [kinds]int{never, never, never, never}
+var unreachableByKind = [kinds]int{unreachable, unreachable, unreachable, unreachable}
 
 // itemEnd stands for the symbol that ends an item, even where that is the newline.
 const itemEnd rune = -1
@@ -97,12 +97,12 @@ func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 	}
 	p := &pattern{program: program, states: make(map[string]*dfaState)}
 	p.classify(vocab)
-	p.measure()
+	p.computeDistances()
 	return p, nil
 }
 
-// reads reports whether an instruction consumes a symbol.
-func reads(inst *syntax.Inst, symbol rune) bool {
+// consumes reports whether an instruction consumes a symbol.
+func consumes(inst *syntax.Inst, symbol rune) bool {
 	switch inst.Op {
 	case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
 		return symbol >= 0 && inst.MatchRune(symbol)
@@ -110,8 +110,8 @@ func reads(inst *syntax.Inst, symbol rune) bool {
 	return false
 }
 
-// leadsTo lists the instructions that follow one without consuming a symbol.
-func leadsTo(inst *syntax.Inst, before, after kind) []uint32 {
+// epsilonMoves lists the instructions that follow one without consuming a symbol.
+func epsilonMoves(inst *syntax.Inst, before, after kind) []uint32 {
 	switch inst.Op {
 	case syntax.InstAlt, syntax.InstAltMatch:
 		return []uint32{inst.Out, inst.Arg}
@@ -137,7 +137,7 @@ func (p *pattern) classify(vocab data.Vocab) {
 		signature := make([]byte, 1+len(p.program.Inst)/8+1)
 		signature[0] = byte(kindOf(symbol))
 		for i := range p.program.Inst {
-			if reads(&p.program.Inst[i], symbol) {
+			if consumes(&p.program.Inst[i], symbol) {
 				signature[1+i/8] |= 1 << (i % 8)
 			}
 		}
@@ -150,15 +150,15 @@ func (p *pattern) classify(vocab data.Vocab) {
 	}
 }
 
-// measure fills in distances, working back from the match until none gets shorter.
-func (p *pattern) measure() {
+// computeDistances fills in distances, working back from the match until none gets shorter.
+func (p *pattern) computeDistances() {
 	insts := p.program.Inst
 	p.distances = make([][kinds][kinds]int, len(insts))
 	sources := make([][]uint32, len(insts))
 	var stale []uint32
 	for i, inst := range insts {
 		for before := range kinds {
-			p.distances[i][before] = neverByKind
+			p.distances[i][before] = unreachableByKind
 		}
 		switch inst.Op {
 		case syntax.InstMatch:
@@ -180,14 +180,14 @@ func (p *pattern) measure() {
 
 // distancesFrom works out an instruction's distances from those of the ones that follow it.
 func (p *pattern) distancesFrom(inst *syntax.Inst) (found [kinds][kinds]int) {
-	reading := neverByKind
+	reading := unreachableByKind
 	for _, symbol := range p.classes {
 		reading[kindOf(symbol)] = min(reading[kindOf(symbol)], p.distanceReading(inst, symbol))
 	}
 	for before := range kinds {
 		found[before] = reading
 		for after := range kinds {
-			for _, to := range leadsTo(inst, before, after) {
+			for _, to := range epsilonMoves(inst, before, after) {
 				found[before][after] = min(found[before][after], p.distances[to][before][after])
 			}
 		}
@@ -200,19 +200,19 @@ func (p *pattern) distanceReading(inst *syntax.Inst, symbol rune) int {
 	switch {
 	case inst.Op == syntax.InstMatch && symbol == itemEnd:
 		return 0
-	case reads(inst, symbol):
-		return min(slices.Min(p.distances[inst.Out][kindOf(symbol)][:]), never-1) + 1
+	case consumes(inst, symbol):
+		return min(slices.Min(p.distances[inst.Out][kindOf(symbol)][:]), unreachable-1) + 1
 	}
-	return never
+	return unreachable
 }
 
-// reach lists the instructions that a state comes to, without consuming a symbol, before one of some kind.
-func (p *pattern) reach(s *dfaState, after kind) (reached []*syntax.Inst) {
+// epsilonClosure lists the instructions that a state comes to, without consuming a symbol, before one of some kind.
+func (p *pattern) epsilonClosure(s *dfaState, after kind) (reached []*syntax.Inst) {
 	seen := make([]bool, len(p.program.Inst))
 	for todo := slices.Clone(s.positions); len(todo) > 0; todo = todo[1:] {
 		if i := todo[0]; !seen[i] {
 			seen[i], reached = true, append(reached, &p.program.Inst[i])
-			todo = append(todo, leadsTo(&p.program.Inst[i], s.before, after)...)
+			todo = append(todo, epsilonMoves(&p.program.Inst[i], s.before, after)...)
 		}
 	}
 	return reached
@@ -229,8 +229,8 @@ func (p *pattern) nextByClass(s *dfaState, class int) *dfaState {
 	}
 	symbol := p.classes[class]
 	var positions []uint32
-	for _, inst := range p.reach(s, kindOf(symbol)) {
-		if reads(inst, symbol) {
+	for _, inst := range p.epsilonClosure(s, kindOf(symbol)) {
+		if consumes(inst, symbol) {
 			positions = append(positions, inst.Out)
 		}
 	}
@@ -244,7 +244,7 @@ func (p *pattern) statesFrom(start *dfaState, limit int) []*dfaState {
 	states, seen := []*dfaState{start}, map[*dfaState]bool{start: true}
 	for i := 0; i < len(states); i++ {
 		for class, distance := range states[i].via {
-			if distance == 0 || distance == never || len(states) == limit {
+			if distance == 0 || distance == unreachable || len(states) == limit {
 				continue
 			}
 			if next := p.nextByClass(states[i], class); !seen[next] {
@@ -273,10 +273,10 @@ func (p *pattern) intern(positions []uint32, before kind) *dfaState {
 		clear(p.states)
 		p.size = 0
 	}
-	s := &dfaState{key: string(key), positions: positions, before: before, via: slices.Repeat([]int{never}, len(p.classes)), next: make([]*dfaState, len(p.classes))}
-	reached := [kinds][]*syntax.Inst{word: p.reach(s, word), lineBreak: p.reach(s, lineBreak), other: p.reach(s, other)}
+	s := &dfaState{key: string(key), positions: positions, before: before, via: slices.Repeat([]int{unreachable}, len(p.classes)), next: make([]*dfaState, len(p.classes))}
+	reached := [kinds][]*syntax.Inst{word: p.epsilonClosure(s, word), lineBreak: p.epsilonClosure(s, lineBreak), other: p.epsilonClosure(s, other)}
 	if before != edge {
-		reached[edge] = p.reach(s, edge)
+		reached[edge] = p.epsilonClosure(s, edge)
 	}
 	for class, symbol := range p.classes {
 		for _, inst := range reached[kindOf(symbol)] {

@@ -50,7 +50,7 @@ func TestSeedsRepeat(t *testing.T) {
 	}
 }
 
-func TestAPrimeIsContinuedAsIfGenerated(t *testing.T) {
+func TestAPromptIsContinuedAsIfGenerated(t *testing.T) {
 	c := randomModel(t, "\nabcé", "utf-8")
 	whole := []rune(generate(t, c, Options{Prime: "abéc", Length: 700}))
 	for _, cut := range []int{5, 256, 257, 258, 600} {
@@ -64,13 +64,13 @@ func TestAPrimeIsContinuedAsIfGenerated(t *testing.T) {
 }
 
 func TestUnseenSymbolsAreNamedAndSkipped(t *testing.T) {
-	for _, c := range []struct{ encoding, prime, names string }{
+	for _, c := range []struct{ encoding, prompt, names string }{
 		{"utf-8", "aéb?é", `'é' '?'`},
 		{"bytes", "aé?b", "0xc3 0xa9 0x3f"},
 	} {
 		checkpoint := randomModel(t, "abc", c.encoding)
 		var unseen Unseen
-		got := generate(t, checkpoint, Options{Prime: c.prime, Length: 20, Unseen: func(u Unseen) { unseen = u }})
+		got := generate(t, checkpoint, Options{Prime: c.prompt, Length: 20, Unseen: func(u Unseen) { unseen = u }})
 		if got != generate(t, checkpoint, Options{Prime: "ab", Length: 20}) || unseen.Count != 3 || unseen.String() != c.names {
 			t.Errorf("%s: got %q, having skipped %d: %s", c.encoding, got, unseen.Count, unseen)
 		}
@@ -97,7 +97,7 @@ func TestDrawsFollowTheTemperedDistribution(t *testing.T) {
 		{logs(0.1, 0.6, 0.3), 100, [3]float64{0.330, 0.336, 0.334}},
 		{logs(0, 0, 1), 1, [3]float64{0, 0, 1}},
 	} {
-		weights, err := newSampler(3, Options{Temperature: c.temperature}).weigh(c.logProbs)
+		weights, err := newSampler(3, Options{Temperature: c.temperature}).softmaxWeights(c.logProbs)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -112,7 +112,7 @@ func TestDrawsFollowTheTemperedDistribution(t *testing.T) {
 			}
 		}
 	}
-	if _, err := newSampler(2, Options{Temperature: 1}).weigh(logs(0.5, math.NaN())); err == nil {
+	if _, err := newSampler(2, Options{Temperature: 1}).softmaxWeights(logs(0.5, math.NaN())); err == nil {
 		t.Error("drew from NaN")
 	}
 }
@@ -190,10 +190,10 @@ func TestASureModelDrawsNothingElse(t *testing.T) {
 	}
 }
 
-func TestALongPrimeIsKeptAndNotCounted(t *testing.T) {
-	prime := strings.Repeat("aя\n🙂é", 1000)
-	got := generate(t, randomModel(t, "\naéя🙂", "utf-8"), Options{Prime: prime, Length: 7, Temperature: 1})
-	if rest, ok := strings.CutPrefix(got, prime); !ok || utf8.RuneCountInString(rest) != 7 {
+func TestALongPromptIsKeptAndNotCounted(t *testing.T) {
+	prompt := strings.Repeat("aя\n🙂é", 1000)
+	got := generate(t, randomModel(t, "\naéя🙂", "utf-8"), Options{Prime: prompt, Length: 7, Temperature: 1})
+	if rest, ok := strings.CutPrefix(got, prompt); !ok || utf8.RuneCountInString(rest) != 7 {
 		t.Errorf("the prime is followed by %q", rest)
 	}
 }

@@ -34,9 +34,10 @@ func newSampler(vocab int, o Options) *sampler {
 	return &sampler{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab), spare: make([]float64, vocab)}
 }
 
-// weigh returns weights that are valid until the next call. The likeliest symbol's is 1, so no
-// temperature can overflow their total or empty it, unless every symbol is impossible.
-func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
+// softmaxWeights returns the unnormalized softmax of logProbs, after temperature, top-k and top-p. The
+// result is valid until the next call. The likeliest symbol's weight is 1, so at any temperature the total
+// is finite and positive, unless every symbol is masked.
+func (s *sampler) softmaxWeights(logProbs []float32) ([]float64, error) {
 	best, top := 0, logProbs[0]
 	for id, logProb := range logProbs {
 		if logProb > top || math.IsNaN(float64(logProb)) {
@@ -46,7 +47,7 @@ func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
 	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 1) {
 		return nil, errOverflow
 	}
-	if top == impossible {
+	if top == negInf {
 		clear(s.weights)
 		return s.weights, nil
 	}
@@ -57,16 +58,16 @@ func (s *sampler) weigh(logProbs []float32) ([]float64, error) {
 		return s.weights, nil
 	}
 	for id, logProb := range logProbs {
-		s.weights[id] = decay(float64(top-logProb) * inverseTemperature)
+		s.weights[id] = expNeg(float64(top-logProb) * inverseTemperature)
 	}
 	if s.topK < len(s.weights) || s.topP < 1 {
-		s.keepLikeliest()
+		s.keepTopKTopP()
 	}
 	return s.weights, nil
 }
 
-// cut applies top-k and top-p to weights of any scale.
-func (s *sampler) cut(weights []float64) {
+// truncate applies top-k and top-p to weights of any scale.
+func (s *sampler) truncate(weights []float64) {
 	top := slices.Max(weights)
 	if top == 0 || s.topK == len(weights) && s.topP == 1 {
 		return
@@ -74,7 +75,7 @@ func (s *sampler) cut(weights []float64) {
 	for id, weight := range weights {
 		s.weights[id] = weight / top
 	}
-	s.keepLikeliest()
+	s.keepTopKTopP()
 	for id, kept := range s.weights {
 		if kept == 0 {
 			weights[id] = 0
@@ -82,8 +83,9 @@ func (s *sampler) cut(weights []float64) {
 	}
 }
 
-// keepLikeliest clears all weights but the topK largest, and of those, all but the fewest that make up topP.
-func (s *sampler) keepLikeliest() {
+// keepTopKTopP zeroes all weights except the topK largest. Of those, it keeps the smallest set whose
+// probability reaches topP.
+func (s *sampler) keepTopKTopP() {
 	floor, total := 0.0, sum(s.weights)
 	if s.topK == len(s.weights) { // those below the floor cannot add up to what topP leaves out
 		floor = (1 - s.topP) * total / float64(len(s.weights))
@@ -96,11 +98,11 @@ func (s *sampler) keepLikeliest() {
 	}
 	s.candidates = kept
 	if s.topK < len(s.weights) {
-		kept = likeliest(kept, float64(s.topK), false)
+		kept = selectTop(kept, float64(s.topK), false)
 		total = totalWeight(kept)
 	}
 	if s.topP < 1 {
-		kept = likeliest(kept, s.topP*total, true)
+		kept = selectTop(kept, s.topP*total, true)
 	}
 	s.weights, s.spare = s.spare, s.weights
 	clear(s.weights)
@@ -109,9 +111,9 @@ func (s *sampler) keepLikeliest() {
 	}
 }
 
-// likeliest returns the fewest of the likeliest candidates whose number, or whose weight, reaches what is
-// wanted. It is quickselect: it reorders them, in linear time.
-func likeliest(all []candidate, wanted float64, byWeight bool) []candidate {
+// selectTop returns the shortest list of top candidates whose count, or total weight if byWeight is set,
+// reaches wanted. It is quickselect: it reorders all, in linear time.
+func selectTop(all []candidate, wanted float64, byWeight bool) []candidate {
 	low, high := 0, len(all) // those before low are in, and those from high on are out
 	for low < high {
 		all[(low+high)/2], all[high-1] = all[high-1], all[(low+high)/2]
@@ -171,24 +173,24 @@ func sum(values []float64) (total float64) {
 }
 
 const (
-	negligible = 128 // nats below the likeliest symbol
-	decayParts = 16  // entries of decayTable to a nat
+	negligibleNats = 128 // nats below the likeliest symbol
+	expNegSteps    = 16  // entries of expNegTable to a nat
 )
 
-var decayTable = func() (table [negligible * decayParts]float64) {
+var expNegTable = func() (table [negligibleNats * expNegSteps]float64) {
 	for i := range table {
-		table[i] = math.Exp(-float64(i) / decayParts)
+		table[i] = math.Exp(-float64(i) / expNegSteps)
 	}
 	return table
 }()
 
-// decay is exp(-x) for x of 0 or more, to six digits, and 0 once that is negligible.
+// expNeg is exp(-x) for x of 0 or more, to six digits, and 0 once that is negligible.
 // math.Exp would take a tenth of the time of sampling.
-func decay(x float64) float64 {
-	if x >= negligible {
+func expNeg(x float64) float64 {
+	if x >= negligibleNats {
 		return 0
 	}
-	i := int(x * decayParts)
-	x -= float64(i) / decayParts
-	return decayTable[i] * (1 - x*(1-x*(1.0/2-x*(1.0/6))))
+	i := int(x * expNegSteps)
+	x -= float64(i) / expNegSteps
+	return expNegTable[i] * (1 - x*(1-x*(1.0/2-x*(1.0/6))))
 }

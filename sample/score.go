@@ -15,10 +15,10 @@ import (
 type Score struct {
 	Loss    float64 // the mean, in nats
 	Symbols int     // how many were predicted
-	Unseen  Unseen  // those that the model does not know, which were skipped
+	Unseen  Unseen  // the out-of-vocabulary symbols, which were skipped
 }
 
-// ScoreText scores a text of any length after its first symbol, from a zero state, in constant
+// ScoreText scores a text of any length after its first symbol, from a zero hidden state, in constant
 // memory. It is decoded as the model's corpus was. A list's model scores it as validation does:
 // item by item, as ScoreLines does, with each end counted and blank lines left out.
 func (m *Model) ScoreText(ctx context.Context, text io.Reader) (score Score, err error) {
@@ -37,12 +37,12 @@ func (m *Model) ScoreText(ctx context.Context, text io.Reader) (score Score, err
 			return nil
 		})
 	} else {
-		_, err = m.follow(ctx, e, func(_ []rune, ids []int32, losses []float32) error {
+		_, err = m.scoreSequence(ctx, e, func(_ []rune, ids []int32, losses []float32) error {
 			for i, loss := range losses {
 				if ids[i] != noSymbol {
 					known++
 				}
-				if loss != unscored {
+				if loss != noLoss {
 					sum, score.Symbols = sum+float64(loss), score.Symbols+1
 				}
 			}
@@ -62,7 +62,8 @@ func (m *Model) ScoreText(ctx context.Context, text io.Reader) (score Score, err
 	return score, fmt.Errorf("scoring needs at least 2 symbols that the model knows, and the text has %d", known)
 }
 
-// Surprise is the score of one symbol of a text. The end of an item of several lines has no Text.
+// Surprise is the loss (negative log-probability) of one symbol of a text. The end of an item of several
+// lines has no Text.
 type Surprise struct {
 	Text   string
 	Loss   float64 // in nats, if Scored
@@ -79,10 +80,10 @@ func (m *Model) ScoreSymbols(ctx context.Context, text io.Reader, use func([]Sur
 		e.readByItem(m)
 	}
 	var surprises []Surprise
-	_, err := m.follow(ctx, e, func(symbols []rune, ids []int32, losses []float32) error {
+	_, err := m.scoreSequence(ctx, e, func(symbols []rune, ids []int32, losses []float32) error {
 		surprises = surprises[:0]
 		for i, loss := range losses {
-			surprises = append(surprises, Surprise{string(appendSymbol(nil, symbols[i], m.c.Vocab.Bytes())), float64(max(loss, 0)), loss != unscored, ids[i] == noSymbol})
+			surprises = append(surprises, Surprise{string(appendSymbol(nil, symbols[i], m.c.Vocab.Bytes())), float64(max(loss, 0)), loss != noLoss, ids[i] == noSymbol})
 		}
 		return use(surprises)
 	})
@@ -96,13 +97,13 @@ type Prediction struct {
 }
 
 // Next returns every symbol with its probability after a text, the likeliest first. These are what
-// Generate draws from with that text as its prime. A model of a list of lines goes on from the last line.
+// Generate draws from with that text as its prompt. A model of a list of lines goes on from the last line.
 func (m *Model) Next(ctx context.Context, text io.Reader) ([]Prediction, Unseen, error) {
 	e, err := newEncoder(text, m.c)
 	if err != nil {
 		return nil, Unseen{}, err
 	}
-	logProbs, err := m.follow(ctx, e, func([]rune, []int32, []float32) error { return nil })
+	logProbs, err := m.scoreSequence(ctx, e, func([]rune, []int32, []float32) error { return nil })
 	if err != nil {
 		return nil, e.unseen, err
 	}
@@ -114,7 +115,7 @@ func (m *Model) Next(ctx context.Context, text io.Reader) ([]Prediction, Unseen,
 		if math.IsNaN(float64(logProb)) {
 			return nil, e.unseen, errOverflow
 		}
-		if !slices.Contains(m.barred, int32(id)) {
+		if !slices.Contains(m.banned, int32(id)) {
 			predictions = append(predictions, Prediction{string(m.c.Vocab.Append(nil, int32(id))), float64(max(logProb, -math.MaxFloat32))})
 		}
 	}
@@ -122,16 +123,17 @@ func (m *Model) Next(ctx context.Context, text io.Reader) ([]Prediction, Unseen,
 	return predictions, e.unseen, nil
 }
 
-// follow runs the model along a text, which for a list starts afresh at each line, and passes it
-// to use in pieces. It returns the predictions after the text, or nil if there is nothing to go on.
-func (m *Model) follow(ctx context.Context, e *encoder, use func(symbols []rune, ids []int32, losses []float32) error) (next []float32, err error) {
-	f, err := m.openScorer()
+// scoreSequence runs the model over a text, and passes the losses to use in chunks. For a list, it resets
+// the hidden state after each item. It returns the log-probabilities of the symbol after the text, or nil
+// if the model has had no input.
+func (m *Model) scoreSequence(ctx context.Context, e *encoder, use func(symbols []rune, ids []int32, losses []float32) error) (next []float32, err error) {
+	s, err := m.openScorer()
 	if err != nil {
 		return nil, err
 	}
-	defer f.stream.release()
+	defer s.stream.release()
 	if m.isList() {
-		f.last = m.start
+		s.last = m.start
 	}
 	var symbols []rune
 	var ids []int32
@@ -141,8 +143,8 @@ func (m *Model) follow(ctx context.Context, e *encoder, use func(symbols []rune,
 			symbols, ids = append(symbols, symbol), append(ids, id)
 		}
 		endsItem := stopped == nil && m.isList() && id == m.end
-		if len(ids) == f.steps || len(ids) > 0 && stopped != nil || endsItem {
-			losses, err := f.read(ctx, ids)
+		if len(ids) == s.steps || len(ids) > 0 && stopped != nil || endsItem {
+			losses, err := s.read(ctx, ids)
 			if err != nil {
 				return nil, err
 			}
@@ -153,16 +155,16 @@ func (m *Model) follow(ctx context.Context, e *encoder, use func(symbols []rune,
 		}
 		switch {
 		case endsItem:
-			if err := f.restart(m.start); err != nil {
+			if err := s.restart(m.start); err != nil {
 				return nil, err
 			}
 		case stopped == nil || errors.Is(stopped, errPause):
 		case !errors.Is(stopped, io.EOF):
 			return nil, stopped
-		case f.last != noSymbol:
-			return f.predict(f.last)
+		case s.last != noSymbol:
+			return s.predict(s.last)
 		case m.newline != noSymbol:
-			return f.predict(m.newline)
+			return s.predict(m.newline)
 		default:
 			return nil, nil
 		}

@@ -10,14 +10,14 @@ import (
 type scorer struct {
 	stream *stream
 	vocab  int
-	steps  int   // the most symbols in a read
+	steps  int   // the maximum number of symbols in a read
 	last   int32 // the last symbol read, which the stream has yet to be fed; noSymbol at the start
 	inputs []int32
 	losses []float32
 }
 
-// unscored stands for the loss of a symbol that was not predicted.
-const unscored = -1
+// noLoss stands for the loss of a symbol that was not predicted.
+const noLoss = -1
 
 func (m *Model) openScorer() (*scorer, error) {
 	// Enough steps to make the calls cheap, while their predictions stay within a few megabytes.
@@ -27,7 +27,7 @@ func (m *Model) openScorer() (*scorer, error) {
 	return s, err
 }
 
-// restart returns to the zero state, with a first symbol or noSymbol.
+// restart returns to the zero hidden state, with a first symbol or noSymbol.
 func (s *scorer) restart(first int32) error {
 	s.last = first
 	return s.stream.Reset()
@@ -40,7 +40,7 @@ func (s *scorer) read(ctx context.Context, ids []int32) ([]float32, error) {
 	}
 	s.inputs, s.losses = s.inputs[:0], s.losses[:0]
 	for _, id := range ids {
-		loss := float32(unscored)
+		loss := float32(noLoss)
 		if id != noSymbol {
 			if s.last != noSymbol {
 				s.inputs, loss = append(s.inputs, s.last), 0
@@ -57,7 +57,7 @@ func (s *scorer) read(ctx context.Context, ids []int32) ([]float32, error) {
 		return nil, err
 	}
 	for i, id := range ids {
-		if s.losses[i] == unscored {
+		if s.losses[i] == noLoss {
 			continue
 		}
 		if s.losses[i], logProbs = max(-logProbs[id], 0), logProbs[s.vocab:]; !isFinite(float64(s.losses[i])) {

@@ -28,7 +28,7 @@ func (e *encoder) readByItem(m *Model) {
 		if list.Items == "paragraph" {
 			separators = append(separators, "")
 		}
-		e.text = &partedItems{source: e.text, isSpace: isSpace, separators: separators, isBytes: isBytes, end: e.end, everyLine: list.Items == "line"}
+		e.text = &separatedItems{source: e.text, isSpace: isSpace, separators: separators, isBytes: isBytes, end: e.end, everyLine: list.Items == "line"}
 	case !isBytes:
 		e.text = &trimmedLines{source: e.text}
 	}
@@ -57,9 +57,9 @@ func (r *words) ReadRune() (symbol rune, size int, err error) {
 	}
 }
 
-// partedItems reads lines that all end with a newline. It gives the items between those that are
+// separatedItems reads lines that all end with a newline. It gives the items between those that are
 // separators, each followed by end. It holds one line at a time, or longLine symbols of it.
-type partedItems struct {
+type separatedItems struct {
 	source     io.RuneReader
 	isSpace    func(rune) bool
 	separators []string
@@ -73,7 +73,7 @@ type partedItems struct {
 	ahead   []rune // read, and not yet returned
 }
 
-func (r *partedItems) ReadRune() (symbol rune, size int, err error) {
+func (r *separatedItems) ReadRune() (symbol rune, size int, err error) {
 	for len(r.ahead) == 0 {
 		switch err := r.readLine(); {
 		case err == nil || r.open && errors.Is(err, errPause): // a pause must not come inside an item
@@ -87,7 +87,7 @@ func (r *partedItems) ReadRune() (symbol rune, size int, err error) {
 	return symbol, 0, nil
 }
 
-func (r *partedItems) readLine() error {
+func (r *separatedItems) readLine() error {
 	var line []rune
 	var text []byte
 	for len(line) == 0 || len(line) < longLine && line[len(line)-1] != '\n' {
@@ -117,7 +117,7 @@ func (r *partedItems) readLine() error {
 	return nil
 }
 
-func (r *partedItems) endItem() {
+func (r *separatedItems) endItem() {
 	if r.open && r.isBytes { // which are never trimmed, but for the last line's newline
 		r.ahead = append(r.ahead, r.space[:max(len(r.space)-1, 0)]...)
 	}

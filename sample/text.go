@@ -13,7 +13,7 @@ import (
 	"github.com/charrnn/charrnn/data"
 )
 
-// Unseen tells of the symbols in a text that a model does not know.
+// Unseen describes the out-of-vocabulary symbols in a text: those that the model does not know.
 type Unseen struct {
 	Count    int    // how often they occur
 	First    []rune // the first few distinct ones; for a model of bytes, their values
@@ -118,17 +118,17 @@ func appendSymbol(text []byte, symbol rune, isBytes bool) []byte {
 	return utf8.AppendRune(text, symbol)
 }
 
-// maxUnpackedPrime keeps a small gzipped prime from filling the memory.
-const maxUnpackedPrime = 1 << 20
+// maxUnpackedPrompt keeps a small gzipped prompt from filling the memory.
+const maxUnpackedPrompt = 1 << 20
 
-// encodePrime returns the ids of the symbols that the model knows.
-func encodePrime(c *checkpoints.Checkpoint, prime string) (ids []int32, unseen Unseen, err error) {
-	typed := utf8.ValidString(prime) && !strings.Contains(prime, "\x00")
-	decoder, err := newDecoder(strings.NewReader(prime), c, typed)
+// encodePrompt returns the ids of the symbols that the model knows.
+func encodePrompt(c *checkpoints.Checkpoint, prompt string) (ids []int32, unseen Unseen, err error) {
+	typed := utf8.ValidString(prompt) && !strings.Contains(prompt, "\x00")
+	decoder, err := newDecoder(strings.NewReader(prompt), c, typed)
 	e := encoderOf(decoder, c)
 	for count := 0; err == nil; count++ {
-		if count > max(len(prime), maxUnpackedPrime) {
-			return nil, Unseen{}, fmt.Errorf("the prime unpacks to over %d symbols; use a shorter one", maxUnpackedPrime)
+		if count > max(len(prompt), maxUnpackedPrompt) {
+			return nil, Unseen{}, fmt.Errorf("the prime unpacks to over %d symbols; use a shorter one", maxUnpackedPrompt)
 		}
 		var id int32
 		if _, id, err = e.read(); id != noSymbol {

@@ -21,16 +21,16 @@ func gzipped(t *testing.T, text string) string {
 	return packed.String()
 }
 
-func TestAPrimeCannotUnpackWithoutEnd(t *testing.T) {
-	_, _, err := encodePrime(randomModel(t, "ab", "utf-8"), gzipped(t, strings.Repeat("a", 2*maxUnpackedPrime)))
+func TestAPromptCannotUnpackWithoutEnd(t *testing.T) {
+	_, _, err := encodePrompt(randomModel(t, "ab", "utf-8"), gzipped(t, strings.Repeat("a", 2*maxUnpackedPrompt)))
 	if err == nil || !strings.Contains(err.Error(), "unpacks to over") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestPrimesAreReadAsTheCorpusWas(t *testing.T) {
+func TestPromptsAreReadAsTheCorpusWas(t *testing.T) {
 	long := strings.Repeat("ab\n", 2000)
-	for _, test := range []struct{ name, symbols, encoding, prime, want string }{
+	for _, test := range []struct{ name, symbols, encoding, prompt, want string }{
 		{"cleaned", "é\n", "utf-8", "\uFEFFe\u0301\r\né\r", "é\né\n"},
 		{"longer than its bytes", "ab\n", "utf-8", gzipped(t, long), long},
 		{"typed, for UTF-16", "aé", "utf-16le", "aé", "aé"},
@@ -43,7 +43,7 @@ func TestPrimesAreReadAsTheCorpusWas(t *testing.T) {
 		{"for a model that knows carriage returns", "a\r\n", "utf-8", "a\r\n", "a\r\n"},
 	} {
 		c := randomModel(t, test.symbols, test.encoding)
-		ids, unseen, err := encodePrime(c, test.prime)
+		ids, unseen, err := encodePrompt(c, test.prompt)
 		var got []byte
 		for _, id := range ids {
 			got = c.Vocab.Append(got, id)

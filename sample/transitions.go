@@ -2,8 +2,9 @@ package sample
 
 import "math"
 
-// transitions is a rough copy of the model, as a Markov chain over a pattern's automaton. It has the mean
-// distribution of a symbol's class, given the class before it and, where that has been seen, the automaton's state.
+// transitions approximates the model by a Markov chain over a pattern's DFA. It holds the mean
+// distribution of the next symbol's class, given the previous class and, where there are observations, the
+// DFA state.
 type transitions struct {
 	*pattern
 	overall  meanDistribution

@@ -2,34 +2,34 @@ package sample
 
 import "math/rand/v2"
 
-// trieNode is a prefix in the trie of the items that have been tried. Each knows how much of the
-// probability below it is still untried, so drawing through the trie is drawing without
-// replacement: as fair as throwing repeats away, but no item comes twice, and the end is certain.
+// trieNode is a prefix in the trie of the items that have been tried. Each node knows how much of the
+// probability below it is still untried, so drawing through the trie samples without replacement. The
+// distribution is the same as from rejecting repeats, but no item comes twice, so sampling always ends.
 type trieNode struct {
 	parent, child, sibling *trieNode
 	symbol                 int32
-	chance                 float64 // of symbol, at the parent
-	survival               float64 // the share of chance that a constraint leaves
-	unopened               float64 // the chance of the symbols that have no child yet
-	left                   float64 // the share of the probability below that is untried; 0 only if none is
+	prob                   float64 // of symbol, at the parent
+	survival               float64 // the fraction of prob that a constraint keeps
+	unexpanded             float64 // the probability of the symbols that have no child yet
+	untried                float64 // the fraction of the probability below that is untried; 0 only if none is
 }
 
-// minLeft, times the least weight and the least survival, is still far from underflow.
-const minLeft = 1e-100
+// minUntried, times the smallest weight and the smallest survival, is still far from underflow.
+const minUntried = 1e-100
 
 // descend draws a symbol and returns its node, or nil if all below n has been tried. It changes
 // weights, which must be the same at every visit.
 func (n *trieNode) descend(weights []float64, random *rand.Rand) (child *trieNode, isNew bool) {
-	if n.left == 0 {
+	if n.untried == 0 {
 		return nil, false
 	}
 	total := sum(weights)
 	for c := n.child; c != nil; c = c.sibling {
-		weights[c.symbol] *= c.survival * c.left
+		weights[c.symbol] *= c.survival * c.untried
 	}
 	id := draw(weights, random)
 	if id == noSymbol {
-		n.spend()
+		n.markExhausted()
 		return nil, false
 	}
 	for c := n.child; c != nil; c = c.sibling {
@@ -37,18 +37,18 @@ func (n *trieNode) descend(weights []float64, random *rand.Rand) (child *trieNod
 			return c, false
 		}
 	}
-	n.child = &trieNode{parent: n, sibling: n.child, symbol: id, chance: weights[id] / total, survival: 1, left: 1}
-	// Summing anew gives exactly 0 when nothing is unopened, which subtracting would not.
+	n.child = &trieNode{parent: n, sibling: n.child, symbol: id, prob: weights[id] / total, survival: 1, untried: 1}
+	// Summing anew gives exactly 0 when every symbol has a child, which subtracting would not.
 	for c := n.child; c != nil; c = c.sibling {
 		weights[c.symbol] = 0
 	}
-	n.unopened = sum(weights) / total
+	n.unexpanded = sum(weights) / total
 	return n.child, true
 }
 
-// spend marks all below n as tried.
-func (n *trieNode) spend() {
-	n.left = 0
+// markExhausted marks all below n as tried.
+func (n *trieNode) markExhausted() {
+	n.untried = 0
 	n.updateAncestors()
 }
 
@@ -59,13 +59,13 @@ func (n *trieNode) scale(survival float64) {
 }
 
 func (n *trieNode) updateAncestors() {
-	for n = n.parent; n != nil && n.left > 0; n = n.parent {
-		n.left = n.unopened
+	for n = n.parent; n != nil && n.untried > 0; n = n.parent {
+		n.untried = n.unexpanded
 		for c := n.child; c != nil; c = c.sibling {
-			n.left += c.chance * c.survival * c.left
+			n.untried += c.prob * c.survival * c.untried
 		}
-		if n.left > 0 {
-			n.left = max(n.left, minLeft)
+		if n.untried > 0 {
+			n.untried = max(n.untried, minUntried)
 		}
 	}
 }
