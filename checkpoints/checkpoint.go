@@ -51,7 +51,7 @@ type Run struct {
 	Validations []Validation
 	ValSeconds  []float64 // Seconds at each validation; nil if they are unknown
 	Moments     []float32 // the optimizer's state: any number of buffers laid out like Params
-	Carry       []float32 // the state between training batches: [rows, Model.StateSize()]
+	Carry       []float32 // the hidden state kept between training batches: [rows, Model.StateSize()]
 }
 
 // Validation is the validation loss after a step.

@@ -22,22 +22,22 @@ func (c *Checkpoint) writeTo(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return writeSealed(w, tensorsOf(c), metadata)
+	return writeWithChecksums(w, tensorsOf(c), metadata)
 }
 
-// writeSealed serializes a file twice: with blank checksums to compute them, and then to w.
+// writeWithChecksums serializes a file twice: with blank checksums to compute them, and then to w.
 // The header's checksum covers the data's, and so all of the file.
-func writeSealed(w io.Writer, tensors map[string]safetensors.View, metadata map[string]string) error {
-	draft := digest{data: sha256.New()}
-	if err := safetensors.SerializeToWriter(tensors, metadata, &draft); err != nil {
+func writeWithChecksums(w io.Writer, tensors map[string]safetensors.View, metadata map[string]string) error {
+	firstPass := digest{data: sha256.New()}
+	if err := safetensors.SerializeToWriter(tensors, metadata, &firstPass); err != nil {
 		return err
 	}
-	if size := len(draft.head) - lengthSize; size > maxHeaderSize {
+	if size := len(firstPass.head) - lengthSize; size > maxHeaderSize {
 		return fmt.Errorf("its header of %d bytes is over the limit of %d", size, maxHeaderSize)
 	}
-	metadata[keyDataSum] = hex.EncodeToString(draft.data.Sum(nil))
-	copy(sumField(draft.head, keyDataSum), metadata[keyDataSum])
-	metadata[keyHeaderSum] = headerSum(draft.head)
+	metadata[keyDataSum] = hex.EncodeToString(firstPass.data.Sum(nil))
+	copy(sumField(firstPass.head, keyDataSum), metadata[keyDataSum])
+	metadata[keyHeaderSum] = headerSum(firstPass.head)
 	return safetensors.SerializeToWriter(tensors, metadata, w)
 }
 
@@ -122,7 +122,7 @@ func tensorsOf(c *Checkpoint) map[string]safetensors.View {
 		addVector(tensors, tensorValSeconds, run.ValSeconds)
 		addVector(tensors, tensorTrainLosses, run.TrainLosses)
 		addVector(tensors, tensorMoments, run.Moments)
-		addVector(tensors, tensorCarry, run.Carry)
+		addVector(tensors, tensorHiddenState, run.Carry)
 	}
 	return tensors
 }

@@ -25,8 +25,8 @@ type Entry struct {
 // then by step. Other programs' files, .t7 ones too, are passed over. If a checkpoint is unreadable, Entries
 // returns the others together with an error that names it.
 func Entries(dir string) ([]Entry, error) {
-	entries, fault, err := scan(dir)
-	return entries, cmp.Or(err, fault)
+	entries, fileErr, err := scan(dir)
+	return entries, cmp.Or(err, fileErr)
 }
 
 func readEntry(path string) (Entry, error) {
@@ -37,8 +37,9 @@ func readEntry(path string) (Entry, error) {
 	return Entry{Path: path, RunID: h.run.ID, Started: h.run.Started, Step: h.run.Step, ValLoss: h.run.ValLoss}, nil
 }
 
-// scan is Entries, but tells a fault in a file from a failure to read the folder.
-func scan(dir string) (entries []Entry, fault, err error) {
+// scan is like Entries, but returns the error for a damaged file separately from a failure to read the
+// folder.
+func scan(dir string) (entries []Entry, fileErr, err error) {
 	paths, err := checkpointPaths(dir, extension)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot list checkpoints: %w", err)
@@ -47,7 +48,7 @@ func scan(dir string) (entries []Entry, fault, err error) {
 		switch entry, err := readEntry(path); {
 		case errors.Is(err, errOtherProgram), errors.Is(err, fs.ErrNotExist): // or pruned meanwhile
 		case err != nil:
-			fault = cmp.Or(fault, err)
+			fileErr = cmp.Or(fileErr, err)
 		default:
 			entries = append(entries, entry)
 		}
@@ -58,24 +59,24 @@ func scan(dir string) (entries []Entry, fault, err error) {
 			cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Path, b.Path), // a suffix came later
 		)
 	})
-	return entries, fault, nil
+	return entries, fileErr, nil
 }
 
-// scanTorch is scan for .t7 files, in order of name. They have no RunID, so that holds the
-// vocabulary, which is all that tells their runs apart.
-func scanTorch(dir string) (entries []Entry, fault, err error) {
+// scanTorch is scan for .t7 files, in order of name. These files record no run id, so each Entry's RunID
+// holds the vocabulary instead, which is the only way to tell their runs apart.
+func scanTorch(dir string) (entries []Entry, fileErr, err error) {
 	paths, err := checkpointPaths(dir, torchExtension)
 	for _, path := range paths {
 		switch entry, err := readFile(path, readTorchEntry); {
 		case errors.Is(err, errNoTorchModel): // such as char-rnn's data.t7
 		case err != nil:
-			fault = cmp.Or(fault, err)
+			fileErr = cmp.Or(fileErr, err)
 		default:
 			entry.Path = path
 			entries = append(entries, entry)
 		}
 	}
-	return entries, fault, err
+	return entries, fileErr, err
 }
 
 // checkpointPaths lists the files in dir that have one of the extensions.
@@ -106,17 +107,17 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 	if !info.IsDir() {
 		return path, nil
 	}
-	entries, fault, err := scan(path)
-	inTorch := len(entries) == 0 && fault == nil && err == nil
+	entries, fileErr, err := scan(path)
+	inTorch := len(entries) == 0 && fileErr == nil && err == nil
 	if inTorch {
-		entries, fault, err = scanTorch(path)
+		entries, fileErr, err = scanTorch(path)
 	}
 	switch {
 	case err != nil:
 		return "", err
-	case fault != nil:
+	case fileErr != nil:
 		// It may be the very file that is wanted, or all there is of the newest run.
-		return "", fmt.Errorf("%w\nto use the rest of %s, move that file away or name the one you want", fault, path)
+		return "", fmt.Errorf("%w\nto use the rest of %s, move that file away or name the one you want", fileErr, path)
 	case len(entries) == 0:
 		return "", fmt.Errorf("the folder %s holds no checkpoint%s", path, suggestFolder(path))
 	}

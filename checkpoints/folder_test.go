@@ -115,7 +115,7 @@ func TestAFailedSaveChangesNothing(t *testing.T) {
 	}
 	wantError(t, Save(path, &Checkpoint{}), "model must be")
 	wantError(t, Save(dir, example(t)), "is a folder")
-	wantError(t, publish(dir, example(t).writeTo, func(string) error { return errors.New("disk full") }), "disk full")
+	wantError(t, writeAtomically(dir, example(t).writeTo, func(string) error { return errors.New("disk full") }), "disk full")
 	wantFiles(t, dir, "model")
 	c, err := Load(path)
 	must(t, err)

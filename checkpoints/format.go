@@ -41,7 +41,7 @@ const (
 	tensorValLosses   = "run.val_losses"
 	tensorValSeconds  = "run.val_seconds"
 	tensorMoments     = "run.moments"
-	tensorCarry       = "run.carry"
+	tensorHiddenState = "run.carry"
 )
 
 type vocabRecord struct {

@@ -221,7 +221,7 @@ func TestFaultsBehindGoodChecksums(t *testing.T) {
 		"vocabulary has 1 symbols":                              set(keyVocab, `{"symbols":[97]}`),
 		"NaN or infinity, first in decoder.bias":                put("decoder.bias", 0, float32(math.NaN()), 0),
 		"optimizer moments":                                     put(tensorMoments, 1),
-		"carried state":                                         put(tensorCarry, 1),
+		"carried state":                                         put(tensorHiddenState, 1),
 		"run.val_steps must be I64":                             put(tensorValSteps, 1, 2),
 		"decoder.weight is missing":                             drop("decoder.weight"),
 		"0 validation losses for 2 steps":                       drop(tensorValLosses),

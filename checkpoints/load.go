@@ -171,7 +171,7 @@ func readRun(file tensorReader, r *runRecord) (*Run, error) {
 		readVector(file, tensorValSeconds, &run.ValSeconds),
 		readVector(file, tensorTrainLosses, &run.TrainLosses),
 		readVector(file, tensorMoments, &run.Moments),
-		readVector(file, tensorCarry, &run.Carry),
+		readVector(file, tensorHiddenState, &run.Carry),
 	); err != nil {
 		return nil, err
 	}

@@ -28,15 +28,16 @@ func NewPruner(dir, savefile string, run *Run) *Pruner {
 		if e.RunID != run.ID || e.Step > run.Step {
 			continue
 		}
-		if hasGivenName(e.Path, savefile) && ledUpTo(e, run) {
+		if hasGivenName(e.Path, savefile) && isAncestor(e, run) {
 			p.files = append(p.files, e)
 		}
 	}
 	return &p
 }
 
-// ledUpTo tells a checkpoint in run's past from one of another attempt, by the losses that they record.
-func ledUpTo(e Entry, run *Run) bool {
+// isAncestor reports whether run descends from the checkpoint e, rather than from another attempt with the
+// same id. It compares their recorded losses.
+func isAncestor(e Entry, run *Run) bool {
 	if e.ValLoss != nil {
 		return slices.Contains(run.Validations, Validation{e.Step, *e.ValLoss})
 	}

@@ -16,7 +16,7 @@ func Prepare(dir string) error {
 	err := os.MkdirAll(dir, 0o777)
 	if err == nil {
 		removeLeftovers(dir)
-		err = publishDespiteRemoval(dir, func(w io.Writer) error {
+		err = writeAtomicallyWithRetry(dir, func(w io.Writer) error {
 			_, err := w.Write([]byte{0})
 			return err
 		}, os.Remove)
@@ -44,7 +44,7 @@ func Replace(path string, write func(io.Writer) error) error {
 	if exists && !old.Mode().IsRegular() {
 		return fmt.Errorf("%s: that is a folder, a pipe or a device", path)
 	}
-	err = publish(filepath.Dir(path), write, func(temp string) error {
+	err = writeAtomically(filepath.Dir(path), write, func(temp string) error {
 		if exists {
 			_ = os.Chmod(temp, old.Mode().Perm()) // some file systems have no permissions
 		}
@@ -61,7 +61,7 @@ func Replace(path string, write func(io.Writer) error) error {
 // is taken gets a suffix, from -2 upwards. If dir is gone, it is made anew.
 func SaveIn(dir, savefile string, c *Checkpoint) (path string, err error) {
 	dir = filepath.Clean(dir)
-	err = publishDespiteRemoval(dir, c.writeTo, func(temp string) (err error) {
+	err = writeAtomicallyWithRetry(dir, c.writeTo, func(temp string) (err error) {
 		path, err = renameToFree(temp, dir, stemOf(savefile, c))
 		return err
 	})

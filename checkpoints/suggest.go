@@ -11,8 +11,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// usualFolder is where training saves unless told otherwise.
-const usualFolder = "cv"
+// defaultFolder is where training saves unless told otherwise.
+const defaultFolder = "cv"
 
 // stat is os.Stat for a checkpoint or its folder, with an error that suggests what was meant.
 func stat(path string) (fs.FileInfo, error) {
@@ -36,12 +36,12 @@ func likelyFile(path string) string {
 		return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), extension), torchExtension)
 	}
 	wanted, dir := stem(path), filepath.Dir(path)
-	match, fewestEdits := "", len(wanted)/3+1
+	match, minEdits := "", len(wanted)/3+1
 	for _, folder := range append([]string{dir}, foldersNear(dir)...) {
 		candidates, _ := checkpointPaths(folder, extension, torchExtension) // an unreadable folder offers none
 		for _, candidate := range candidates {
-			if edits := levenshtein.ComputeDistance(wanted, stem(candidate)); edits < fewestEdits {
-				match, fewestEdits = candidate, edits
+			if edits := levenshtein.ComputeDistance(wanted, stem(candidate)); edits < minEdits {
+				match, minEdits = candidate, edits
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func suggestFolder(dir string) string {
 
 // foldersNear lists where a checkpoint that is not in dir may be, the likeliest first.
 func foldersNear(dir string) []string {
-	folders := []string{filepath.Join(dir, usualFolder), usualFolder}
+	folders := []string{filepath.Join(dir, defaultFolder), defaultFolder}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {

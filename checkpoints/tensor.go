@@ -79,12 +79,12 @@ func byteSize(info *safetensors.TensorInfo) uint64 { return info.DataOffsets[1] 
 
 // readTensor fills values from a tensor that has passed checkTensor.
 func readTensor[T element](file tensorReader, name string, values []T) error {
-	const atOnce = 1 << 14
+	const chunkLength = 1 << 14
 	info := file.index[name]
 	r := io.NewSectionReader(file.data, int64(info.DataOffsets[0]), int64(byteSize(info)))
 	size := int(info.DType.Size())
-	buffer := make([]byte, min(len(values), atOnce)*size)
-	for chunk := range slices.Chunk(values, atOnce) {
+	buffer := make([]byte, min(len(values), chunkLength)*size)
+	for chunk := range slices.Chunk(values, chunkLength) {
 		_, err := io.ReadFull(r, buffer[:len(chunk)*size])
 		if err == nil {
 			_, err = binary.Decode(buffer, binary.LittleEndian, chunk)

@@ -20,11 +20,11 @@ var errNoTorchModel = fmt.Errorf("is not a checkpoint: %w", t7.ErrNoModel)
 func decodeTorch(file *io.SectionReader) (*Checkpoint, error) {
 	opened, err := t7.Open(file)
 	if err != nil {
-		return nil, torchFault(err, file.Size())
+		return nil, torchError(err, file.Size())
 	}
 	m, err := opened.Model()
 	if err != nil {
-		return nil, torchFault(err, file.Size())
+		return nil, torchError(err, file.Size())
 	}
 	c := &Checkpoint{Model: m.Config, Params: m.Params, Encoding: "utf-8"}
 	if m.Bytes {
@@ -62,7 +62,7 @@ func readTorchEntry(file *io.SectionReader) (Entry, error) {
 	}
 	opened, err := t7.Open(file)
 	if err != nil {
-		return Entry{}, torchFault(err, file.Size())
+		return Entry{}, torchError(err, file.Size())
 	}
 	h := opened.History()
 	entry := Entry{RunID: strings.Join(opened.Tokens(), ""), Step: h.Step}
@@ -72,8 +72,8 @@ func readTorchEntry(file *io.SectionReader) (Entry, error) {
 	return entry, nil
 }
 
-// torchFault words an error of package t7 like those of our own format.
-func torchFault(err error, size int64) error {
+// torchError words an error of package t7 like those of our own format.
+func torchError(err error, size int64) error {
 	switch {
 	case errors.Is(err, t7.ErrTruncated):
 		return truncated(size, "inside a Torch object")

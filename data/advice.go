@@ -63,7 +63,7 @@ func (c *Corpus) licenceAdvice() string {
 
 // multilineAdvice is for a list of lines in which a few items hold a line break, since that changes how all are printed and scored.
 func (c *Corpus) multilineAdvice() string {
-	const maxShare = 0.02
+	const maxFraction = 0.02
 	if !c.Vocab.Multiline() {
 		return ""
 	}
@@ -73,7 +73,7 @@ func (c *Corpus) multilineAdvice() string {
 			count, example = count+1, item
 		}
 	}
-	if float64(count) > maxShare*float64(c.ItemCount()) {
+	if float64(count) > maxFraction*float64(c.ItemCount()) {
 		return ""
 	}
 	return fmt.Sprintf("a few items span lines (%d), such as %s, so sample and eval will part all items by lines of dashes; to cut those few into lines, use -items line",
@@ -83,7 +83,7 @@ func (c *Corpus) multilineAdvice() string {
 // rareSymbolAdvice is for a vocabulary that is mostly stray symbols. A script such as Chinese has
 // many rare ones too, but there they make up more of the text.
 func (c *Corpus) rareSymbolAdvice() string {
-	const rareCount, minRare, maxShare, maxCounted = 5, 50, 0.01, 200_000_000
+	const rareCount, minRare, maxFraction, maxCounted = 5, 50, 0.01, 200_000_000
 	if c.Vocab.Size() < 2*minRare || c.Len() > maxCounted {
 		return ""
 	}
@@ -94,7 +94,7 @@ func (c *Corpus) rareSymbolAdvice() string {
 			rare, occurrences = append(rare, c.Vocab.symbols[id]), occurrences+count
 		}
 	}
-	if 2*len(rare) < c.Vocab.Size() || float64(occurrences) > maxShare*float64(c.Len()) {
+	if 2*len(rare) < c.Vocab.Size() || float64(occurrences) > maxFraction*float64(c.Len()) {
 		return ""
 	}
 	return fmt.Sprintf("%d of the %d different symbols occur %d times or fewer, which is too few to learn and slows training; -min_count %d leaves them out: %s",
@@ -117,11 +117,11 @@ func shellSafe(word string) string {
 // LooksLikeList reports whether a corpus that was loaded as a text begins with many lines of
 // a few words each, hardly any of them blank or indented.
 func (c *Corpus) LooksLikeList() bool {
-	const judged, fewestLines, meanLength, meanSpaces, irregularShare = 1 << 18, 100, 40, 3, 0.05
+	const maxSymbols, minLines, meanLength, meanSpaces, maxIrregularFraction = 1 << 18, 100, 40, 3, 0.05
 	if c.list != nil {
 		return false
 	}
-	symbols, lines, spaces, irregular := min(c.ids.len(), judged), 0, 0, 0
+	symbols, lines, spaces, irregular := min(c.ids.len(), maxSymbols), 0, 0, 0
 	for line := range c.lines(0, symbols) {
 		lines++
 		if line.length == 0 || c.spaceAt(line.start) {
@@ -133,5 +133,5 @@ func (c *Corpus) LooksLikeList() bool {
 			}
 		}
 	}
-	return lines >= fewestLines && symbols <= meanLength*lines && spaces <= meanSpaces*lines && float64(irregular) <= irregularShare*float64(lines)
+	return lines >= minLines && symbols <= meanLength*lines && spaces <= meanSpaces*lines && float64(irregular) <= maxIrregularFraction*float64(lines)
 }

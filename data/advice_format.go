@@ -85,14 +85,14 @@ func likeliestColumn(names []string, sizes []int) string {
 // isRegular tells a table from prose, verse and code, whose punctuation has a space after it or
 // ends a line, and whose tabs indent.
 func (l tableLayout) isRegular() bool {
-	const minRows, minShare = 5, 0.9
+	const minRows, minFraction = 5, 0.9
 	tidy := 0
 	for _, row := range l.rows {
 		if last, _ := utf8.DecodeLastRuneInString(cellAt(row, len(row)-1)); len(withoutPadding(row)) > 1 && row[0] != "" && !strings.ContainsRune("。！？，", last) {
 			tidy++
 		}
 	}
-	return len(l.rows) >= minRows && l.regularity >= minShare && float64(tidy) >= minShare*float64(len(l.rows)) && !l.spaced
+	return len(l.rows) >= minRows && l.regularity >= minFraction && float64(tidy) >= minFraction*float64(len(l.rows)) && !l.spaced
 }
 
 func (l tableLayout) headerStandsOut() bool {

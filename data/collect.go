@@ -16,9 +16,9 @@ const (
 	maxLabels = 1000
 )
 
-// itemCollector numbers the items of a list as they are read.
+// itemCollector tokenizes the items of a list as they are read.
 type itemCollector struct {
-	numbers *numberer
+	tokens  *tokenizer
 	limit   int64 // on memory, in bytes
 	items   []hashedItem
 	labels  []string       // as they first appeared; labels[0] is "", for none
@@ -31,8 +31,8 @@ type hashedItem struct {
 	hash uint64 // of its text
 }
 
-func newItemCollector(numbers *numberer, limit int64) *itemCollector {
-	return &itemCollector{numbers: numbers, limit: limit, labels: []string{""}, indexes: map[string]int{"": 0}}
+func newItemCollector(tokens *tokenizer, limit int64) *itemCollector {
+	return &itemCollector{tokens: tokens, limit: limit, labels: []string{""}, indexes: map[string]int{"": 0}}
 }
 
 // setLabel gives a label, or for a blank one none, to the items that follow.
@@ -51,20 +51,20 @@ func (c *itemCollector) setLabel(text []byte) error {
 
 // add drops a blank item, and the space at the ends of any other. Bytes are never altered.
 func (c *itemCollector) add(text []byte) error {
-	trimmed := bytes.TrimFunc(text, isSpaceFor(c.numbers.bytes))
+	trimmed := bytes.TrimFunc(text, isSpaceFor(c.tokens.bytes))
 	if len(trimmed) == 0 {
 		return nil
 	}
-	if !c.numbers.bytes {
+	if !c.tokens.bytes {
 		text = trimmed
 	}
-	start, sum := c.numbers.ids.len(), sha256.Sum256(text)
-	if err := c.numbers.add(text); err != nil {
+	start, sum := c.tokens.ids.len(), sha256.Sum256(text)
+	if err := c.tokens.add(text); err != nil {
 		return err
 	}
-	it := item{start: start, length: c.numbers.ids.len() - start, label: c.label}
+	it := item{start: start, length: c.tokens.ids.len() - start, label: c.label}
 	c.items = append(c.items, hashedItem{it, binary.BigEndian.Uint64(sum[:])})
-	if c.numbers.ids.bytes.length+int64(len(c.items))*bytesPerItem > c.limit {
+	if c.tokens.ids.bytes.length+int64(len(c.items))*bytesPerItem > c.limit {
 		return outgrown(c.limit)
 	}
 	return nil

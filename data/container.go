@@ -16,10 +16,10 @@ const gzipMagic = "\x1f\x8b\x08"
 
 // formats are files that get mistaken for plain text. The first match counts.
 var formats = []struct {
-	offset     int
-	magic      string
-	mentions   string // somewhere in the head
-	what, cure string
+	offset       int
+	magic        string
+	mentions     string // somewhere in the head
+	what, advice string
 }{
 	{0, "%PDF-", "", "a PDF document", "save it as plain text"},
 	{0, "PK\x03\x04", "word/", "a Word document (.docx)", "save it as plain text"},
@@ -57,7 +57,7 @@ const (
 func checkFormat(name string, head []byte) error {
 	for _, f := range formats {
 		if bytes.HasPrefix(head[min(f.offset, len(head)):], []byte(f.magic)) && bytes.Contains(head, []byte(f.mentions)) {
-			return fmt.Errorf("%s is %s, not plain text; %s", name, f.what, f.cure)
+			return fmt.Errorf("%s is %s, not plain text; %s", name, f.what, f.advice)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package data finds and decodes training text, numbers its symbols, and cuts it into batches.
+// Package data finds and decodes training text, tokenizes it, and cuts it into batches.
 // A batch is a function of its index alone, so a run can resume from nothing but its step.
 package data
 

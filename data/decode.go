@@ -129,10 +129,10 @@ func wholeCharacters(text []byte) []byte {
 	return text
 }
 
-// judgedLength is how much of a stream decides its encoding.
-const judgedLength = 8 << 20
+// detectLength is how much of a stream decides its encoding.
+const detectLength = 8 << 20
 
-// NewDecoder streams the symbols of a prime, or of a text to score, for a model whose corpus had
+// NewDecoder streams the symbols of a prompt, or of a text to score, for a model whose corpus had
 // the given Corpus.Encoding. For "bytes" they are r's bytes. Otherwise r is unpacked and cleaned
 // as a corpus is. It may be in the corpus's encoding, or in any that Load recognises unaided:
 // a terminal sends UTF-8 whatever the corpus was saved in.
@@ -163,12 +163,12 @@ func newDecoder(r io.Reader, encoding string, plain bool) (io.RuneReader, error)
 	if err := checkFormat("the text", whole.head); err != nil {
 		return nil, err
 	}
-	text, err := readHead(whole, judgedLength)
+	text, err := readHead(whole, detectLength)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the text: %w", err)
 	}
-	var counts census
-	if len(text.head) == judgedLength {
+	var counts byteStats
+	if len(text.head) == detectLength {
 		text.head = wholeCharacters(text.head)
 	}
 	counts.add(text.head)

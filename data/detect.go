@@ -63,8 +63,8 @@ func wideEncoding(head []byte) string {
 	return ""
 }
 
-// census counts what tells UTF-8, Windows-1252 and other encodings apart.
-type census struct {
+// byteStats counts what tells UTF-8, Windows-1252 and other encodings apart.
+type byteStats struct {
 	size         int64
 	nuls         int64
 	multibyte    int64 // valid UTF-8 characters beyond ASCII
@@ -78,7 +78,7 @@ type census struct {
 }
 
 // add counts the next block of the text, which must not end inside a character.
-func (c *census) add(block []byte) {
+func (c *byteStats) add(block []byte) {
 	c.nuls += int64(bytes.Count(block, []byte{0}))
 	for i := 0; i < len(block); {
 		if i+8 <= len(block) && binary.LittleEndian.Uint64(block[i:])&0x8080808080808080 == 0 {
@@ -115,10 +115,10 @@ func isMacLike(before, b byte) bool {
 }
 
 // isMixed reports whether a part of the text is UTF-8 beyond chance, and another part is not.
-func (c *census) isMixed() bool { return c.longestRun >= 100 && c.invalid >= 100 }
+func (c *byteStats) isMixed() bool { return c.longestRun >= 100 && c.invalid >= 100 }
 
 // guess chooses among the encodings that extend ASCII.
-func (c *census) guess() string {
+func (c *byteStats) guess() string {
 	const few = utf8.UTFMax // what one damaged character can leave
 	switch {
 	case c.invalid == 0:
@@ -138,7 +138,7 @@ const maxChanceUTF8 = 8
 
 // resolve decides how a corpus's file is read, given the encoding that the user asked for. The
 // remark, if any, completes a sentence that starts with the file's name.
-func resolve(asked string, head []byte, counts census) (encoding, remark string) {
+func resolve(asked string, head []byte, counts byteStats) (encoding, remark string) {
 	if asked == encodingBytes {
 		if bytes.HasPrefix(head, []byte(gzipMagic)) {
 			remark = "is gzipped, and bytes are read as they are; to use the text in it, unpack it first"

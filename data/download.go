@@ -19,15 +19,15 @@ type download struct {
 	sha256 string
 }
 
-// maxSilence bounds each wait for the server. A dead network is reported soon, and a slow one
+// idleTimeout bounds each wait for the server. A dead network is reported soon, and a slow one
 // may take as long as it needs.
-var maxSilence = 5 * time.Second
+var idleTimeout = 5 * time.Second
 
 func (d download) fetch(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silent := fmt.Errorf("no answer for %v", maxSilence)
-	watchdog := time.AfterFunc(maxSilence, func() { cancel(silent) })
+	silent := fmt.Errorf("no answer for %v", idleTimeout)
+	watchdog := time.AfterFunc(idleTimeout, func() { cancel(silent) })
 	defer watchdog.Stop()
 
 	text, err := d.get(ctx, watchdog)
@@ -63,14 +63,14 @@ func (d download) get(ctx context.Context, watchdog *time.Timer) ([]byte, error)
 	return text, nil
 }
 
-// watchedReader gives each Read maxSilence before the watchdog fires.
+// watchedReader gives each Read idleTimeout before the watchdog fires.
 type watchedReader struct {
 	source   io.Reader
 	watchdog *time.Timer
 }
 
 func (r watchedReader) Read(p []byte) (int, error) {
-	r.watchdog.Reset(maxSilence)
+	r.watchdog.Reset(idleTimeout)
 	return r.source.Read(p)
 }
 

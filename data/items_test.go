@@ -56,8 +56,8 @@ func TestAnItemStartsWithItsLabelAndEndsWithTheEnd(t *testing.T) {
 	splits, err := c.Split(1, c.Len(), 0.5, 0.5)
 	must(t, err)
 	for _, split := range []struct {
-		batches      Batches
-		fewest, most int // items without their label
+		batches                      Batches
+		minUnlabelled, maxUnlabelled int // items without their label
 	}{{splits.Train, 10, 35}, {splits.Val, 0, 0}} {
 		inputs, targets, resets := make([]int32, c.Len()), make([]int32, c.Len()), make([]bool, c.Len())
 		split.batches.FillWithResets(0, inputs, targets, resets)
@@ -73,7 +73,7 @@ func TestAnItemStartsWithItsLabelAndEndsWithTheEnd(t *testing.T) {
 				t.Fatalf("the item at %d starts with %d, and not its label %d (%v)", i, inputs[i], label, err)
 			}
 		}
-		if unlabelled < split.fewest || unlabelled > split.most {
+		if unlabelled < split.minUnlabelled || unlabelled > split.maxUnlabelled {
 			t.Errorf("%d of 200 items have no label", unlabelled)
 		}
 	}

@@ -59,7 +59,7 @@ type jsonReader struct {
 	arrays     []string                   // the paths of the arrays that have given values
 	found      int                        // records with a value
 	labelled   int                        // those with a label too
-	missing    tally
+	missing    faultCount
 	fieldNames []string // of the first records
 	fieldSizes []int    // the bytes of their values there
 	surveyed   int
@@ -103,7 +103,7 @@ func (r *jsonReader) read(layout jsonLayout) error {
 		}
 		if r.found == 0 && len(r.top) > 0 {
 			record, _ := json.Marshal(r.top) // its parts have been parsed
-			r.missing = tally{}
+			r.missing = faultCount{}
 			if err := r.useRecord(record, r.wanted); err != nil {
 				return err
 			}

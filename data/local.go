@@ -26,7 +26,7 @@ func localSize(ctx context.Context, source string) (size int64, ok bool) {
 		return 0, false
 	}
 	var places []string
-	if !yieldsToName(source) {
+	if !prefersNamedCorpus(source) {
 		places = append(places, source)
 	}
 	if _, named := downloads[source]; named {

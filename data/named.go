@@ -41,9 +41,10 @@ func corpusNames() []string {
 	return append(slices.Sorted(maps.Keys(downloads)), goSource)
 }
 
-// yieldsToName reports whether a source is both a corpus's name and a folder that must not hide it:
-// one without an input.txt, which holds checkpoints or no file at all. Runs get such folders.
-func yieldsToName(source string) bool {
+// prefersNamedCorpus reports whether source means the named corpus even though a folder of that name
+// exists. It does if the folder has no input.txt, and is empty or holds checkpoints: users name a run's
+// folder after its corpus.
+func prefersNamedCorpus(source string) bool {
 	if !slices.Contains(corpusNames(), source) {
 		return false
 	}

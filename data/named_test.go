@@ -138,8 +138,8 @@ func TestFailedDownloads(t *testing.T) {
 				server.Close()
 			}
 			if test.want == "no answer" {
-				defer func(before time.Duration) { maxSilence = before }(maxSilence)
-				maxSilence = 50 * time.Millisecond
+				defer func(before time.Duration) { idleTimeout = before }(idleTimeout)
+				idleTimeout = 50 * time.Millisecond
 			}
 			_, err := Load(t.Context(), defaultSource, LoadOptions{})
 			wantError(t, err, test.want, server.URL, filepath.Join("data", defaultSource, inputFile))

@@ -17,7 +17,7 @@ const (
 	filterBits = 18
 )
 
-// Overlap estimates the share of b's symbols that other has too, in the same context: with the same
+// Overlap estimates the fraction of b's symbols that other has too, in the same context: with the same
 // 63 symbols before them or, if either is of a list, in the same line. They may be of different corpora.
 func (b Batches) Overlap(other Batches) float64 {
 	switch {
@@ -26,11 +26,11 @@ func (b Batches) Overlap(other Batches) float64 {
 	case b.packing != nil || other.packing != nil:
 		return b.lineOverlap(other)
 	}
-	sought, filter := map[uint64]int{}, make([]bool, 1<<filterBits)
+	samplesByHash, filter := map[uint64]int{}, make([]bool, 1<<filterBits)
 	every, passed, samples := ceilDiv(b.text.total, overlapSamples), 0, 0
 	b.eachWindow(func(hash uint64) {
 		if passed++; passed%every == 0 {
-			sought[hash]++
+			samplesByHash[hash]++
 			filter[hash>>(64-filterBits)] = true
 			samples++
 		}
@@ -38,8 +38,8 @@ func (b Batches) Overlap(other Batches) float64 {
 	found := 0
 	other.eachWindow(func(hash uint64) {
 		if filter[hash>>(64-filterBits)] {
-			found += sought[hash]
-			delete(sought, hash)
+			found += samplesByHash[hash]
+			delete(samplesByHash, hash)
 		}
 	})
 	return float64(found) / float64(samples)
@@ -65,19 +65,19 @@ func (b Batches) eachWindow(visit func(hash uint64)) {
 }
 
 func (b Batches) lineOverlap(other Batches) float64 {
-	seed, sought := maphash.MakeSeed(), map[uint64]int{}
+	seed, samplesByHash := maphash.MakeSeed(), map[uint64]int{}
 	total, found := 0, 0
 	var text []byte
 	for line := range b.lines() {
 		text = b.corpus.appendItem(text[:0], line)
-		sought[maphash.Bytes(seed, text)] += line.positions()
+		samplesByHash[maphash.Bytes(seed, text)] += line.positions()
 		total += line.positions()
 	}
 	for line := range other.lines() {
 		text = other.corpus.appendItem(text[:0], line)
 		hash := maphash.Bytes(seed, text)
-		found += sought[hash]
-		delete(sought, hash)
+		found += samplesByHash[hash]
+		delete(samplesByHash, hash)
 	}
 	return float64(found) / float64(max(total, 1))
 }

@@ -8,23 +8,23 @@ import (
 	"slices"
 )
 
-// NoTarget is the target of a position that no item or passage fills.
+// NoTarget is the target of a padding position, which the loss ignores (PyTorch's ignore_index).
 const NoTarget = -1
 
-// splitList is Split for a list, whose fractions are shares of its items.
+// splitList is Split for a list, where the fractions count items.
 func (c *Corpus) splitList(rows, steps int, trainFrac, valFrac float64) (Splits, error) {
 	items := c.list.items
-	if least := fewestParts(trainFrac, valFrac); float64(len(items)) < least {
+	if needed := minParts(trainFrac, valFrac); float64(len(items)) < needed {
 		return Splits{}, fmt.Errorf("%s is too small: it has %d distinct items, and these shares need %.0f; use a longer list, or raise -train_frac",
-			Describe(c.Source), len(items), least)
+			Describe(c.Source), len(items), needed)
 	}
 	heldOut := func(items []item) Batches { return c.heldOutItems(items, rows, steps) }
-	train, val := shares(len(items), trainFrac, valFrac)
+	train, val := splitSizes(len(items), trainFrac, valFrac)
 	return Splits{Train: c.listBatches(items[:train], rows, steps), Val: heldOut(items[train : train+val]), Test: heldOut(items[train+val:])}, nil
 }
 
 func (c *Corpus) listBatches(items []item, rows, steps int) Batches {
-	p := c.list.packLevel(items, rows)
+	p := c.list.packBalanced(items, rows)
 	p.dropsLabels = len(c.list.labels) > 1
 	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
@@ -35,9 +35,9 @@ func (c *Corpus) heldOutItems(items []item, rows, steps int) Batches {
 	return Batches{corpus: c, rows: rows, steps: steps, count: ceilDiv(p.rowLength, steps), packing: p}
 }
 
-// packing lays items, or pieces of them, end to end in rows. Which lengths a row holds is settled once,
-// so that rows are level and every epoch is as long as the first. Each epoch draws anew which item
-// of a length goes to which row, and the order within each row.
+// packing packs items, or pieces of them, end to end into the rows of a batch. The lengths that go in each
+// row are chosen once, so that the rows are balanced and all epochs are equally long. Each epoch then
+// shuffles items among the slots of the same length, and shuffles the order within each row.
 type packing struct {
 	items     []item  // whole
 	pieces    []piece // longest first
@@ -48,10 +48,10 @@ type packing struct {
 	dropsLabels bool
 
 	// The arrangement that was last asked for.
-	arranged   bool
-	seed, pass uint64
-	drawn      []piece    // pieces, shuffled among those of the same length
-	rows       [][]placed // shaped like slots
+	arranged    bool
+	seed, epoch uint64
+	shuffled    []piece    // pieces, shuffled among those of the same length
+	rows        [][]placed // shaped like slots
 }
 
 const unlabelledEvery = 10
@@ -65,7 +65,7 @@ type placed struct {
 // pack cuts the items that are longer than limit.
 func pack(items []item, limit, rows int) *packing {
 	pieces := cut(items, limit)
-	p := &packing{items: items, pieces: pieces, slots: make([][]int, rows), drawn: make([]piece, len(pieces)), rows: make([][]placed, rows)}
+	p := &packing{items: items, pieces: pieces, slots: make([][]int, rows), shuffled: make([]piece, len(pieces)), rows: make([][]placed, rows)}
 	slices.SortStableFunc(p.pieces, func(a, b piece) int { return cmp.Compare(b.length, a.length) })
 	lengths, total, row := make([]int, rows), 0, 0
 	for i, it := range p.pieces {
@@ -84,22 +84,22 @@ func pack(items []item, limit, rows int) *packing {
 }
 
 // arrange sets p.rows for an epoch, whatever was arranged before.
-func (p *packing) arrange(seed, pass uint64) {
-	if p.arranged && p.seed == seed && p.pass == pass {
+func (p *packing) arrange(seed, epoch uint64) {
+	if p.arranged && p.seed == seed && p.epoch == epoch {
 		return
 	}
-	p.arranged, p.seed, p.pass = true, seed, pass
-	random := rand.New(rand.NewPCG(seed, pass))
-	copy(p.drawn, p.pieces)
-	for first, i := 0, 1; i <= len(p.drawn); i++ {
-		if i == len(p.drawn) || p.drawn[i].length != p.drawn[first].length {
-			shuffle(random, p.drawn[first:i])
+	p.arranged, p.seed, p.epoch = true, seed, epoch
+	random := rand.New(rand.NewPCG(seed, epoch))
+	copy(p.shuffled, p.pieces)
+	for first, i := 0, 1; i <= len(p.shuffled); i++ {
+		if i == len(p.shuffled) || p.shuffled[i].length != p.shuffled[first].length {
+			shuffle(random, p.shuffled[first:i])
 			first = i
 		}
 	}
 	for r, row := range p.rows {
 		for i, slot := range p.slots[r] {
-			row[i].piece = p.drawn[slot]
+			row[i].piece = p.shuffled[slot]
 		}
 		shuffle(random, row)
 		at := 0

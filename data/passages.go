@@ -1,8 +1,8 @@
 package data
 
 const (
-	// Held-out text that is all in one piece is scored as this many passages side by side, whatever
-	// the batch's shape, so that the shape does not change the loss.
+	// Contiguous held-out text is cut into at most this many passages, which are scored in parallel. The cut
+	// does not depend on the batch's shape, so neither does the loss.
 	maxPassages = 50
 	// There are fewer if they would be shorter than this, since each starts without context.
 	minPassage = 256

@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// Rows are level if the longest exceeds their mean by at most 1/levelSlack of it.
-	levelSlack = 8
-	// An item is never cut unless it is longer than longItem or, if that is less, than both
-	// shortItem and unusualFactor times the median.
+	// Rows count as balanced if the longest exceeds their mean length by at most mean/balanceSlack.
+	balanceSlack = 8
+	// Only a long item may be cut. The limit is unusualFactor times the median length, clamped to between
+	// shortItem and longItem.
 	longItem, shortItem, unusualFactor = 1024, 128, 8
 	// An outlier is longer than shortItem and outlierFactor times the median, and has at least
-	// outlierShare of a list's symbols.
-	outlierFactor, outlierShare = 20, 0.01
+	// outlierFraction of a list's symbols.
+	outlierFactor, outlierFraction = 20, 0.01
 )
 
 // piece is an item, or a part of one. Where the item was cut, the input or the target at that end is
@@ -24,16 +24,16 @@ type piece struct {
 	cutBefore, cutAfter bool
 }
 
-// packLevel packs whole items if that gives level rows. Otherwise it cuts the long ones, so that
+// packBalanced packs whole items if that gives balanced rows. Otherwise it cuts the long ones, so that
 // several rows share each, and no step of an epoch is left with only a few rows.
-func (l *list) packLevel(items []item, rows int) *packing {
+func (l *list) packBalanced(items []item, rows int) *packing {
 	whole, total := pack(items, math.MaxInt, rows), 0
 	for _, it := range items {
 		total += it.positions()
 	}
 	mean := total / rows
-	limit := max(mean/levelSlack, min(max(unusualFactor*l.median, shortItem), longItem))
-	if whole.rowLength <= mean+mean/levelSlack || whole.pieces[0].length <= limit {
+	limit := max(mean/balanceSlack, min(max(unusualFactor*l.median, shortItem), longItem))
+	if whole.rowLength <= mean+mean/balanceSlack || whole.pieces[0].length <= limit {
 		return whole
 	}
 	return pack(items, limit, rows)
@@ -66,10 +66,10 @@ func medianLength(items []item) int {
 func (c *Corpus) describeOutlier() string {
 	const shown = 20
 	longest := slices.MaxFunc(c.list.items, func(a, b item) int { return a.length - b.length })
-	share := float64(longest.positions()) / float64(c.list.positions)
-	if longest.length <= max(outlierFactor*c.list.median, shortItem) || share < outlierShare {
+	fraction := float64(longest.positions()) / float64(c.list.positions)
+	if longest.length <= max(outlierFactor*c.list.median, shortItem) || fraction < outlierFraction {
 		return ""
 	}
 	return fmt.Sprintf("has an item of %d symbols, %.0f%% of the list, where the median is %d; it begins %q. Remove it if it does not belong",
-		longest.length, 100*share, c.list.median, c.appendItem(nil, item{start: longest.start, length: shown}))
+		longest.length, 100*fraction, c.list.median, c.appendItem(nil, item{start: longest.start, length: shown}))
 }

@@ -33,39 +33,39 @@ func (r corpusReader) read(ctx context.Context, text rawText) (c *Corpus, err er
 	if size > r.limit && r.Column == "" {
 		return nil, fmt.Errorf("%s is too large: it has %s, and %s of memory is available; %s", name, formatSize(size), formatSize(r.limit), useLess)
 	}
-	encodings, err := r.survey(ctx, text.files)
+	encodings, err := r.detectEncodings(ctx, text.files)
 	if err != nil {
 		return nil, err
 	}
-	// Primes and scored text can be recognised as Unicode, but not as a legacy encoding.
+	// Prompts and scored text can be recognised as Unicode, but not as a legacy encoding.
 	c = &Corpus{Source: text.source, Encoding: encodings[max(slices.IndexFunc(encodings, isLegacy), 0)]}
 
-	numbers := newNumberer(c.Encoding == encodingBytes, r.limit)
+	tokens := newTokenizer(c.Encoding == encodingBytes, r.limit)
 	defer func() {
 		if err != nil {
-			numbers.ids.bytes.free()
+			tokens.ids.bytes.free()
 		}
 	}()
 	var items *listReader
 	if r.IsList() {
-		items = newListReader(r.LoadOptions, numbers, r.limit)
+		items = newListReader(r.LoadOptions, tokens, r.limit)
 	}
 	err = r.readFiles(c, text.files, encodings, func(name string, file io.Reader, encoding string) ([]string, error) {
 		if items != nil {
 			return items.read(ctx, name, file, encoding)
 		}
-		return nil, eachBlock(ctx, decode(file, encoding), numbers.add)
+		return nil, eachBlock(ctx, decode(file, encoding), tokens.add)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if c.Vocab, c.ids, err = numbers.finish(); err != nil {
+	if c.Vocab, c.ids, err = tokens.finish(); err != nil {
 		return nil, fmt.Errorf("cannot use %s: %w", name, err)
 	}
 	if c.ids.len() == 0 && items == nil {
 		return nil, fmt.Errorf("%s is empty: read %d bytes and no text; a useful model needs about 100 kB", name, size)
 	}
-	// The survey has already reported damaged UTF-8, unless it saw only the start.
+	// detectEncodings has already reported damaged UTF-8, unless it saw only the start.
 	if _, damaged := c.Vocab.ID(utf8.RuneError); damaged && (c.Encoding != encodingUTF8 || text.files[0].partial) {
 		r.Notify(fmt.Sprintf("%s is not all valid %s, and has U+FFFD where it is not; if its encoding is another, name that with -encoding", name, c.Encoding))
 	}

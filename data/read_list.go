@@ -16,9 +16,9 @@ type listReader struct {
 	splitter  *itemSplitter
 }
 
-func newListReader(o LoadOptions, numbers *numberer, limit int64) *listReader {
-	collector := newItemCollector(numbers, limit)
-	splitter := &itemSplitter{items: o.Items, isSpace: isSpaceFor(numbers.bytes), add: collector.add}
+func newListReader(o LoadOptions, tokens *tokenizer, limit int64) *listReader {
+	collector := newItemCollector(tokens, limit)
+	splitter := &itemSplitter{items: o.Items, isSpace: isSpaceFor(tokens.bytes), add: collector.add}
 	if o.Separator != "" {
 		splitter.separator = []byte(strings.TrimSpace(cleanString(o.Separator)))
 	} else if o.Items == "" && o.Column == "" {

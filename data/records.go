@@ -99,22 +99,22 @@ func (r *recordReader) recordLine() int {
 
 const recordPadding = " \t\r\n,:"
 
-// tally counts the records that have some fault.
-type tally struct{ count, firstLine int }
+// faultCount counts the records that have some fault.
+type faultCount struct{ count, firstLine int }
 
-func (t *tally) add(line int) {
+func (t *faultCount) add(line int) {
 	if t.count++; t.count == 1 {
 		t.firstLine = line
 	}
 }
 
-func (t tally) remarks(fault, outcome string) []string {
+func (t faultCount) remarks(fault, outcome string) []string {
 	if t.count == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s (%d), the first on line %d; %s", fault, t.count, t.firstLine, outcome)}
 }
 
-func (t tally) asMissing(column string) []string {
+func (t faultCount) asMissing(column string) []string {
 	return t.remarks(fmt.Sprintf("has records without %q", column), "they are left out")
 }

@@ -105,7 +105,7 @@ func find(ctx context.Context, source string, o LoadOptions) (rawText, error) {
 	case stdinSource:
 		return findStream(ctx, stdinSource, rawFile{open: func(bool) (io.ReadCloser, error) { return io.NopCloser(o.Stdin), nil }}, o)
 	}
-	if yieldsToName(source) {
+	if prefersNamedCorpus(source) {
 		o.Notify(fmt.Sprintf("taking %s as the named corpus, not the folder, which is ./%[1]s", source))
 	} else if _, err := os.Stat(source); !errors.Is(err, fs.ErrNotExist) {
 		return findPath(ctx, source, o)

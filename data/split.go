@@ -11,7 +11,8 @@ type Splits struct {
 	Train, Val, Test Batches
 }
 
-// Batches is a series of batches in which each row continues the same row of the one before.
+// Batches is a series of batches for truncated backpropagation through time: each row continues the same
+// row of the batch before, so the hidden state can be kept between them.
 type Batches struct {
 	corpus      *Corpus
 	rows, steps int
@@ -70,9 +71,9 @@ func (c *Corpus) SplitBy(rows, steps int, h Holdout) (Splits, error) {
 		return c.splitList(rows, steps, h.TrainFrac, h.ValFrac)
 	}
 	h.Rows, h.Steps = cmp.Or(h.Rows, rows), cmp.Or(h.Steps, steps)
-	cut := c.cutStrips
+	cut := c.splitColumns
 	if h.Tail {
-		cut = c.cutTail
+		cut = c.splitTail
 	}
 	train, val, test, err := cut(h)
 	if err != nil {
@@ -81,32 +82,32 @@ func (c *Corpus) SplitBy(rows, steps int, h Holdout) (Splits, error) {
 	return Splits{Train: c.trainingText(train, rows, steps), Val: c.heldOutText(val, rows, steps), Test: c.heldOutText(test, rows, steps)}, nil
 }
 
-// cutStrips gives each split the same columns of every row.
-func (c *Corpus) cutStrips(h Holdout) (train, val, test passages, err error) {
+// splitColumns gives each split the same columns of every row.
+func (c *Corpus) splitColumns(h Holdout) (train, val, test passages, err error) {
 	n := c.Len() / h.Rows / h.Steps
-	if least := fewestParts(h.TrainFrac, h.ValFrac); float64(n) < least {
+	if needed := minParts(h.TrainFrac, h.ValFrac); float64(n) < needed {
 		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, and batches of %d x %d need %.0f; use more text, or lower -batch_size and -seq_length",
-			Describe(c.Source), c.Len(), h.Rows, h.Steps, least*float64(h.Rows)*float64(h.Steps))
+			Describe(c.Source), c.Len(), h.Rows, h.Steps, needed*float64(h.Rows)*float64(h.Steps))
 	}
-	strips := func(first, count int) passages {
+	columns := func(first, count int) passages {
 		return passages{first: first * h.Steps, stride: n * h.Steps, length: count * h.Steps, total: h.Rows * count * h.Steps, wrap: h.Rows * n * h.Steps}
 	}
-	trained, validated := shares(n, h.TrainFrac, h.ValFrac)
-	return strips(0, trained), strips(trained, validated), strips(trained+validated, n-trained-validated), nil
+	trained, validated := splitSizes(n, h.TrainFrac, h.ValFrac)
+	return columns(0, trained), columns(trained, validated), columns(trained+validated, n-trained-validated), nil
 }
 
-// cutTail gives each split one run of symbols.
-func (c *Corpus) cutTail(h Holdout) (train, val, test passages, err error) {
+// splitTail gives each split one run of symbols.
+func (c *Corpus) splitTail(h Holdout) (train, val, test passages, err error) {
 	n := c.Len()
-	trained, validated := shares(n, h.TrainFrac, h.ValFrac)
+	trained, validated := splitSizes(n, h.TrainFrac, h.ValFrac)
 	if trained < 2 {
 		return train, val, test, fmt.Errorf("%s is too small: read %d symbols, which leaves none to train on; use more text, or raise -train_frac", Describe(c.Source), n)
 	}
 	return contiguous(0, trained), contiguous(trained, trained+validated), contiguous(trained+validated, n), nil
 }
 
-// shares divides n batches, symbols or items.
-func shares(n int, trainFrac, valFrac float64) (train, val int) {
+// splitSizes divides n batches, symbols or items.
+func splitSizes(n int, trainFrac, valFrac float64) (train, val int) {
 	train = min(int(trainFrac*float64(n)), n)
 	if valFrac > 0 {
 		train = min(train, n-1)
@@ -118,8 +119,9 @@ func shares(n int, trainFrac, valFrac float64) (train, val int) {
 	return train, val
 }
 
-// fewestParts is the least n that gives one to training and, if it has a share, validation.
-func fewestParts(trainFrac, valFrac float64) float64 {
+// minParts is the smallest n for which training gets at least one part, and so does validation if valFrac
+// is positive.
+func minParts(trainFrac, valFrac float64) float64 {
 	n := math.Floor(1 / trainFrac)
 	if n*trainFrac < 1 {
 		n++
@@ -149,7 +151,7 @@ func (b Batches) WithSeed(seed uint64) Batches {
 func (b Batches) Fill(i int, inputs, targets []int32) { b.FillWithResets(i, inputs, targets, nil) }
 
 // FillWithResets is like Fill, but also marks in resets, unless that is nil, the positions before
-// which a row's state must be zeroed. Those are the starts of a list's items, of the pieces of an
+// which a row's hidden state must be zeroed. Those are the starts of a list's items, of the pieces of an
 // item that is too long for one row, and of held-out passages that follow another in their row.
 // Held-out text may have NoTarget too.
 func (b Batches) FillWithResets(i int, inputs, targets []int32, resets []bool) {

@@ -59,7 +59,7 @@ func TestTheSizeNeededIsExact(t *testing.T) {
 		rows, steps := rapid.IntRange(1, 4).Draw(t, "rows"), rapid.IntRange(1, 4).Draw(t, "steps")
 		percent := rapid.IntRange(1, 100).Draw(t, "train")
 		train, val := float64(percent)/100, float64(rapid.IntRange(0, 100-percent).Draw(t, "val"))/100
-		needed := int(fewestParts(train, val)) * rows * steps
+		needed := int(minParts(train, val)) * rows * steps
 		if _, err := blankCorpus(needed-1).Split(rows, steps, train, val); err == nil {
 			t.Fatalf("fewer than %d symbols will do", needed)
 		}

@@ -11,13 +11,13 @@ import (
 func findStream(ctx context.Context, source string, stream rawFile, o LoadOptions) (rawText, error) {
 	stream.name = Describe(source)
 	if o.Column != "" { // most of a table may be other columns, which are not worth holding
-		return holdStart(ctx, source, stream)
+		return bufferHead(ctx, source, stream)
 	}
 	return spool(ctx, source, stream)
 }
 
-// holdStart keeps only enough of a stream to judge its encoding by. Reading stops when ctx ends.
-func holdStart(ctx context.Context, source string, stream rawFile) (rawText, error) {
+// bufferHead keeps only enough of a stream to judge its encoding by. Reading stops when ctx ends.
+func bufferHead(ctx context.Context, source string, stream rawFile) (rawText, error) {
 	rest, writer := io.Pipe()
 	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	go func() {
@@ -28,7 +28,7 @@ func holdStart(ctx context.Context, source string, stream rawFile) (rawText, err
 		}
 		writer.CloseWithError(err)
 	}()
-	start, err := readHead(rest, judgedLength)
+	start, err := readHead(rest, detectLength)
 	if err != nil {
 		return rawText{}, fmt.Errorf("cannot read %s: %w", stream.name, err)
 	}
@@ -38,7 +38,7 @@ func holdStart(ctx context.Context, source string, stream rawFile) (rawText, err
 		}
 		return io.NopCloser(bytes.NewReader(start.head)), nil
 	}
-	return rawText{source, []rawFile{{name: stream.name, open: open, partial: len(start.head) == judgedLength}}}, nil
+	return rawText{source, []rawFile{{name: stream.name, open: open, partial: len(start.head) == detectLength}}}, nil
 }
 
 // spool copies a stream to memory. It returns as soon as ctx ends,

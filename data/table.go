@@ -29,7 +29,7 @@ func readTable(text content, wanted selection, visit recordVisitor) (remarks []s
 
 	rows := newRowReader(text, layout)
 	usualCells, _ := usualWidth(layout.rows)
-	var missing, ragged tally
+	var missing, ragged faultCount
 	var value, labelText []byte
 	for count := 1; ; count++ {
 		row, err := rows.read(count > layout.skippedRows)
@@ -86,7 +86,7 @@ type rowReader struct {
 	source      *recordReader
 	parser      *csv.Reader
 	cells       int // in the last row, with its padding
-	strayQuotes tally
+	strayQuotes faultCount
 }
 
 func newRowReader(text io.Reader, layout tableLayout) *rowReader {

@@ -26,7 +26,7 @@ type tableLayout struct {
 	header      []string   // nil if there is none
 	skippedRows int        // the header and all above it
 	rows        [][]string // the first ones after those
-	regularity  float64    // the share of them that have the usual number of cells
+	regularity  float64    // the fraction of them that have the usual number of cells
 	spaced      bool       // whether most delimiters have a space after them, as punctuation does
 }
 
@@ -83,8 +83,8 @@ func firstRows(head []byte, delimiter rune) (rows [][]string) {
 	return rows
 }
 
-// usualWidth returns the commonest number of cells, and the share of the rows that have it. Blank rows do not count.
-func usualWidth(rows [][]string) (width int, share float64) {
+// usualWidth returns the commonest number of cells, and the fraction of the rows that have it. Blank rows do not count.
+func usualWidth(rows [][]string) (width int, fraction float64) {
 	counts, total := map[int]int{}, 0
 	for _, row := range rows {
 		if len(withoutPadding(row)) == 0 {

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// Vocab numbers the symbols that a model knows. It never changes once made.
+// Vocab is a model's vocabulary: it maps each symbol (token) to an id. It never changes once made.
 //
 // A list's vocabulary may also hold special symbols, which are negative and have no text. The
 // symbol -1 ends an item that can span lines, and -2-k stands for the k-th of Labels.

@@ -38,11 +38,11 @@ func checkSize(bytes int) error {
 
 func network(config model.Config, params []float32) *graph {
 	g, layout := new(graph), config.Layout()
-	length, batch, perLayer := free("length"), free("batch"), config.Cell.States()
-	stateShape := []message{fixed(config.Layers * perLayer), batch, fixed(config.Hidden)}
+	length, batch, perLayer := dynamicDim("length"), dynamicDim("batch"), config.Cell.States()
+	stateShape := []message{fixedDim(config.Layers * perLayer), batch, fixedDim(config.Hidden)}
 	g.input("ids", typeInt64, length, batch)
 	g.input("state", typeFloat, stateShape...)
-	g.output("log_probs", typeFloat, length, batch, fixed(config.Vocab))
+	g.output("log_probs", typeFloat, length, batch, fixedDim(config.Vocab))
 	g.output("next_state", typeFloat, stateShape...)
 
 	var before, after []string // the state's slices: [1, batch, Hidden] each
@@ -59,13 +59,13 @@ func network(config model.Config, params []float32) *graph {
 	for l, layer := range layout.Layers {
 		name := func(part string) string { return fmt.Sprintf("l%d.%s", l, part) }
 		weights := func(part string, t model.Tensor) string {
-			return g.floats(name(part), regate(config.Cell, params, t), 1, t.Shape[0], t.Shape[1])
+			return g.floats(name(part), reorderGates(config.Cell, params, t), 1, t.Shape[0], t.Shape[1])
 		}
-		biases := regate(config.Cell, params, layer.BiasIH, layer.BiasHH)
+		biases := reorderGates(config.Cell, params, layer.BiasIH, layer.BiasHH)
 		const wholeSequences = "" // the optional sequence_lens
 		inputs := []string{x, weights("W", layer.WeightIH), weights("R", layer.WeightHH), g.floats(name("B"), biases, 1, len(biases)), wholeSequences}
 		from, to := l*perLayer, (l+1)*perLayer
-		// The operators' defaults are our activations, and a GRU's reset before the product.
+		// The operators' defaults are our activations, and a GRU's reset before the matmul.
 		g.node(strings.ToUpper(string(config.Cell)), append(inputs, before[from:to]...), append([]string{name("Y")}, after[from:to]...),
 			attribute("hidden_size", config.Hidden))
 		x = g.apply(name("output"), "Squeeze", name("Y"), directionAxis)
@@ -86,13 +86,13 @@ var gates = map[model.Cell][]struct {
 }{
 	// ONNX has i, o, f, g.
 	model.LSTM: {{0, 1}, {3, 1}, {1, 1}, {2, 1}},
-	// ONNX's z is the share of h that stays and ours the share that goes; sigmoid(-a) = 1 - sigmoid(a).
+	// ONNX's update gate z is 1 minus ours, so its weights are negated: sigmoid(-a) = 1 - sigmoid(a).
 	model.GRU: {{0, -1}, {1, 1}, {2, 1}},
 	model.RNN: {{0, 1}},
 }
 
-// regate joins tensors, each with its blocks of rows turned into ONNX's gates.
-func regate(cell model.Cell, params []float32, tensors ...model.Tensor) []float32 {
+// reorderGates joins tensors, each with its blocks of rows turned into ONNX's gates.
+func reorderGates(cell model.Cell, params []float32, tensors ...model.Tensor) []float32 {
 	joined := make([]float32, 0, len(tensors)*tensors[0].Len())
 	for _, t := range tensors {
 		block := t.Len() / cell.Gates()
@@ -106,9 +106,9 @@ func regate(cell model.Cell, params []float32, tensors ...model.Tensor) []float3
 }
 
 func transpose(matrix []float32, rows, columns int) []float32 {
-	turned := make([]float32, len(matrix))
+	transposed := make([]float32, len(matrix))
 	for i, value := range matrix {
-		turned[i%columns*rows+i/columns] = value
+		transposed[i%columns*rows+i/columns] = value
 	}
-	return turned
+	return transposed
 }

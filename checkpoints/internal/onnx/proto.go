@@ -90,9 +90,9 @@ func (g *graph) initializer(name string, dataType int, raw []byte, shape []int) 
 	return name
 }
 
-// fixed and free are the dimensions of a TensorShapeProto.
-func fixed(size int) message   { return nested(1, integer(1, size)) }
-func free(name string) message { return nested(1, text(2, name)) }
+// fixedDim and dynamicDim are the dimensions of a TensorShapeProto.
+func fixedDim(size int) message      { return nested(1, integer(1, size)) }
+func dynamicDim(name string) message { return nested(1, text(2, name)) }
 
 func (g *graph) input(name string, dataType int, shape ...message) {
 	g.add(11, valueInfo(name, dataType, shape))

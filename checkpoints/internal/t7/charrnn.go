@@ -79,7 +79,7 @@ func (f *File) charRNN(w *weights) (*Model, error) {
 		return nil, err
 	}
 
-	var maps []linear
+	var projections []linear
 	inputs, hidden := m.Config.Vocab, m.Config.Hidden
 	for layer := range slices.Chunk(linears, perLayer) {
 		fromInput, fromState := layer[:1], layer[1:]
@@ -88,18 +88,18 @@ func (f *File) charRNN(w *weights) (*Model, error) {
 			fromInput, fromState = []*table{layer[0], layer[3], layer[2]}, []*table{layer[1], layer[4], layer[5]}
 		}
 		rows := m.Config.Cell.Gates() * hidden
-		maps = append(maps, w.stack(fromInput, rows, inputs), w.stack(fromState, rows, hidden))
+		projections = append(projections, w.stack(fromInput, rows, inputs), w.stack(fromState, rows, hidden))
 		inputs = hidden
 	}
-	maps = append(maps, w.linear(decoder, m.Config.Vocab, hidden))
+	projections = append(projections, w.linear(decoder, m.Config.Vocab, hidden))
 	if w.err != nil {
 		return nil, w.err
 	}
-	m.Params = flatten(m.Config, maps)
+	m.Params = flatten(m.Config, projections)
 	return m, nil
 }
 
-// stack reads modules of equal size as one map with the given number of rows.
+// stack reads modules of equal size as one linear layer with the given number of rows.
 func (w *weights) stack(modules []*table, rows, columns int) linear {
 	whole := w.linear(modules[0], rows/len(modules), columns)
 	for _, module := range modules[1:] {

@@ -24,7 +24,7 @@ func (f *File) torchRNNTokens() []string {
 type stage struct{ norm, module *table }
 
 // torchRNN converts an embedding, recurrent layers and a decoder. Our network has neither an
-// embedding nor batch norm, but both are affine, and so fold into the map that follows them.
+// embedding nor batch norm, but both are affine, and so fold into the linear layer that follows them.
 func (f *File) torchRNN(w *weights) (*Model, error) {
 	m := &Model{}
 	var stages []stage
@@ -65,7 +65,7 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 		return nil, err
 	}
 
-	var maps []linear
+	var projections []linear
 	inputs, hidden := columns(embedding), m.Config.Hidden
 	vectors := w.read(embedding, "weight", len(tokens), inputs)
 	for _, layer := range layers {
@@ -76,7 +76,7 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 		}
 		input := linear{transposed(weight[:inputs*rows], rows), bias}
 		w.foldNorm(layer.norm, input)
-		maps = append(maps, input, linear{transposed(weight[inputs*rows:], rows), make([]float32, rows)})
+		projections = append(projections, input, linear{transposed(weight[inputs*rows:], rows), make([]float32, rows)})
 		inputs = hidden
 	}
 	output := w.linear(decoder.module, len(tokens), hidden)
@@ -84,8 +84,8 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 		return nil, w.err
 	}
 	// The result is at most four times the size of the decoder, which the file has proved to hold.
-	maps[0].weight = foldEmbedding(maps[0].weight, vectors, columns(embedding))
-	m.Params = flatten(m.Config, append(maps, output))
+	projections[0].weight = foldEmbedding(projections[0].weight, vectors, columns(embedding))
+	m.Params = flatten(m.Config, append(projections, output))
 	return m, nil
 }
 
@@ -123,7 +123,7 @@ func (w *weights) foldNorm(norm *table, next linear) {
 	if old {
 		spreadName = "running_std"
 	}
-	gain, shift := w.read(norm, "weight", width), w.read(norm, "bias", width)
+	gamma, beta := w.read(norm, "weight", width), w.read(norm, "bias", width)
 	mean, spread := w.read(norm, "running_mean", width), w.read(norm, spreadName, width)
 	eps, ok := norm.number("eps")
 	if w.err == nil && !ok {
@@ -134,7 +134,7 @@ func (w *weights) foldNorm(norm *table, next linear) {
 	}
 	scale := make([]float64, width)
 	for i := range scale {
-		if scale[i] = float64(gain[i]); old {
+		if scale[i] = float64(gamma[i]); old {
 			scale[i] *= float64(spread[i])
 		} else {
 			scale[i] /= math.Sqrt(float64(spread[i]) + eps)
@@ -143,7 +143,7 @@ func (w *weights) foldNorm(norm *table, next linear) {
 	for r := range next.bias {
 		row, bias := next.weight[r*width:][:width], float64(next.bias[r])
 		for i, x := range row {
-			bias += float64(x) * (float64(shift[i]) - scale[i]*float64(mean[i]))
+			bias += float64(x) * (float64(beta[i]) - scale[i]*float64(mean[i]))
 			row[i] = float32(float64(x) * scale[i])
 		}
 		next.bias[r] = float32(bias)

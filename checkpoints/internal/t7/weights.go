@@ -72,10 +72,10 @@ func (t *tensor) extent() (start, length int64, err error) {
 
 // readFloats reads all of r as floats of 4 or 8 bytes.
 func readFloats(r *io.SectionReader, size int) ([]float32, error) {
-	const atOnce = 1 << 13
+	const chunkLength = 1 << 13
 	values := make([]float32, r.Size()/int64(size))
-	buffer := make([]byte, min(len(values), atOnce)*size)
-	for chunk := range slices.Chunk(values, atOnce) {
+	buffer := make([]byte, min(len(values), chunkLength)*size)
+	for chunk := range slices.Chunk(values, chunkLength) {
 		if _, err := io.ReadFull(r, buffer[:len(chunk)*size]); err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func columns(module *table) int {
 	return 0
 }
 
-// linear is the map from x to weight x + bias.
+// linear is a linear layer: weight x + bias.
 type linear struct {
 	weight []float32 // [len(bias), len(x)]
 	bias   []float32
@@ -119,9 +119,9 @@ func checkConfig(config model.Config) error {
 	return nil
 }
 
-// flatten lays out the input and the recurrent map of each layer in turn, and then the decoder.
+// flatten lays out the input and the recurrent projection of each layer in turn, and then the decoder.
 // An LSTM's gates come in Torch's order, i, f, o, g.
-func flatten(config model.Config, maps []linear) []float32 {
+func flatten(config model.Config, projections []linear) []float32 {
 	layout := config.Layout()
 	params := make([]float32, layout.Size)
 	place := func(to model.Tensor, values []float32) {
@@ -133,13 +133,13 @@ func flatten(config model.Config, maps []linear) []float32 {
 		}
 	}
 	for l, layer := range layout.Layers {
-		input, recurrent := maps[2*l], maps[2*l+1]
+		input, recurrent := projections[2*l], projections[2*l+1]
 		place(layer.WeightIH, input.weight)
 		place(layer.BiasIH, input.bias)
 		place(layer.WeightHH, recurrent.weight)
 		place(layer.BiasHH, recurrent.bias)
 	}
-	decoder := maps[len(maps)-1]
+	decoder := projections[len(projections)-1]
 	copy(layout.DecoderWeight.In(params), decoder.weight)
 	copy(layout.DecoderBias.In(params), decoder.bias)
 	return params

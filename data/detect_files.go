@@ -9,15 +9,15 @@ import (
 	"strings"
 )
 
-// survey returns the encoding of each file. A vocabulary cannot mix characters and bytes, so if
+// detectEncodings returns the encoding of each file. A vocabulary cannot mix characters and bytes, so if
 // one file is read as bytes, all are.
-func (r corpusReader) survey(ctx context.Context, files []rawFile) ([]string, error) {
+func (r corpusReader) detectEncodings(ctx context.Context, files []rawFile) ([]string, error) {
 	var encodings, remarks []string
 	var total int64
 	var packed, unknown string // the name of a gzipped file; the remark on one that is read as bytes
 	for _, file := range files {
 		var c content
-		var counts census
+		var counts byteStats
 		var refusal error
 		err := file.read(false, func(raw io.Reader) (err error) {
 			if c, err = openContent(raw, r.Encoding); err != nil || r.Encoding == encodingBytes {
@@ -78,7 +78,7 @@ func (r corpusReader) survey(ctx context.Context, files []rawFile) ([]string, er
 
 // expects reports whether r.Expected replaces the encoding that was detected. Windows-1252 needs
 // no such help, and would hide that a text is in something else.
-func (r corpusReader) expects(detected string, counts census) bool {
+func (r corpusReader) expects(detected string, counts byteStats) bool {
 	if known, err := parseEncoding(r.Expected); err != nil || known != r.Expected || r.Encoding != encodingAuto {
 		return false
 	}

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// numberer turns a text into ids as it arrives, numbering symbols as they first appear.
-type numberer struct {
+// tokenizer turns a text into ids as it arrives. It assigns ids to symbols in order of first appearance.
+type tokenizer struct {
 	bytes   bool
 	symbols []rune
 	// rank is 1 + the id of each code point that has appeared. A table is several times faster
@@ -18,12 +18,12 @@ type numberer struct {
 	packed []byte // the ids of the current block
 }
 
-func newNumberer(bytes bool, limit int64) *numberer {
-	return &numberer{bytes: bytes, ids: packedIDs{newPagedBytes(limit), 1}}
+func newTokenizer(bytes bool, limit int64) *tokenizer {
+	return &tokenizer{bytes: bytes, ids: packedIDs{newPagedBytes(limit), 1}}
 }
 
-// add numbers the next block of decoded text. Past maxVocab, it only counts the symbols.
-func (n *numberer) add(block []byte) error {
+// add tokenizes the next block of decoded text. Past maxVocab, it only counts the symbols.
+func (n *tokenizer) add(block []byte) error {
 	packed, rank := slices.Grow(n.packed[:0], len(block)), n.rank
 	for i := 0; i < len(block); {
 		if n.ids.width == 1 && n.narrow[block[i]] != 0 {
@@ -60,8 +60,8 @@ func (n *numberer) add(block []byte) error {
 	return err
 }
 
-// packNarrow numbers the run of known one-byte symbols that text starts with, and returns its length.
-func (n *numberer) packNarrow(dst, text []byte) int {
+// packNarrow tokenizes the run of known one-byte symbols that text starts with, and returns its length.
+func (n *tokenizer) packNarrow(dst, text []byte) int {
 	dst = dst[:len(text)]
 	for i, b := range text {
 		rank := n.narrow[b]
@@ -74,7 +74,7 @@ func (n *numberer) packNarrow(dst, text []byte) int {
 }
 
 // widen gives each id two bytes, and starts again on the block that needs them.
-func (n *numberer) widen(block []byte) error {
+func (n *tokenizer) widen(block []byte) error {
 	same := make([]uint16, 1<<8)
 	for id := range same {
 		same[id] = uint16(id)
@@ -86,7 +86,7 @@ func (n *numberer) widen(block []byte) error {
 }
 
 // finish returns the text in a vocabulary that is sorted by code point.
-func (n *numberer) finish() (Vocab, packedIDs, error) {
+func (n *tokenizer) finish() (Vocab, packedIDs, error) {
 	if len(n.symbols) > maxVocab {
 		return Vocab{}, packedIDs{}, fmt.Errorf("it has %d different characters, and the limit is %d; remove the rarest, or use -encoding bytes", len(n.symbols), maxVocab)
 	}

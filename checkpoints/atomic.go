@@ -27,9 +27,9 @@ const (
 	saveAttempts = 20
 )
 
-// publish lets write fill a hidden file in dir and, once that is on the disk, calls move to
+// writeAtomically lets write fill a hidden file in dir and, once that is on the disk, calls move to
 // give it its name.
-func publish(dir string, write func(io.Writer) error, move func(temp string) error) error {
+func writeAtomically(dir string, write func(io.Writer) error, move func(temp string) error) error {
 	// Unlike os.CreateTemp, this leaves the permissions to the user's umask.
 	temp := filepath.Join(dir, tempPrefix+rand.Text())
 	file, err := createNew(temp)
@@ -49,14 +49,14 @@ func publish(dir string, write func(io.Writer) error, move func(temp string) err
 	return syncFolder(dir)
 }
 
-// publishDespiteRemoval begins again if the hidden file, or dir itself, was removed under it.
-func publishDespiteRemoval(dir string, write func(io.Writer) error, move func(temp string) error) error {
-	err := publish(dir, write, move)
+// writeAtomicallyWithRetry begins again if the hidden file, or dir itself, was removed under it.
+func writeAtomicallyWithRetry(dir string, write func(io.Writer) error, move func(temp string) error) error {
+	err := writeAtomically(dir, write, move)
 	for range saveAttempts - 1 {
 		if removed := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE); !removed || os.MkdirAll(dir, 0o777) != nil {
 			break
 		}
-		err = publish(dir, write, move)
+		err = writeAtomically(dir, write, move)
 	}
 	return err
 }
