@@ -8,7 +8,7 @@ from torch import Tensor
 from network import Network
 
 MOMENTUM, DECAY = 0.9, 0.95
-EMBEDDING_RATE = 5
+EMBEDDING_LR_SCALE = 5
 ITERATIONS, A, B, C, EPSILON = 5, 3.4445, -4.7750, 2.0315, 1e-7
 
 
@@ -19,10 +19,10 @@ class Muon:
     no tensor cores. This one takes them as a batch, in the type that it is given.
     """
 
-    def __init__(self, matrices: list[Tensor], rate: float, dtype: torch.dtype) -> None:
+    def __init__(self, matrices: list[Tensor], lr: float, dtype: torch.dtype) -> None:
         self.matrices, self.dtype = matrices, dtype
         self.momentum = matrices[0].new_zeros(len(matrices), *matrices[0].shape)
-        self.rate = rate * 0.2 * math.sqrt(len(matrices[0]))
+        self.lr = lr * 0.2 * math.sqrt(len(matrices[0]))
 
     @torch.no_grad()
     def step(self) -> None:
@@ -35,22 +35,22 @@ class Muon:
             gram = x.mT @ x
             polynomial = torch.baddbmm(gram, gram, gram, beta=B, alpha=C)
             x = torch.baddbmm(x, x, polynomial, beta=A)
-        torch._foreach_add_(self.matrices, x.float().unbind(), alpha=-self.rate)
+        torch._foreach_add_(self.matrices, x.float().unbind(), alpha=-self.lr)
 
 
 def muon_and_adamw(
-    network: Network, rate: float, dtype: torch.dtype, *, capturable: bool
+    network: Network, lr: float, dtype: torch.dtype, *, capturable: bool
 ) -> tuple[Muon, torch.optim.AdamW]:
     """Returns Muon for the hidden matrices, and AdamW for the rest."""
     embedding, *recurrent = network.rnn.parameters()
     rest = [p for p in recurrent if p.ndim == 1] + list(network.decoder.parameters())
     adamw = torch.optim.AdamW(
         rest,
-        lr=rate,
+        lr=lr,
         betas=(MOMENTUM, DECAY),
         weight_decay=0,
         fused=True,
         capturable=capturable,
     )
-    adamw.add_param_group({"params": [embedding], "lr": EMBEDDING_RATE * rate})
-    return Muon([p for p in recurrent if p.ndim == 2], rate, dtype), adamw
+    adamw.add_param_group({"params": [embedding], "lr": EMBEDDING_LR_SCALE * lr})
+    return Muon([p for p in recurrent if p.ndim == 2], lr, dtype), adamw

@@ -40,7 +40,7 @@ class Worker:
         self.device, self.env = device, env
         self.program: Program | None = None
         self.starting: Deadline | None = None
-        self.greeting: Row = {}  # its description and precisions, once it has started
+        self.handshake: Row = {}  # its description and precisions, once it has started
         self.broken = ""  # why it cannot start
 
     def ready(self, deadline: Deadline) -> Program:
@@ -52,7 +52,7 @@ class Worker:
             self.starting = Deadline(START_SECONDS)
         if self.starting:
             try:
-                self.greeting = self.reply(self.program, deadline)
+                self.handshake = self.reply(self.program, deadline)
             except ProgramError as error:
                 if isinstance(error, OutOfTime) and self.starting.left():
                     raise OutOfTime(deadline, "PyTorch had not started") from error
@@ -61,7 +61,7 @@ class Worker:
                     OutOfTime(self.starting) if isinstance(error, OutOfTime) else error
                 )
                 message = f"PyTorch did not start: {cause}"
-                self.broken = "" if self.greeting else message
+                self.broken = "" if self.handshake else message
                 raise ProgramError(message) from error
             self.starting = None
         return self.program

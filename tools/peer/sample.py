@@ -48,7 +48,7 @@ class Sampler(nn.Module):
         return symbols
 
 
-def rate(sample: Callable[[int], object], length: int) -> float:
+def throughput(sample: Callable[[int], object], length: int) -> float:
     """Returns symbols a second."""
     start = time.perf_counter()
     sample(length)
@@ -67,18 +67,20 @@ def main() -> None:
     def ours(length: int) -> str:
         return charrnn("sample", args.checkpoint, "-length", length)
 
-    rates: dict[str, list[float]] = {"charrnn": []}
+    throughputs: dict[str, list[float]] = {"charrnn": []}
     for _ in range(args.rounds):
-        rates["charrnn"].append(rate(ours, OUR_LENGTH))
+        throughputs["charrnn"].append(throughput(ours, OUR_LENGTH))
         for threads in sorted({cores, 1}, reverse=True):
             torch.set_num_threads(threads)
             for mode, sampler in {"eager": eager, "TorchScript": scripted}.items():
                 with torch.inference_mode():
                     sampler(WARM_UP_LENGTH)
                     name = f"PyTorch, {mode}, threads: {threads}"
-                    rates.setdefault(name, []).append(rate(sampler, THEIR_LENGTH))
+                    throughputs.setdefault(name, []).append(
+                        throughput(sampler, THEIR_LENGTH)
+                    )
 
-    medians = {name: statistics.median(rounds) for name, rounds in rates.items()}
+    medians = {name: statistics.median(rounds) for name, rounds in throughputs.items()}
     peer = max(median for name, median in medians.items() if name != "charrnn")
     print(
         "| program | symbols a second, median | best | median over PyTorch's fastest |"
@@ -86,7 +88,7 @@ def main() -> None:
     print("|---|--:|--:|--:|")
     for name, median in medians.items():
         print(
-            f"| {name} | {median:,.0f} | {max(rates[name]):,.0f} | {median / peer:.1f} |"
+            f"| {name} | {median:,.0f} | {max(throughputs[name]):,.0f} | {median / peer:.1f} |"
         )
 
 

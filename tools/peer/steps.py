@@ -43,9 +43,9 @@ def initialize(network: Network) -> None:
             param.detach().chunk(4)[1].fill_(1)  # the forget gate
 
 
-def rmsprop(network: Network, rate: float, *, capturable: bool) -> torch.optim.RMSprop:
+def rmsprop(network: Network, lr: float, *, capturable: bool) -> torch.optim.RMSprop:
     return torch.optim.RMSprop(
-        network.parameters(), lr=rate, alpha=0.95, foreach=True, capturable=capturable
+        network.parameters(), lr=lr, alpha=0.95, foreach=True, capturable=capturable
     )
 
 
@@ -71,8 +71,8 @@ def training_step(
         for optimizer in optimizers:
             optimizer.step()
         # In place, so that a CUDA graph finds the state where it was captured.
-        for carried, value in zip(state, final, strict=True):
-            carried.copy_(value.detach())
+        for tensor, value in zip(state, final, strict=True):
+            tensor.copy_(value.detach())
         return loss.detach()
 
     return step

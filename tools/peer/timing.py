@@ -86,8 +86,8 @@ class Timer:
 
     def peer_precisions(self, peer: str, device: Device) -> list[str]:
         """Returns PyTorch's precisions, or charrnn's if no worker has started to tell."""
-        greeting = self.workers.get(peer).greeting
-        return list(greeting.get("precisions", device.precisions))
+        handshake = self.workers.get(peer).handshake
+        return list(handshake.get("precisions", device.precisions))
 
     def classes(self, peer: str, device: Device) -> list[str]:
         """Returns the classes of precision that either program has, most wanted first."""

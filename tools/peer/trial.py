@@ -69,7 +69,7 @@ class Trial:
         ]
         self.describe(rows, backends, NEVER)
         for card in self.cards:
-            self.greet(self.peer(card[0]), NEVER)
+            self.start_peer(self.peer(card[0]), NEVER)
         self.report.item(LEGEND)
         comparisons = [
             Comparison(card, self.peer(card[0]), case, precision_class)
@@ -115,12 +115,12 @@ class Trial:
                 f"{device.backend}: {device}: {', '.join(device.precisions)}."
             )
 
-    def greet(self, peer: str, deadline: Deadline) -> None:
+    def start_peer(self, peer: str, deadline: Deadline) -> None:
         """Starts PyTorch, and says which it is."""
         worker = self.timer.workers.get(peer)
         try:
             worker.ready(deadline)
-            self.report.item(f"{worker.greeting['description']}.")
+            self.report.item(f"{worker.handshake['description']}.")
         except ProgramError as error:
             self.report.item(self.report.problem(error))
 
@@ -171,7 +171,7 @@ class Trial:
                 self.report, device, self.cases()[0], self.timer.env, deadline
             )
         for peer in dict.fromkeys(self.peer(card[0]) for card in self.cards):
-            self.greet(peer, deadline)
+            self.start_peer(peer, deadline)
         self.report.item(LEGEND)
 
     def main(self, deadline: Deadline) -> None:
@@ -213,7 +213,7 @@ class Trial:
             checks.selftest(self.report, device, Deadline(deadline.left() * share))
 
     def processor(self, deadline: Deadline) -> None:
-        self.greet("cpu", deadline.for_one_call())
+        self.start_peer("cpu", deadline.for_one_call())
         # Without the instructions for it, 16-bit arithmetic is emulated on both sides.
         native = [CLASSES.get(precision) for precision in self.cpu.precisions]
         asked = [CLASSES[precision] for precision in self.args.precision or CLASSES]

@@ -23,7 +23,7 @@ from programs import Row
 
 VOCAB, WARM_UP_SECONDS = 65, 0.3  # as in charrnn bench
 BATCHES = 8  # taken in turn
-OLDEST_PYTORCH = "2.11"
+MIN_PYTORCH = "2.11"
 
 
 def precisions(device: torch.device) -> list[str]:
@@ -41,8 +41,8 @@ def precisions(device: torch.device) -> list[str]:
 
 def describe(device: torch.device) -> str:
     text = f"PyTorch {torch.__version__}"
-    if torch.__version__ < OLDEST_PYTORCH:
-        text += f" (older than {OLDEST_PYTORCH}, so it may not be at its best)"
+    if torch.__version__ < MIN_PYTORCH:
+        text += f" (older than {MIN_PYTORCH}, so it may not be at its best)"
     if device.type == "cpu":
         onednn = re.search(r"MKL-DNN v(\S+)", torch.__config__.show())
         return f"{text} with {f'oneDNN {onednn[1]}' if onednn else 'no oneDNN'}"
@@ -69,15 +69,15 @@ def build(
         cell = "stack" if stack else "lstm"
         network = Network(cell, VOCAB, case.rnn_size, case.num_layers)
     steps.initialize(network)
-    # The rate does not change the time, and a wide fp16 model could overflow at the full one.
-    rate = steps.LEARNING_RATE * min(1, 128 / case.rnn_size)
+    # The learning rate does not affect the time, and a wide fp16 model needs a lower one.
+    lr = steps.LEARNING_RATE * min(1, 128 / case.rnn_size)
     if case.optim == "muon":
         # torch.optim.Muon iterates in 16 bits whatever the model's precision.
         fastest = precision if device.type == "cpu" else precisions(device)[-1]
         dtype = steps.DTYPES.get(fastest, torch.float32)
-        both = muon_and_adamw(network, rate, dtype, capturable=capturable)
+        both = muon_and_adamw(network, lr, dtype, capturable=capturable)
         return network, steps.training_step(network, both, case.batch_size, precision)
-    rmsprop = steps.rmsprop(network, rate, capturable=capturable)
+    rmsprop = steps.rmsprop(network, lr, capturable=capturable)
     return network, steps.training_step(network, [rmsprop], case.batch_size, precision)
 
 
@@ -115,7 +115,7 @@ def measure(request: Row, device: torch.device) -> Row:
     return {"ms_per_batch": 1000 * elapsed / iters, "precision": used}
 
 
-def answer(request: Row, device: torch.device) -> Row:
+def handle_request(request: Row, device: torch.device) -> Row:
     """Any error but a wrong loss ends the worker, since it may have spoiled the context."""
     try:
         return measure(request, device)
@@ -147,7 +147,7 @@ def main() -> None:
         gc.freeze()  # so that later collections are quick
         reply({"description": describe(device), "precisions": precisions(device)})
         for line in sys.stdin:
-            row = answer(json.loads(line), device)
+            row = handle_request(json.loads(line), device)
             torch.cuda.empty_cache()  # charrnn's turn needs the memory
             reply(row)
     except Exception as error:  # noqa: BLE001

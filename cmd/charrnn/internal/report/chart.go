@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	maxPoints = 300 // in a curve
-	maxDots   = 40  // more validations are only a line
-	wildLoss  = 1e6 // from here on, a loss is a fault and would flatten the rest
-	colors    = 8   // in page.css
+	maxPoints      = 300 // in a curve
+	maxDots        = 40  // more validations are only a line
+	maxPlottedLoss = 1e6 // a larger loss has diverged, and would flatten the rest of the chart
+	colors         = 8   // in page.css
 
 	// The plot's edges in the svg element of page.html, and the room that a value's label takes.
 	plotLeft, plotRight, plotTop, plotBottom = 44.0, 408.0, 18.0, 226.0
@@ -30,7 +30,7 @@ type series struct {
 	color    int
 	points   []point
 	dotted   bool // whether each point is shown
-	labelled int  // the most points that show their values
+	labelled int  // the maximum number of points that show their values
 	bold     bool
 }
 
@@ -59,7 +59,7 @@ type dot struct {
 	Title, Label string
 }
 
-func isDrawable(loss float64) bool { return loss >= 0 && loss < wildLoss }
+func isDrawable(loss float64) bool { return loss >= 0 && loss < maxPlottedLoss }
 
 // lossChart shows one run's training and validation losses.
 func lossChart(run *checkpoints.Run) *chart {
@@ -106,7 +106,7 @@ func validations(run *checkpoints.Run, byTime bool) (points []point) {
 func newChart(xLabel string, all ...series) *chart {
 	right, low, high := 0.0, math.Inf(1), 0.0
 	for i := range all {
-		all[i].points = thin(all[i].points)
+		all[i].points = downsample(all[i].points)
 		for k, p := range all[i].points {
 			right, low = max(right, p.x), min(low, p.y)
 			if k >= len(all[i].points)/25 { // the fall of the first steps would take most of the height
@@ -181,8 +181,8 @@ func roundTicks(from, to, smallest float64, place func(float64) float64) (ticks 
 	return ticks
 }
 
-// thin drops the points that cannot be drawn, and replaces each run of the others by its mean.
-func thin(points []point) (means []point) {
+// downsample drops the points that cannot be drawn, and replaces each run of the others by its mean.
+func downsample(points []point) (means []point) {
 	points = slices.DeleteFunc(points, func(p point) bool { return !(p.x >= 0 && p.x <= math.MaxInt64 && isDrawable(p.y)) })
 	for run := range slices.Chunk(points, max((len(points)+maxPoints-1)/maxPoints, 1)) {
 		var mean point

@@ -11,8 +11,8 @@ import (
 	"github.com/charrnn/charrnn/train"
 )
 
-// largestCorpus, in bytes, takes a few seconds to read.
-const largestCorpus = 500_000_000
+// maxCorpusBytes, in bytes, takes a few seconds to read.
+const maxCorpusBytes = 500_000_000
 
 // runCorpus is as much of a run's text as is at hand, numbered as the model's vocabulary is.
 type runCorpus struct {
@@ -58,7 +58,7 @@ func loadUnchanged(ctx context.Context, c *checkpoints.Checkpoint, source, sum s
 	switch size, ok := data.LocalSize(ctx, source); {
 	case !ok:
 		return nil, errors.New("the corpus is not at hand")
-	case size > largestCorpus:
+	case size > maxCorpusBytes:
 		return nil, errors.New("the corpus would take long to read")
 	}
 	options.Expected = c.Encoding

@@ -9,26 +9,26 @@ import (
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
-// yardstick is a loss on the held-out text.
-type yardstick struct {
+// baseline is one bar of the chart that compares losses on the held-out text.
+type baseline struct {
 	Name    string
 	Loss    float64
 	Percent float64 // of the largest
 	IsModel bool
 }
 
-// yardsticks sets a model's validation loss beside those of two that have learnt less.
-func (s subject) yardsticks() []yardstick {
+// baselines compares a model's validation loss with those of a uniform and a unigram model.
+func (s subject) baselines() []baseline {
 	c := s.Checkpoint
 	loss, ok := c.ValLoss()
 	if !ok {
 		return nil
 	}
-	all := []yardstick{{Name: "a blind guess", Loss: math.Log(float64(c.Model.Vocab - len(c.Vocab.Labels())))}}
+	all := []baseline{{Name: "a blind guess", Loss: math.Log(float64(c.Model.Vocab - len(c.Vocab.Labels())))}}
 	if s.corpus.whole != nil && s.corpus.err == nil {
-		all = append(all, yardstick{Name: "symbol frequencies", Loss: s.unigramLoss()})
+		all = append(all, baseline{Name: "symbol frequencies", Loss: s.unigramLoss()})
 	}
-	all = append(all, yardstick{Name: "this model", Loss: loss, IsModel: true})
+	all = append(all, baseline{Name: "this model", Loss: loss, IsModel: true})
 	for i := range all {
 		all[i].Percent = math.Round(100 * all[i].Loss / max(all[0].Loss, loss, 1e-9))
 	}
@@ -55,7 +55,7 @@ func (s subject) unigramLoss() float64 {
 
 // verdict says whether more training would have helped.
 func verdict(run *checkpoints.Run) string {
-	// A change counts if it is this share of the loss. It is judged over the last quarter of the steps.
+	// A change counts if it is this fraction of the loss. It is judged over the last quarter of the steps.
 	const minPoints, minFall, minRise = 3, 0.003, 0.01
 	var points []checkpoints.Validation
 	if run != nil {

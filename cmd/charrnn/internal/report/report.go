@@ -54,17 +54,17 @@ var files embed.FS
 type page struct {
 	Comparison *comparison // nil for one run
 
-	Name       string
-	Facts      []fact
-	Chart      *chart // nil if no losses are recorded
-	Verdict    string
-	Yardsticks []yardstick
-	Samples    []sampleText
-	Copying    string // what the marks in the samples mean; "" if none could be made
-	IsList     bool   // of lines
-	Source     Source
-	Bits       float64 // the mean surprise of the text
-	Script     struct {
+	Name      string
+	Facts     []fact
+	Chart     *chart // nil if no losses are recorded
+	Verdict   string
+	Baselines []baseline
+	Samples   []sampleText
+	Copying   string // what the marks in the samples mean; "" if none could be made
+	IsList    bool   // of lines
+	Source    Source
+	Bits      float64 // the mean surprise of the text
+	Script    struct {
 		Glyphs []glyph `json:"glyphs"`
 		Units  []unit  `json:"units"`
 	}
@@ -114,7 +114,7 @@ func (s subject) describe(ctx context.Context, p *page) error {
 		return err
 	}
 	p.Name, p.Facts, p.IsList = visible(s.Name), facts(c), c.List != nil && !c.Vocab.Multiline()
-	p.Chart, p.Verdict, p.Yardsticks = lossChart(s.History), verdict(s.History), s.yardsticks()
+	p.Chart, p.Verdict, p.Baselines = lossChart(s.History), verdict(s.History), s.baselines()
 	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t.glyphs, rankUnits(c.Model, t)
 	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
 	return err

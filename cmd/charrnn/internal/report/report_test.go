@@ -99,7 +99,7 @@ func TestSurpriseIsEvalsLoss(t *testing.T) {
 	}
 }
 
-func TestAUnitThatFollowsATraitComesFirst(t *testing.T) {
+func TestAUnitThatTracksAFeatureComesFirst(t *testing.T) {
 	text := strings.Repeat("She said \"not at all\", and left.\nThen \"why\" came up again and again.\n", 5)
 	traced, _ := traceOf(t, untrained(t, small, text, false))
 	inside := float32(-1)
@@ -111,10 +111,10 @@ func TestAUnitThatFollowsATraitComesFirst(t *testing.T) {
 	}
 	units := rankUnits(small, traced)
 	first, last := units[0], units[len(units)-1]
-	if first.Name != "layer 1, cell 5" || first.Trait != "inside quotes" || first.Correlation > -0.999 || first.Levels[7:11] != "__00" {
+	if first.Name != "layer 1, cell 5" || first.Feature != "inside quotes" || first.Correlation > -0.999 || first.Levels[7:11] != "__00" {
 		t.Errorf("the first is %+v", first)
 	}
-	if len(units) != small.StateSize() || last.Name != "layer 0, unit 0" || last.Trait != "" {
+	if len(units) != small.StateSize() || last.Name != "layer 0, unit 0" || last.Feature != "" {
 		t.Errorf("the last of %d is %+v", len(units), last)
 	}
 }
@@ -175,12 +175,12 @@ func TestALargeModelAndALongRunGiveAModestPage(t *testing.T) {
 	}
 }
 
-func TestThinningKeepsMeans(t *testing.T) {
+func TestDownsamplingKeepsMeans(t *testing.T) {
 	points := []point{{0, math.NaN()}, {0, math.Inf(1)}}
 	for i := range 2 * maxPoints {
 		points = append(points, point{float64(i), float64(i % 2)})
 	}
-	if got := thin(points); len(got) != maxPoints || got[1] != (point{2.5, 0.5}) {
+	if got := downsample(points); len(got) != maxPoints || got[1] != (point{2.5, 0.5}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -225,14 +225,14 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
-func TestYardsticksAndCopiedPassages(t *testing.T) {
+func TestBaselinesAndCopiedPassages(t *testing.T) {
 	r, corpus := trained(t, false)
 	r.corpus = findCorpus(t.Context(), r.Checkpoint)
 	want, heldOut := 0.0, corpus[950*5+1:1000*5+1]+corpus[1950*5+1:]+"0"
 	for _, symbol := range heldOut {
 		want -= math.Log(float64(strings.Count(corpus, string(symbol)))/float64(len(corpus))) / float64(len(heldOut))
 	}
-	if got := r.yardsticks(); len(got) != 3 || got[0].Loss != math.Log(11) || math.Abs(got[1].Loss-want) > 1e-3 {
+	if got := r.baselines(); len(got) != 3 || got[0].Loss != math.Log(11) || math.Abs(got[1].Loss-want) > 1e-3 {
 		t.Errorf("got %+v, want ln 11 and %v", got, want)
 	}
 

@@ -20,13 +20,13 @@ const gap = -1
 // The page takes a byte for each unit at each symbol, so a large model gets a shorter text.
 const (
 	pageBytes     = 3_000_000
-	shortestText  = 200
-	longestText   = 10_000
+	minTextLength = 200
+	maxTextLength = 10_000
 	defaultLength = 2000
 )
 
 func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
-	limit := min(max(pageBytes/s.Checkpoint.Model.StateSize(), shortestText), longestText)
+	limit := min(max(pageBytes/s.Checkpoint.Model.StateSize(), minTextLength), maxTextLength)
 	if s.Text != nil {
 		ids, cut, err := s.readText(ctx, limit)
 		if cut {

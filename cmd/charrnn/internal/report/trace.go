@@ -18,13 +18,13 @@ type glyph struct {
 	Text     string   `json:"text"`
 	Gap      bool     `json:"gap,omitempty"`
 	End      bool     `json:"end,omitempty"`      // of an item of several lines
-	Bits     *float32 `json:"bits,omitempty"`     // its surprise; nil at the start of a passage
+	Bits     *float32 `json:"bits,omitempty"`     // its loss in bits; nil at the start of a passage
 	Expected string   `json:"expected,omitempty"` // the symbol that was likeliest in its place
 
 	symbols int
 	char    rune
-	state   []float32 // after it was read
-	doubt   float64   // the entropy of the prediction after it
+	state   []float32 // the hidden state after it was read
+	entropy float64   // the entropy of the prediction after it
 }
 
 // itemEnd shows the end of an item of several lines.
@@ -81,7 +81,7 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 				return t, err
 			}
 			// An entropy is a number only if every log-probability is finite.
-			if g.doubt = entropy(logProbs); math.IsNaN(g.doubt) {
+			if g.entropy = entropy(logProbs); math.IsNaN(g.entropy) {
 				return t, errOverflow
 			}
 		}

@@ -12,10 +12,10 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-// unit is one value of the model's state, over the whole text.
+// unit is one value of the model's hidden state, over the whole text.
 type unit struct {
 	Name        string  `json:"name"`
-	Trait       string  `json:"trait"` // the one that it follows most closely; may be empty
+	Feature     string  `json:"trait"` // the one that it follows most closely; may be empty
 	Correlation float32 `json:"r"`
 	Peak        float32 `json:"peak"`   // its largest magnitude
 	Levels      string  `json:"levels"` // a character for each glyph, from -Peak to Peak
@@ -24,9 +24,9 @@ type unit struct {
 // levels are the characters of unit.Levels, which need no escape in a script. page.js has them too.
 const levels = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
-// rankUnits returns every unit, in falling order of its strongest correlation with a trait.
+// rankUnits returns every unit, in falling order of its strongest correlation with a feature.
 func rankUnits(config model.Config, t trace) []unit {
-	traits, values := findTraits(t.glyphs), make([]float64, len(t.glyphs))
+	features, values := findFeatures(t.glyphs), make([]float64, len(t.glyphs))
 	units := make([]unit, config.StateSize())
 	for i := range units {
 		vector, kind := i/config.Hidden, "unit"
@@ -42,10 +42,10 @@ func rankUnits(config model.Config, t trace) []unit {
 		u := &units[i]
 		u.Name = fmt.Sprintf("layer %d, %s %d", vector/config.Cell.States(), kind, i%config.Hidden)
 		u.Peak, u.Levels = quantize(values)
-		for _, trait := range traits {
+		for _, feature := range features {
 			// A constant unit's correlation is NaN, which is greater than nothing.
-			if r := stat.Correlation(values, trait.values, nil); math.Abs(r) > math.Abs(float64(u.Correlation)) {
-				u.Trait, u.Correlation = trait.name, float32(r)
+			if r := stat.Correlation(values, feature.values, nil); math.Abs(r) > math.Abs(float64(u.Correlation)) {
+				u.Feature, u.Correlation = feature.name, float32(r)
 			}
 		}
 	}

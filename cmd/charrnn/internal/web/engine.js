@@ -206,7 +206,7 @@ export class Model {
     this.labels = (list && vocab.labels) ?? [];
     this.multiline = Boolean(list) && this.ids.has(END);
     this.end = this.ids.get(this.multiline ? END : NEWLINE);
-    this.barred = [...vocab.symbols.keys()].filter((id) => vocab.symbols[id] < 0 && id !== this.end);
+    this.banned = [...vocab.symbols.keys()].filter((id) => vocab.symbols[id] < 0 && id !== this.end);
     const hashes = decodeBase64(list?.hashes ?? "");
     this.known = new Set(Array.from({ length: hashes.byteLength / 4 }, (_, i) => hashes.getInt32(4 * i)));
   }
@@ -248,18 +248,18 @@ export class Model {
     return counts.length > 0 ? counts[draw(counts.map(([, count]) => count), random)][0] : undefined;
   }
 
-  // Yields each id of one text: those of the prime, and then the new ones.
-  *generateIds(prime, options, random) {
+  // Yields each id of one text: those of the prompt, and then the new ones.
+  *generateIds(prompt, options, random) {
     const state = this.network.zeroState();
     const label = options.label ?? this.drawLabel(random);
     let logProbs;
-    if (this.list || label !== undefined || prime.length === 0) {
+    if (this.list || label !== undefined || prompt.length === 0) {
       logProbs = this.network.forward(state, this.startOf(label) ?? Math.floor(random() * this.symbols.length));
     }
-    for (let count = 0; count < prime.length + options.length; count++) {
-      let id = prime[count];
+    for (let count = 0; count < prompt.length + options.length; count++) {
+      let id = prompt[count];
       if (id === undefined) {
-        for (const barred of this.barred) logProbs[barred] = -Infinity;
+        for (const banned of this.banned) logProbs[banned] = -Infinity;
         if (this.list && count === 0) logProbs[this.end] = -Infinity; // an item is never empty
         id = draw(samplingWeights(logProbs, options), random);
         if (this.list && id === this.end) return;
@@ -280,16 +280,16 @@ export class Model {
     check(topP > 0 && topP <= 1, "topP must be over 0 and at most 1");
     check(Number.isFinite(seed), "seed must be a number");
     check(this.list || !novel, "novel needs the model of a list");
-    const primeIds = this.encode(this.clean(prime));
-    if (this.list && primeIds.at(-1) === this.end) primeIds.pop(); // as a file ends
-    check(!this.list || !primeIds.includes(this.end), "the prime is the start of each item, so it must be a single line");
+    const promptIds = this.encode(this.clean(prime));
+    if (this.list && promptIds.at(-1) === this.end) promptIds.pop(); // as a file ends
+    check(!this.list || !promptIds.includes(this.end), "the prime is the start of each item, so it must be a single line");
 
     const maxRepeats = 1000; // in a row; then there is hardly a new item left
     const [random, found] = [seededRandom(seed), new Set()];
     for (let made = 0, repeats = 0; made < n && repeats < maxRepeats; ) {
       const [decode, bytes] = [this.decoder(), []];
       let text = "";
-      for (const id of this.generateIds(primeIds, { length, temperature, topK, topP, label }, random)) {
+      for (const id of this.generateIds(promptIds, { length, temperature, topK, topP, label }, random)) {
         text += decode(id);
         if (this.isBytes) bytes.push(this.symbols[id]);
         yield { text, whole: false };

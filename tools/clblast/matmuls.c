@@ -1,8 +1,8 @@
-// Times CLBlast on only the matrix products of charrnn's default training step.
+// Times CLBlast on only the matmuls of charrnn's default training step.
 //
-//   products DEVICE_NAME STEPS    prints milliseconds a step, after a warm-up
+//   matmuls DEVICE_NAME STEPS    prints milliseconds a step, after a warm-up
 //
-// Only the recurrent products are repeated for each time step. The rest cover the whole sequence
+// Only the recurrent matmuls are repeated for each time step. The rest cover the whole sequence
 // at once, and the first layer's input, being a table look-up, has none.
 #define _POSIX_C_SOURCE 200809L
 #define CL_TARGET_OPENCL_VERSION 120
@@ -25,7 +25,7 @@ typedef struct {
 } Linear;
 
 static Linear recurrent[LAYERS], input[LAYERS], decoder;
-// The products read the first pair and write the second, so that no value drifts towards a slow denormal.
+// The matmuls read the first pair and write the second, so that no value drifts towards a slow denormal.
 static cl_mem states, deltas;        // [POSITIONS, HIDDEN] and [POSITIONS, WIDTH]
 static cl_mem state_deltas, outputs; // likewise
 
@@ -72,7 +72,7 @@ static cl_mem random_matrix(size_t rows, size_t columns) {
 
 static Linear random_linear(size_t width) { return (Linear){width, random_matrix(width, HIDDEN), random_matrix(width, HIDDEN)}; }
 
-// The products of a map. The first two are for count positions from first on.
+// The matmuls of a map. The first two are for count positions from first on.
 
 static void forward(Linear map, size_t first, size_t count) {
   check(CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeYes, count, map.width, HIDDEN, 1,
@@ -123,7 +123,7 @@ static double time_steps(int count) {
 int main(int argc, char **argv) {
   int count = argc == 3 ? atoi(argv[2]) : 0;
   if (count < 1) {
-    fprintf(stderr, "usage: products DEVICE_NAME STEPS\n");
+    fprintf(stderr, "usage: matmuls DEVICE_NAME STEPS\n");
     return 2;
   }
   cl_device_id device = find_device(argv[1]);

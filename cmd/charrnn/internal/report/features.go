@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// trait is something that a unit might keep track of. It has a value at each glyph.
-type trait struct {
+// feature is something that a unit might keep track of. It has a value at each glyph.
+type feature struct {
 	name   string
 	values []float64
 }
@@ -56,9 +56,10 @@ func (p *position) advance(char rune) {
 	count(&p.inSentence, !strings.ContainsRune(".!?。", char))
 }
 
-// findTraits returns the traits that vary enough in a text to be told from chance. All take memory
-// or foresight: a unit that answers only to the present character tells little.
-func findTraits(glyphs []glyph) (traits []trait) {
+// findFeatures returns the features that vary enough in a text for a correlation to mean something. Each
+// depends on earlier or later characters, since a unit that responds only to the current one is of little
+// interest.
+func findFeatures(glyphs []glyph) (features []feature) {
 	positions := make([]position, len(glyphs))
 	var p position
 	for i, g := range glyphs {
@@ -68,14 +69,14 @@ func findTraits(glyphs []glyph) (traits []trait) {
 		positions[i] = p
 	}
 	add := func(name string, value func(i int) float64) {
-		const fewest = 15
+		const minVarying = 15
 		values := make([]float64, len(glyphs))
 		for i := range values {
 			values[i] = value(i)
 		}
-		least := slices.Min(values)
-		if floats.Count(func(x float64) bool { return x > least }, values) >= fewest {
-			traits = append(traits, trait{name, values})
+		lowest := slices.Min(values)
+		if floats.Count(func(x float64) bool { return x > lowest }, values) >= minVarying {
+			features = append(features, feature{name, values})
 		}
 	}
 	counts := func(name string, value func(position) int) {
@@ -101,6 +102,6 @@ func findTraits(glyphs []glyph) (traits []trait) {
 	holds("a word's end", func(i int) bool { return positions[i].inWord > 0 && !unicode.IsLetter(next(i)) })
 	holds("a line's end", func(i int) bool { return next(i) == '\n' })
 	holds("a vowel next", func(i int) bool { return strings.ContainsRune("aeiou", unicode.ToLower(next(i))) })
-	add("the model's doubt", func(i int) float64 { return glyphs[i].doubt })
-	return traits
+	add("the model's doubt", func(i int) float64 { return glyphs[i].entropy })
+	return features
 }
