@@ -2,6 +2,7 @@ package backends
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -137,10 +138,11 @@ func notFound(format string, args ...any) error {
 		}
 		choices = append(choices, fmt.Sprintf("%s (%s)", flags, d.Name))
 	}
+	problem := fmt.Errorf(format, args...)
 	for _, failure := range (Target{}).DriverFailures() {
-		if !strings.Contains(fmt.Sprint(args...), failure.Reason) {
-			format, args = format+"\n%s", append(args, failure.Reason)
+		if !errors.Is(problem, listingError(failure.Reason)) {
+			problem = fmt.Errorf("%w\n%s", problem, failure.Reason)
 		}
 	}
-	return fmt.Errorf("%w\nuse %s; charrnn devices says more", fmt.Errorf(format, args...), strings.Join(choices, " or "))
+	return fmt.Errorf("%w\nuse %s; charrnn devices says more", problem, strings.Join(choices, " or "))
 }
