@@ -2,6 +2,7 @@ package backends
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ type Target struct {
 	// Kernels is one of Device.Kernels; empty for the fastest, or on the CPU for $CHARRNN_ISA.
 	// Without a Backend or a GPUID, it is one of the CPU's.
 	Kernels string
-	// Precision is what products round their operands to: fp32 (or empty), tf32, fp16, bf16, or auto for
+	// Precision is what matmuls round their operands to: fp32 (or empty), tf32, fp16, bf16, or auto for
 	// the device's fastest. If Kernels is set, that decides it.
 	Precision string
 	// Variant chooses among a GPU kernel set's tiles and schedules, and means nothing to the CPU.
@@ -104,7 +105,7 @@ func (t Target) find() (candidate, error) {
 			return candidate{}, notFound("there is no %s device: %w", t.Backend, err)
 		}
 		if t.GPUID == nil {
-			id = t.Group.ownIndex(cmp.Or(len(backend.gpus()), len(candidates)))
+			id = t.Group.localDeviceIndex(cmp.Or(len(backend.gpus()), len(candidates)))
 		}
 		if id < 0 || id >= len(candidates) {
 			return candidate{}, notFound("there is no %s device %d", t.Backend, id)
@@ -137,10 +138,11 @@ func notFound(format string, args ...any) error {
 		}
 		choices = append(choices, fmt.Sprintf("%s (%s)", flags, d.Name))
 	}
+	problem := fmt.Errorf(format, args...)
 	for _, failure := range (Target{}).DriverFailures() {
-		if !strings.Contains(fmt.Sprint(args...), failure.Reason) {
-			format, args = format+"\n%s", append(args, failure.Reason)
+		if !errors.Is(problem, listingError(failure.Reason)) {
+			problem = fmt.Errorf("%w\n%s", problem, failure.Reason)
 		}
 	}
-	return fmt.Errorf("%w\nuse %s; charrnn devices says more", fmt.Errorf(format, args...), strings.Join(choices, " or "))
+	return fmt.Errorf("%w\nuse %s; charrnn devices says more", problem, strings.Join(choices, " or "))
 }
