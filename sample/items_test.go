@@ -238,6 +238,9 @@ func chiSquared(items []string, want map[string]float64) float64 {
 }
 
 func TestMatchesFollowTheExactDistribution(t *testing.T) {
+	if testing.Short() {
+		t.Skip("so many draws are slow under the race detector")
+	}
 	const symbols, length = "abc", 6
 	c := listModel(t, "\n"+symbols, "x")
 	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
@@ -261,6 +264,9 @@ func TestMatchesFollowTheExactDistribution(t *testing.T) {
 }
 
 func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
+	if testing.Short() {
+		t.Skip("so many draws are slow under the race detector")
+	}
 	c := listModel(t, "\nabc", "x")
 	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
 	m := NewModel(c, backends.Target{Threads: 1})

@@ -275,3 +275,10 @@ func TestRareSymbolsHardlyShrinkTheModel(t *testing.T) {
 		t.Errorf("the size is %d with rare symbols, and %d without", with, without)
 	}
 }
+
+func TestMoreTimeKeepsOneLayerOnASmallText(t *testing.T) {
+	o := Defaults()
+	if given(nil).chooseSize(&o, workload{vocab: 65, symbols: 95_000, computeBudget: 1e14}); o.NumLayers != 1 {
+		t.Errorf("it takes %d layers", o.NumLayers)
+	}
+}

@@ -16,8 +16,9 @@ import (
 )
 
 var benchCommand = command{
-	name:    "bench",
-	summary: "Time training steps on every device, or on the chosen one",
+	name:     "bench",
+	operands: "[FILE...]",
+	summary:  "Time training steps on every device, or on the chosen one",
 	examples: []string{
 		"charrnn bench",
 		"charrnn bench -rnn_size 512 -num_layers 3 -iters 10",
@@ -77,7 +78,11 @@ func runBench(c *console, f *flags) error {
 	f.IntVar(&options.Steps, "iters", 0, "steps to time after the warm-up (default about two seconds' worth)")
 	markdown := f.Bool("markdown", false, "print a Markdown table, to paste elsewhere")
 	device := addDeviceFlags(f)
-	if _, err := f.parse(0, 0); err != nil {
+	operands, err := f.parse(0, len(f.args))
+	if err == nil {
+		err = takeOperands(f, operands)
+	}
+	if err != nil {
 		return err
 	}
 	if f.given("iters") && options.Steps < 1 {
@@ -122,7 +127,7 @@ func runBench(c *console, f *flags) error {
 		case options.Profile && len(t.Profile) == 0:
 			c.notice(fmt.Sprintf("%s runs a step without launching kernels, so it has no profile to show", t.Device))
 		case options.Profile && !f.json:
-			printProfile(c.stdout, t)
+			printProfile(c.stdout, t, *markdown)
 		}
 	}
 	return err
@@ -148,6 +153,9 @@ func newBenchRow(t train.Timing) benchRow {
 	}
 	if t.Options.Data != "" {
 		row.Corpus = filepath.Base(data.Describe(t.Options.Data))
+	}
+	if t.Options.Lines {
+		row.Corpus += ", read as a list"
 	}
 	for _, k := range t.Profile {
 		row.Profile = append(row.Profile, kernelRow{k.Kernel, k.Launches, k.Time.Seconds() * 1000})
@@ -209,7 +217,7 @@ func threeDigits(x float64) string {
 	return strconv.FormatFloat(x, 'f', max(2-int(math.Floor(math.Log10(x)+1e-9)), 0), 64)
 }
 
-func printProfile(out *output, t train.Timing) {
+func printProfile(out *output, t train.Timing, asMarkdown bool) {
 	total := backends.KernelTime{Kernel: "total"}
 	for _, k := range t.Profile {
 		total.Launches += k.Launches
@@ -221,5 +229,9 @@ func printProfile(out *output, t train.Timing) {
 			k.Kernel, k.Launches, k.Time.Seconds()*1000, 100*float64(k.Time)/float64(max(total.Time, 1))))
 	}
 	out.printf("\nOne step on %s, with -precision %s -variant %s:\n", t.Device, t.Device.Precisions[0], cmp.Or(t.Device.Variant, "default"))
-	out.table(table)
+	if asMarkdown {
+		printMarkdown(out, nil, table)
+	} else {
+		out.table(table)
+	}
 }

@@ -87,6 +87,10 @@ func runInspect(c *console, f *flags) error {
 		c.stdout.json(found)
 	} else {
 		found.print(c.stdout)
+		// A budget goes on changing its plan after the best checkpoint.
+		if latest, _, err := load(operands[0], checkpoints.Latest); path != operands[0] && err == nil {
+			checkpoint = latest
+		}
 		printRepeatCommand(c.stdout, checkpoint)
 	}
 	return nil
@@ -94,7 +98,7 @@ func runInspect(c *console, f *flags) error {
 
 func printRepeatCommand(out *output, c *checkpoints.Checkpoint) {
 	if o, err := train.Recorded(c); err == nil && c.Run != nil && c.Run.ImportedFrom == "" {
-		out.printf("\nTo repeat this run:\n  %s\n", repeatCommand(o, backends.Device{Backend: c.Run.Backend, GPUID: c.Run.GPUID}))
+		out.printf("\nTo repeat this run, unless it was resumed with other flags:\n  %s\n", repeatCommand(o, backends.Device{Backend: c.Run.Backend, GPUID: c.Run.GPUID}))
 	}
 }
 

@@ -164,7 +164,7 @@ func TestRunsSideBySide(t *testing.T) {
 	}
 	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run, run("other split", 1, `{"val_frac":0.01}`).Run))
 	wantAll(t, b, `$(".best th").textContent === "<b>" && document.querySelectorAll(".best").length === 1`, `$("header h1").textContent.endsWith("<b>")`,
-		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() === "run,validation loss,dropout,val_frac,parameters,trained"`,
+		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() === "run,validation loss,trained,dropout,val_frac,parameters"`,
 		`$("#warning").textContent.includes("differ in their held-out text.")`, `$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
 	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
 	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`, `$("#time-chart").textContent.includes("seconds")`)

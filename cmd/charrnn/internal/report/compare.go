@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -43,23 +44,23 @@ type runRow struct {
 func (r runRow) Color() int { return r.Index % colors }
 
 // lossBasis is what must be equal for two validation losses to compare.
-type lossBasis struct{ heldOut, vocab string }
+type lossBasis struct {
+	heldOut, vocab string
+	unknown        bool // whether the held-out text is
+}
 
 func basisOf(c *checkpoints.Checkpoint, index int) lossBasis {
 	basis := lossBasis{vocab: fmt.Sprint(c.Vocab.Bytes(), slices.Sorted(slices.Values(c.Vocab.Symbols())), c.Vocab.Labels())}
 	o, err := train.Recorded(c)
 	switch {
 	case err != nil || c.Run == nil || c.Run.CorpusSHA256 == "":
-		basis.heldOut = fmt.Sprint("unknown ", index)
+		basis.heldOut, basis.unknown = fmt.Sprint(index), true
 	case c.Run.ValSHA256 != "":
 		basis.heldOut = fmt.Sprint(c.Run.ValSHA256, o.Lines)
 	case o.Lines || o.Holdout == "tail":
 		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.Lines, o.TrainFrac, o.ValFrac)
 	default:
 		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.TrainFrac, o.ValFrac, cmp.Or(o.HoldoutBatch, fmt.Sprintf("%dx%d", o.BatchSize, o.SeqLength)))
-	}
-	if o.EvalIters > 0 { // only the start of that text is scored
-		basis.heldOut += fmt.Sprint(" ", o.EvalIters, o.BatchSize, o.SeqLength)
 	}
 	return basis
 }
@@ -95,6 +96,9 @@ func (r Report) compare(ctx context.Context) (*comparison, error) {
 	if c.rank(); c.Warning != "" {
 		r.Notify(strings.ToLower(c.Warning[:1]) + strings.TrimSuffix(c.Warning[1:], "."))
 	}
+	if slices.ContainsFunc(options, func(o map[string]string) bool { return o["eval_iters"] != options[0]["eval_iters"] }) {
+		c.Warning = strings.TrimSpace(c.Warning + " The runs differ in -eval_iters, so some may have scored only the start of the held-out text; eval -split val scores all of it.")
+	}
 	c.ByStep, c.ByTime = r.validationChart(c.Rows, false), r.validationChart(c.Rows, true)
 	return &c, nil
 }
@@ -116,7 +120,9 @@ func optionsOf(run Run) map[string]string {
 	o, _ := train.Recorded(&c) // defaults stand in for what cannot be read
 	text, _ := json.Marshal(o)
 	var fields map[string]any
-	_ = json.Unmarshal(text, &fields)
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&fields)
 	values := map[string]string{}
 	for name, field := range fields {
 		switch value := fmt.Sprint(field); {
@@ -155,6 +161,7 @@ func (c *comparison) listDifferences(options []map[string]string) {
 func (c *comparison) rank() {
 	var groups []lossBasis
 	sizes := map[lossBasis]int{}
+	slices.SortStableFunc(c.Rows, func(a, b runRow) int { return cmp.Compare(a.loss, b.loss) })
 	for _, row := range c.Rows {
 		if math.IsInf(row.loss, 1) {
 			continue
@@ -179,16 +186,22 @@ func (c *comparison) rank() {
 			}
 		}
 	}
-	if len(groups) < 2 {
-		return
+	if len(groups) > 1 {
+		c.Warning = explainGroups(groups)
 	}
-	var causes []string
-	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.heldOut != groups[0].heldOut }) {
-		causes = append(causes, "held-out text")
+}
+
+func explainGroups(groups []lossBasis) string {
+	cause, cure := "the runs differ in their vocabulary", "A larger one makes a loss slightly higher, and losses on bytes and on characters have different units."
+	otherVocab := slices.ContainsFunc(groups, func(g lossBasis) bool { return g.vocab != groups[0].vocab })
+	switch {
+	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.unknown }):
+		cause, cure = "some checkpoints do not record their held-out text", "eval scores them all on one file."
+	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.heldOut != groups[0].heldOut }):
+		cause, cure = "the runs differ in their held-out text", "On one corpus, give all runs the same -val_frac and -holdout_batch, or the same -val_data."
+		if otherVocab {
+			cause += " and vocabulary"
+		}
 	}
-	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.vocab != groups[0].vocab }) {
-		causes = append(causes, "vocabulary")
-	}
-	c.Warning = fmt.Sprintf("Losses compare only within each of %d groups, since the runs differ in their %s. "+
-		"On one corpus, give all runs the same -val_frac and -holdout_batch, or the same -val_data.", len(groups), strings.Join(causes, " and "))
+	return fmt.Sprintf("Losses compare only within each of %d groups, since %s. %s", len(groups), cause, cure)
 }

@@ -74,7 +74,7 @@ func verdict(run *checkpoints.Run) string {
 	}
 	switch before := slices.MinFunc(points[:early], byLoss); {
 	case last.Loss > best.Loss*(1+minRise):
-		return fmt.Sprintf("Validation loss had levelled off by step %s, and then rose from %.3f to %.3f: the model was overfitting. More text or -dropout would help, and more steps would not.",
+		return fmt.Sprintf("Validation loss was lowest at step %s, and then rose from %.3f to %.3f: the model was overfitting. More text or -dropout would help, and more steps would not.",
 			withCommas(best.Step), best.Loss, last.Loss)
 	case best.Loss < before.Loss*(1-minFall):
 		return fmt.Sprintf("Validation loss was still falling, by %.3f since step %s, so a longer run should do better.", before.Loss-best.Loss, withCommas(points[early-1].Step))

@@ -128,7 +128,7 @@ func facts(c *checkpoints.Checkpoint) []fact {
 	all := []fact{
 		{"model", describeModel(c)},
 		{"parameters", withCommas(len(c.Params))},
-		{"vocabulary", fmt.Sprintf("%d %s", c.Model.Vocab, symbols)},
+		{"vocabulary", fmt.Sprintf("%d %s", c.Model.Vocab-len(c.Vocab.Labels()), symbols)},
 	}
 	if run := c.Run; run != nil {
 		if run.Corpus != "" && run.Corpus != "-" {

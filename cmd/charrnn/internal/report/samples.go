@@ -81,7 +81,7 @@ func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (sa
 		samples = append(samples, shown)
 	}
 	if marked != nil {
-		legend = "Marked as copied are " + strings.Join(marked, ", and ") + "."
+		legend = "Any " + strings.Join(marked, ", and any ") + " are marked as copied."
 	}
 	return samples, legend, nil
 }
