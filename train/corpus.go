@@ -132,20 +132,25 @@ func (o Options) newList(corpus *data.Corpus, earlier *checkpoints.List) *checkp
 	if !o.Lines {
 		return nil
 	}
-	list := checkpoints.NewList(allItems(corpus))
+	longest := 0
+	list := checkpoints.NewList(func(yield func(string) bool) {
+		for item := range allItems(corpus) {
+			length := len(item)
+			if !corpus.Vocab.Bytes() {
+				length = utf8.RuneCountInString(item)
+			}
+			if longest = max(longest, length); !yield(item) {
+				return
+			}
+		}
+	})
+	if longest > longItem {
+		list.Longest = longest
+	}
 	list.Include(earlier)
 	list.Separator, list.Labels = o.Separator, corpus.LabelCounts()
 	if list.Items = o.Items; o.Items == "" && o.Column == "" && o.Separator == "" && corpus.Vocab.Multiline() {
 		list.Items = "line" // which goes without saying unless an earlier list had longer items
-	}
-	for item := range corpus.Items() {
-		length := len(item)
-		if !corpus.Vocab.Bytes() {
-			length = utf8.RuneCountInString(item)
-		}
-		if length > longItem {
-			list.Longest = max(list.Longest, length)
-		}
 	}
 	return list
 }

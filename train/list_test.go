@@ -1,6 +1,7 @@
 package train
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -103,5 +104,17 @@ func TestAListResumesExactly(t *testing.T) {
 		result, err := first.Resume(t.Context(), stopped)
 		must(t, err)
 		wantSameState(t, load(t, result.Latest), want)
+	}
+}
+
+func TestALongItemIsRecordedSoThatSamplesAreNotCutShort(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Items, job.Options.MaxIters = "paragraph", 1
+	job.Text = strings.Repeat("é\n", 600) + "é"
+	for i := range 30 {
+		job.Text += fmt.Sprint("\n\n", i)
+	}
+	if list := finish(t, job).List; list.Longest != 1201 || list.Items != "paragraph" {
+		t.Errorf("recorded a longest item of %d, and the items %q", list.Longest, list.Items)
 	}
 }
