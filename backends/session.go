@@ -72,7 +72,7 @@ func (s *Session) Target() Target {
 // It is empty if there was nothing to choose.
 func (s *Session) Notices() []string { return s.notices }
 
-// Backward computes a batch's loss and gradient, starting from Carry and advancing it.
+// Backward computes a batch's loss and gradient, starting from the hidden state in Carry and advancing it.
 // The step number chooses the dropout masks.
 func (s *Session) Backward(b Batch, step uint64) {
 	if s.admit(b) {
@@ -80,7 +80,7 @@ func (s *Session) Backward(b Batch, step uint64) {
 	}
 }
 
-// Update moves the parameters along the gradient.
+// Update is one optimizer step, with the gradient of the last Backward.
 func (s *Session) Update(o Optimizer) {
 	if s.err == nil {
 		s.engine.Update(engine.Optimizer(o))

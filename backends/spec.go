@@ -13,8 +13,8 @@ import (
 type Spec struct {
 	Model   model.Config
 	Rows    int     // sequences in a batch
-	Steps   int     // the most time steps in a batch
-	Dropout float32 // the share of each layer's outputs that training drops
+	Steps   int     // the maximum number of time steps in a batch
+	Dropout float32 // the fraction of each layer's outputs that training drops
 	Seed    uint64  // of the dropout masks
 	Resets  bool    // whether batches may have Resets
 	Method  string  // of Update: rmsprop (or empty), adamw or muon
@@ -67,10 +67,10 @@ func checkBatch(spec engine.Spec, b Batch) error {
 
 // Optimizer is the settings of one Update.
 type Optimizer struct {
-	Rate  float32
-	Decay float32 // of the mean squared gradient
+	Rate  float32 // the learning rate
+	Decay float32 // of the squared-gradient average: RMSprop's alpha, Adam's beta2
 	Clip  float32 // each element of the gradient is clamped to ±Clip
-	Norm  float32 // before that, the whole gradient is shortened to this length; 0 for no limit
+	Norm  float32 // before that, the whole gradient's L2 norm is clipped to this; 0 for no limit
 	// These two are for adamw and muon.
 	WeightDecay float32 // of the recurrent layers' weights, other than the first layer's input weights
 	Step        uint64  // counted from 1
@@ -86,6 +86,6 @@ const (
 	Params    = Region(engine.Params)    // laid out by model.Layout
 	Grads     = Region(engine.Grads)     // like Params: a mean over rows, a sum over time, not clipped
 	Moments   = Region(engine.Moments)   // like Params: mean squares; for adamw and muon, then momenta
-	Carry     = Region(engine.Carry)     // the state between training batches: [Rows, StateSize]
-	EvalCarry = Region(engine.EvalCarry) // the state between Eval's batches, like Carry
+	Carry     = Region(engine.Carry)     // the hidden state between training batches: [Rows, StateSize]
+	EvalCarry = Region(engine.EvalCarry) // the hidden state between Eval's batches, like Carry
 )

@@ -12,7 +12,7 @@ const (
 	// LSTM has the gates i, f, g, o:
 	//	c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')
 	LSTM Cell = "lstm"
-	// GRU has the gates z, r and candidate. Unlike torch.nn.GRU, r applies before the product:
+	// GRU has the gates z, r and candidate. Unlike torch.nn.GRU, r applies before the matmul:
 	//	z, r = sigmoid(a(x, h));  candidate = tanh(a(x, r h));  h' = z candidate + (1 - z) h
 	GRU Cell = "gru"
 	// RNN has one gate: h' = tanh(a(x, h)).

@@ -22,7 +22,7 @@ var (
 	plain      = engine.Spec{}
 	dropout    = engine.Spec{Dropout: 0.3, Seed: seed}
 	resets     = engine.Spec{Resets: true}
-	share      = engine.Spec{Dropout: 0.5, Seed: seed, FirstRow: 4, TotalRows: 11}
+	shard      = engine.Spec{Dropout: 0.5, Seed: seed, FirstRow: 4, TotalRows: 11}
 	everything = engine.Spec{Dropout: 0.2, Seed: seed, Resets: true, FirstRow: 3, TotalRows: 20}
 	adamW      = engine.Spec{Method: "adamw"}
 	withMuon   = engine.Spec{Method: "muon"}
@@ -46,9 +46,9 @@ var cases = []testCase{
 	{"689 positions", 11, 6, 2, 53, 13, plain, oneBatch},
 	{"131 rows", 5, 9, 2, 131, 2, resets, oneBatch},
 	{"dropout", 9, 37, 3, 5, 3, dropout, train},
-	{"carried state", 9, 19, 2, 7, 5, plain, shorterBatches},
+	{"hidden state", 9, 19, 2, 7, 5, plain, shorterBatches},
 	{"resets and missing targets", 9, 19, 2, 7, 4, resets, missingTargets},
-	{"share of a batch", 9, 18, 2, 5, 3, share, train},
+	{"shard of a batch", 9, 18, 2, 5, 3, shard, train},
 	{"all options", 18, 21, 2, 13, 4, everything, shorterBatches},
 	{"all options at hidden 130", 5, 130, 2, 3, 3, everything, shorterBatches},
 	{"stream at hidden 130", 5, 130, 1, 18, 2, plain, streaming},

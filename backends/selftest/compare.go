@@ -9,21 +9,21 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-// A tolerance is the error that arithmetic may leave in an element, as a share of the largest
+// A tolerance is the error that arithmetic may leave in an element, as a fraction of the largest
 // magnitude in its tensor.
 const fp32Tolerance = 1e-5
 
-// productTolerance is for all that depends on products of the given precision.
-func productTolerance(precision string) float64 {
+// matmulTolerance is for all that depends on matmuls of the given precision.
+func matmulTolerance(precision string) float64 {
 	return max(fp32Tolerance, 10*float64(engine.Rounding(precision)))
 }
 
 // A tensor is held to at least these scales. Its elements may be small by cancellation, while
 // the rounding errors are those of the larger values that they came from.
 const (
-	leastLogScale = 1 // losses and log-probabilities
-	leastScale    = 0.05
-	leastSquare   = 1e-30 // moments do not cancel, but a device may flush them to zero
+	minLogScale    = 1 // losses and log-probabilities
+	minTensorScale = 0.05
+	minSquare      = 1e-30 // moments do not cancel, but a device may flush them to zero
 )
 
 var regionNames = map[backends.Region]string{

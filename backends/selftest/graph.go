@@ -14,13 +14,13 @@ import (
 
 type node = *gorgonia.Node
 
-// graph writes a question's forward equations, and nothing else, as gorgonia nodes.
+// graph writes a referenceInput's forward equations, and nothing else, as gorgonia nodes.
 //
 // Every node but the objective is a matrix; those that depend on the batch have a column for
-// each of its rows. Broadcasts and sums are products with ones, and each gate has its own view of
+// each of its rows. Broadcasts and sums are matmuls with ones, and each gate has its own view of
 // the parameters, because gorgonia's broadcasting and slicing lose dimensions of size 1.
 type graph struct {
-	question
+	referenceInput
 	expr   *gorgonia.ExprGraph
 	inputs int            // how many have been named
 	leaves gorgonia.Nodes // end to end, they are params
@@ -32,8 +32,8 @@ type layer struct {
 	weightIH, weightHH, biasIH, biasHH gorgonia.Nodes
 }
 
-func newGraph(q question) *graph {
-	g := &graph{question: q, expr: gorgonia.NewGraph()}
+func newGraph(q referenceInput) *graph {
+	g := &graph{referenceInput: q, expr: gorgonia.NewGraph()}
 	g.ones = g.batchMatrix(1, func(_, _ int) float64 { return 1 })
 	return g
 }
@@ -53,7 +53,7 @@ func (g *graph) forward() (objective node, logProbs, states gorgonia.Nodes) {
 	sumOverVocab := g.matrix(config.Vocab, config.Vocab, slices.Repeat([]float64{1}, config.Vocab*config.Vocab))
 	for s := range config.Layers * perLayer {
 		states = append(states, g.batchMatrix(config.Hidden, func(unit, row int) float64 {
-			return g.carry[row*config.StateSize()+s*config.Hidden+unit]
+			return g.hiddenState[row*config.StateSize()+s*config.Hidden+unit]
 		}))
 	}
 
@@ -68,7 +68,7 @@ func (g *graph) forward() (objective node, logProbs, states gorgonia.Nodes) {
 		}
 		// A float64 holds exp(709), so the logits need no shift.
 		logits := g.affine(decoderWeight, x, decoderBias)
-		logProb := sub(logits, must(gorgonia.Log(product(sumOverVocab, must(gorgonia.Exp(logits))))))
+		logProb := sub(logits, must(gorgonia.Log(matmul(sumOverVocab, must(gorgonia.Exp(logits))))))
 		logProbs = append(logProbs, logProb)
 		weight := -1 / float64(cmp.Or(g.spec.TotalRows, rows))
 		terms = append(terms, times(logProb, g.oneHot(g.batch.Targets[time*rows:], weight)))
@@ -97,7 +97,7 @@ func (g *graph) cell(l layer, x node, state gorgonia.Nodes) {
 }
 
 func (g *graph) affine(weight, x, bias node) node {
-	return add(product(weight, x), product(bias, g.ones))
+	return add(matmul(weight, x), matmul(bias, g.ones))
 }
 
 func (g *graph) reset(states gorgonia.Nodes, time int) {
@@ -167,6 +167,6 @@ func must(n node, err error) node { return gorgonia.Must(n, err) }
 func add(terms ...node) node { return must(gorgonia.ReduceAdd(terms)) }
 func sub(a, b node) node     { return must(gorgonia.Sub(a, b)) }
 func times(a, b node) node   { return must(gorgonia.HadamardProd(a, b)) }
-func product(a, b node) node { return must(gorgonia.Mul(a, b)) }
+func matmul(a, b node) node  { return must(gorgonia.Mul(a, b)) }
 func sigmoid(a node) node    { return must(gorgonia.Sigmoid(a)) }
 func tanh(a node) node       { return must(gorgonia.Tanh(a)) }

@@ -14,73 +14,73 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// question is one batch, with all that its outcome depends on.
-type question struct {
-	spec     engine.Spec
-	batch    backends.Batch
-	step     uint64
-	training bool // whether to apply dropout and find the gradient
-	params   []float64
-	carry    []float64
+// referenceInput is one batch, with all that its outcome depends on.
+type referenceInput struct {
+	spec        engine.Spec
+	batch       backends.Batch
+	step        uint64
+	training    bool // whether to apply dropout and find the gradient
+	params      []float64
+	hiddenState []float64
 }
 
-// answer is a batch's outcome, in the layouts of a Session and a Stream.
-type answer struct {
-	loss     float64
-	logProbs []float64
-	carry    []float64
-	grads    []float64 // nil unless training
+// referenceOutput is a batch's outcome, in the layouts of a Session and a Stream.
+type referenceOutput struct {
+	loss        float64
+	logProbs    []float64
+	hiddenState []float64
+	grads       []float64 // nil unless training
 }
 
 // oracle remembers its answers, since every device is asked much the same. Its lock also keeps
 // gorgonia, whose graphs share constant nodes, to one goroutine at a time.
 var oracle = struct {
 	sync.Mutex
-	answers map[[sha256.Size]byte]answer
-}{answers: map[[sha256.Size]byte]answer{}}
+	referenceCache map[[sha256.Size]byte]referenceOutput
+}{referenceCache: map[[sha256.Size]byte]referenceOutput{}}
 
-// ask is solve with a memory. The caller must not change the answer.
-func (q question) ask() (answer, error) {
+// reference is solve, memoized. The caller must not change the output.
+func (q referenceInput) reference() (referenceOutput, error) {
 	key := q.key()
 	oracle.Lock()
 	defer oracle.Unlock()
-	if known, ok := oracle.answers[key]; ok {
+	if known, ok := oracle.referenceCache[key]; ok {
 		return known, nil
 	}
 	found, err := q.solve()
 	if err != nil {
-		return answer{}, fmt.Errorf("the oracle failed: %w", err)
+		return referenceOutput{}, fmt.Errorf("the oracle failed: %w", err)
 	}
-	oracle.answers[key] = found
+	oracle.referenceCache[key] = found
 	return found, nil
 }
 
-func (q question) key() [sha256.Size]byte {
+func (q referenceInput) key() [sha256.Size]byte {
 	text := fmt.Append(nil, q.spec, q.batch, q.step, q.training)
-	for _, value := range slices.Concat(q.params, q.carry) {
+	for _, value := range slices.Concat(q.params, q.hiddenState) {
 		text = binary.LittleEndian.AppendUint64(text, math.Float64bits(value))
 	}
 	return sha256.Sum256(text)
 }
 
 // solve builds the forward graph, has gorgonia differentiate it, and runs both.
-func (q question) solve() (answer, error) {
+func (q referenceInput) solve() (referenceOutput, error) {
 	g := newGraph(q)
 	objective, logProbs, states := g.forward()
 	var grads gorgonia.Nodes
 	if q.training {
 		var err error
 		if grads, err = gorgonia.Grad(objective, g.leaves...); err != nil {
-			return answer{}, err
+			return referenceOutput{}, err
 		}
 	}
 	readLogProbs, readStates, readGrads := watch(logProbs), watch(states), watch(grads)
 	machine := gorgonia.NewTapeMachine(g.expr)
 	if err := machine.RunAll(); err != nil {
-		return answer{}, err
+		return referenceOutput{}, err
 	}
 
-	a := answer{carry: transpose(readStates(), q.spec.Rows), grads: readGrads()}
+	a := referenceOutput{hiddenState: transpose(readStates(), q.spec.Rows), grads: readGrads()}
 	for oneStep := range slices.Chunk(readLogProbs(), q.spec.Model.Vocab*q.spec.Rows) {
 		a.logProbs = append(a.logProbs, transpose(oneStep, q.spec.Rows)...)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-func solve(t *testing.T, q question) answer {
+func solve(t *testing.T, q referenceInput) referenceOutput {
 	t.Helper()
 	a, err := q.solve()
 	if err != nil {
@@ -46,13 +46,13 @@ func TestOracleAgreesWithFiniteDifferences(t *testing.T) {
 
 func checkGradient(t *testing.T, spec engine.Spec) {
 	source := newTrial(nil, spec)
-	q := question{
+	q := referenceInput{
 		spec: spec, batch: source.fullBatch(), step: firstStep, training: true,
-		params: widen(source.randomParams()), carry: widen(source.uniform(source.size(backends.Carry), 1)),
+		params: widen(source.randomParams()), hiddenState: widen(source.uniform(source.size(backends.Carry), 1)),
 	}
-	params, carry := slices.Clone(q.params), slices.Clone(q.carry)
+	params, hiddenState := slices.Clone(q.params), slices.Clone(q.hiddenState)
 	grads := solve(t, q).grads
-	if !slices.Equal(q.params, params) || !slices.Equal(q.carry, carry) {
+	if !slices.Equal(q.params, params) || !slices.Equal(q.hiddenState, hiddenState) {
 		t.Fatal("the oracle changed its inputs")
 	}
 	var lossToObjective float64

@@ -15,9 +15,9 @@ import (
 // update takes one step, changing params and moments in place. It spells out the textbook form of
 // each method, and shares only constants with the engines.
 func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []float64) {
-	rate, decay, step := float64(o.Rate), float64(o.Decay), float64(o.Step)
-	if length := floats.Norm(grads, 2); o.Norm > 0 && length > float64(o.Norm) {
-		floats.Scale(float64(o.Norm)/length, grads)
+	lr, decay, step := float64(o.Rate), float64(o.Decay), float64(o.Step)
+	if norm := floats.Norm(grads, 2); o.Norm > 0 && norm > float64(o.Norm) {
+		floats.Scale(float64(o.Norm)/norm, grads)
 	}
 	for i, g := range grads {
 		grads[i] = min(max(g, -float64(o.Clip)), float64(o.Clip))
@@ -27,30 +27,30 @@ func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []flo
 		if spec.Method == "" {
 			for i := range x {
 				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
-				x[i] -= rate * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
+				x[i] -= lr * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
 			}
 			continue
 		}
-		m, rate, hidden := moments[len(params)+t.Offset:][:t.Len()], rate, index > 0 && strings.Contains(t.Name, ".weight_")
+		m, lr, hidden := moments[len(params)+t.Offset:][:t.Len()], lr, index > 0 && strings.Contains(t.Name, ".weight_")
 		if index == 0 {
-			rate *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
+			lr *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
 		}
 		if hidden {
-			floats.Scale(1-rate*float64(o.WeightDecay), x)
+			floats.Scale(1-lr*float64(o.WeightDecay), x)
 		}
 		if hidden && spec.Method == engine.Muon {
-			muon(x, m, g, t.Shape[1], rate)
+			muon(x, m, g, t.Shape[1], lr)
 			continue
 		}
 		for i := range x {
 			v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
 			m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
-			x[i] -= rate * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+			x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
 		}
 	}
 }
 
-func muon(params, momenta, grads []float64, columns int, rate float64) {
+func muon(params, momenta, grads []float64, columns int, lr float64) {
 	values := make([]float64, len(params))
 	for i, g := range grads {
 		momenta[i] = engine.Momentum*momenta[i] + g
@@ -68,5 +68,5 @@ func muon(params, momenta, grads []float64, columns int, rate float64) {
 			return engine.MuonA*value + engine.MuonB*cubic.At(i, j) + engine.MuonC*quintic.At(i, j)
 		}, x)
 	}
-	floats.AddScaled(params, -rate*0.2*math.Sqrt(float64(rows)), values)
+	floats.AddScaled(params, -lr*0.2*math.Sqrt(float64(rows)), values)
 }

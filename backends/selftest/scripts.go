@@ -120,9 +120,9 @@ func evalApart(t *trial) {
 		oneBatch(t)
 		t.expectBits("that training must not touch", backends.EvalCarry, evalCarry)
 
-		carry, grads := t.read(backends.Carry), t.read(backends.Grads)
+		hiddenState, grads := t.read(backends.Carry), t.read(backends.Grads)
 		t.eval(t.batch(steps))
-		t.expectBits("that Eval must not touch", backends.Carry, carry)
+		t.expectBits("that Eval must not touch", backends.Carry, hiddenState)
 		t.expectBits("that Eval must not touch", backends.Grads, grads)
 	}
 }
@@ -130,7 +130,7 @@ func evalApart(t *trial) {
 // streaming feeds a sequence whole, and after a Reset in two parts.
 func streaming(t *trial) {
 	rows, vocab, b := t.spec.Rows, t.spec.Model.Vocab, t.fullBatch()
-	want, ok := t.ask(b, 0, backends.EvalCarry)
+	want, ok := t.reference(b, 0, backends.EvalCarry)
 	if !ok {
 		return
 	}
@@ -148,7 +148,7 @@ func streaming(t *trial) {
 			got = append(got, values...)
 		}
 		if t.err == nil {
-			t.check("the stream", compare(logProbs, got, want.logProbs, leastLogScale, t.tolerance))
+			t.check("the stream", compare(logProbs, got, want.logProbs, minLogScale, t.tolerance))
 			t.check("resetting the stream", s.Reset())
 		}
 	}
@@ -217,7 +217,7 @@ func nanWeights(t *trial) {
 		tensor.In(params)[tensor.Len()-1] = float32(math.NaN())
 		t.write(backends.Params, params)
 		t.session.Backward(b, t.nextStep())
-		t.check("with a NaN in "+tensor.Name, compare(lossTensor(1), t.losses(1), []float64{math.NaN()}, leastLogScale, t.tolerance))
+		t.check("with a NaN in "+tensor.Name, compare(lossTensor(1), t.losses(1), []float64{math.NaN()}, minLogScale, t.tolerance))
 		t.write(backends.Carry, zeros)
 	}
 	t.write(backends.Params, sound)

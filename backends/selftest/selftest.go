@@ -75,8 +75,8 @@ func (d targetDevice) inTurn(turn int) device {
 
 func (d targetDevice) open(spec engine.Spec) (session, error) {
 	target := backends.Target(d)
-	share := privileged.Of(&target)
-	share.FirstRow, share.TotalRows = spec.FirstRow, spec.TotalRows
+	shard := privileged.Of(&target)
+	shard.FirstRow, shard.TotalRows = spec.FirstRow, spec.TotalRows
 	return backends.Open(target, backends.Spec{
 		Model: spec.Model, Rows: spec.Rows, Steps: spec.Steps,
 		Dropout: spec.Dropout, Seed: spec.Seed, Resets: spec.Resets, Method: spec.Method,

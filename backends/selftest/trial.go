@@ -40,7 +40,7 @@ func (t *trial) perform(script func(*trial)) error {
 	if t.session, err = t.device.open(t.spec); err != nil {
 		return err
 	}
-	t.tolerance = productTolerance(t.session.Device().Precisions[0])
+	t.tolerance = matmulTolerance(t.session.Device().Precisions[0])
 	t.write(backends.Params, t.randomParams())
 	if t.err == nil {
 		script(t)
@@ -135,15 +135,15 @@ func (t *trial) losses(n int) []float32 {
 
 // expect holds a region to the oracle's values, and returns the device's.
 func (t *trial) expect(r backends.Region, want []float64) []float32 {
-	got, least, tolerance := t.read(r), leastScale, t.tolerance
+	got, minScale, tolerance := t.read(r), minTensorScale, t.tolerance
 	if r == backends.Params || r == backends.Moments {
 		tolerance = fp32Tolerance // the oracle updates along the device's own gradient
 	}
 	if r == backends.Moments {
-		least = leastSquare
+		minScale = minSquare
 	}
 	for _, tensor := range tensors(t.spec, r) {
-		t.check(regionNames[r], compare(tensor, got, want, least, tolerance))
+		t.check(regionNames[r], compare(tensor, got, want, minScale, tolerance))
 	}
 	return got
 }
@@ -156,7 +156,7 @@ func (t *trial) expectBits(why string, r backends.Region, want []float32) {
 }
 
 func (t *trial) expectLoss(want float64) {
-	t.check("the loss", compare(lossTensor(1), t.losses(1), []float64{want}, leastLogScale, t.tolerance))
+	t.check("the loss", compare(lossTensor(1), t.losses(1), []float64{want}, minLogScale, t.tolerance))
 }
 
 func lossTensor(n int) model.Tensor { return model.Tensor{Name: "loss", Shape: []int{n}} }
@@ -167,34 +167,34 @@ func (t *trial) nextStep() uint64 {
 	return firstStep + uint64(t.batches-1)
 }
 
-// ask has the oracle run a batch from one of the carried states, and advance that state.
-func (t *trial) ask(b backends.Batch, step uint64, carry backends.Region) (answer, bool) {
+// reference has the oracle run a batch from one of the hidden states, and advance that state.
+func (t *trial) reference(b backends.Batch, step uint64, hiddenState backends.Region) (referenceOutput, bool) {
 	if t.err != nil {
-		return answer{}, false
+		return referenceOutput{}, false
 	}
-	a, err := question{
-		spec: t.spec, batch: b, step: step, training: carry == backends.Carry,
-		params: t.want[backends.Params], carry: t.want[carry],
-	}.ask()
-	t.want[carry] = a.carry
+	a, err := referenceInput{
+		spec: t.spec, batch: b, step: step, training: hiddenState == backends.Carry,
+		params: t.want[backends.Params], hiddenState: t.want[hiddenState],
+	}.reference()
+	t.want[hiddenState] = a.hiddenState
 	return a, t.check("the reference", err)
 }
 
 func (t *trial) backward(b backends.Batch) {
 	step := t.nextStep()
-	if want, ok := t.ask(b, step, backends.Carry); ok {
+	if want, ok := t.reference(b, step, backends.Carry); ok {
 		t.session.Backward(b, step)
 		t.expectLoss(want.loss)
-		t.expect(backends.Carry, want.carry)
+		t.expect(backends.Carry, want.hiddenState)
 		t.expect(backends.Grads, want.grads)
 	}
 }
 
 func (t *trial) eval(b backends.Batch) {
-	if want, ok := t.ask(b, t.nextStep(), backends.EvalCarry); ok {
+	if want, ok := t.reference(b, t.nextStep(), backends.EvalCarry); ok {
 		t.session.Eval(b)
 		t.expectLoss(want.loss)
-		t.expect(backends.EvalCarry, want.carry)
+		t.expect(backends.EvalCarry, want.hiddenState)
 	}
 }
 

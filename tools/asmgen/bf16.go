@@ -9,7 +9,7 @@ import (
 )
 
 var bf16Kernels = []kernel{
-	{"productPairs", "ProductPairs", "Product", product},
+	{"matmulPairs", "MatmulPairs", "Matmul", matmul},
 	{"narrow", "Narrow", "Convert", narrow},
 	{"pair", "Pair", "Convert", pair},
 }
@@ -48,16 +48,16 @@ func encodeStandIns(file *ir.File) {
 // round gives the bf16s of low, then those of high.
 func (m *x86) round(low, high vector) vector { return m.apply(m.VPACKUSDW, low, high) }
 
-// eachStrip emits a loop over the strips of a Convert.
-func (e *emitter) eachStrip(body func(src, dst scalar)) {
+// eachVecBlock emits a loop over the vector blocks of a Convert.
+func (e *emitter) eachVecBlock(body func(src, dst scalar)) {
 	srcRow, dstRow := e.pointer(e.field("Src")), e.pointer(e.field("Dst"))
-	dstStrip := e.stride(e.field("DstStrip"))
+	dstVecBlock := e.stride(e.field("DstVecBlock"))
 	e.repeat(e.integer(e.field("Rows")), func() {
 		src, dst := e.integer(srcRow), e.integer(dstRow)
-		e.repeat(e.integer(e.field("Strips")), func() {
+		e.repeat(e.integer(e.field("VecBlocks")), func() {
 			body(src, dst)
-			e.increase(operand.U8(stripBytes), src)
-			e.increase(dstStrip, dst)
+			e.increase(operand.U8(vecBlockBytes), src)
+			e.increase(dstVecBlock, dst)
 		})
 		e.advance(srcRow, "SrcRow")
 		e.advance(dstRow, "DstRow")
@@ -66,7 +66,7 @@ func (e *emitter) eachStrip(body func(src, dst scalar)) {
 
 func narrow(e *emitter) {
 	m := e.machine.(*x86)
-	e.eachStrip(func(src, dst scalar) {
+	e.eachVecBlock(func(src, dst scalar) {
 		x := e.load(operand.Mem{Base: src})
 		m.VMOVUPS(m.round(x, x).AsY(), operand.Mem{Base: dst})
 	})
@@ -74,12 +74,12 @@ func narrow(e *emitter) {
 
 func pair(e *emitter) {
 	m := e.machine.(*x86)
-	order := make([]uint32, stripBytes/floatBytes)
+	order := make([]uint32, vecBlockBytes/floatBytes)
 	for lane := range order {
 		order[lane] = uint32(lane | (len(order)+lane)<<16)
 	}
 	interleave, partner := e.load(e.table(order...)), e.stride(e.field("Partner"))
-	e.eachStrip(func(src, dst scalar) {
+	e.eachVecBlock(func(src, dst scalar) {
 		halves := m.round(e.load(operand.Mem{Base: src}), e.load(indexed(src, partner)))
 		e.store(m.apply(m.VPERMW, halves, interleave), operand.Mem{Base: dst})
 	})

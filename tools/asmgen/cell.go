@@ -56,15 +56,15 @@ func lstmForward(e *emitter) {
 }
 
 func lstmBackward(e *emitter) {
-	e.eachUnit(4, []string{"C", "Aux", "Above", "Sum", "Pending"}, func(gate []operand.Mem, at map[string]operand.Mem) {
+	e.eachUnit(4, []string{"C", "Aux", "DOut", "DNext", "DCell"}, func(gate []operand.Mem, at map[string]operand.Mem) {
 		i, f, g, o := e.load(gate[0]), e.load(gate[1]), e.load(gate[2]), e.load(gate[3])
-		dh, tanhC := e.add(e.load(at["Above"]), at["Sum"]), e.load(at["Aux"])
-		dc := e.addProduct(e.load(at["Pending"]), e.mul(dh, o), e.tanhSlope(tanhC))
+		dh, tanhC := e.add(e.load(at["DOut"]), at["DNext"]), e.load(at["Aux"])
+		dc := e.addProduct(e.load(at["DCell"]), e.mul(dh, o), e.tanhSlope(tanhC))
 		e.store(e.mul(e.mul(dc, g), e.sigmoidSlope(i)), gate[0])
 		e.store(e.mul(e.mul(dc, at["C"]), e.sigmoidSlope(f)), gate[1])
 		e.store(e.mul(e.mul(dc, i), e.tanhSlope(g)), gate[2])
 		e.store(e.mul(e.mul(dh, tanhC), e.sigmoidSlope(o)), gate[3])
-		e.store(e.mul(dc, f), at["Pending"])
+		e.store(e.mul(dc, f), at["DCell"])
 	})
 }
 
@@ -83,20 +83,20 @@ func gruCandidateForward(e *emitter) {
 }
 
 func gruCandidateBackward(e *emitter) {
-	e.eachUnit(3, []string{"H", "Above", "Sum", "Pending"}, func(gate []operand.Mem, at map[string]operand.Mem) {
+	e.eachUnit(3, []string{"H", "DOut", "DNext", "DCell"}, func(gate []operand.Mem, at map[string]operand.Mem) {
 		z, candidate := e.load(gate[0]), e.load(gate[2])
-		dh := e.add(e.add(e.load(at["Above"]), at["Sum"]), at["Pending"])
+		dh := e.add(e.add(e.load(at["DOut"]), at["DNext"]), at["DCell"])
 		e.store(e.mul(e.mul(dh, e.sub(candidate, at["H"])), e.sigmoidSlope(z)), gate[0])
 		e.store(e.mul(e.mul(dh, z), e.tanhSlope(candidate)), gate[2])
-		e.store(e.subProduct(dh, dh, z), at["Pending"])
+		e.store(e.subProduct(dh, dh, z), at["DCell"])
 	})
 }
 
 func gruGatesBackward(e *emitter) {
-	e.eachUnit(2, []string{"H", "Sum", "Pending"}, func(gate []operand.Mem, at map[string]operand.Mem) {
-		r, dAux := e.load(gate[1]), e.load(at["Sum"])
+	e.eachUnit(2, []string{"H", "DNext", "DCell"}, func(gate []operand.Mem, at map[string]operand.Mem) {
+		r, dAux := e.load(gate[1]), e.load(at["DNext"])
 		e.store(e.mul(e.mul(dAux, at["H"]), e.sigmoidSlope(r)), gate[1])
-		e.store(e.addProduct(e.load(at["Pending"]), dAux, r), at["Pending"])
+		e.store(e.addProduct(e.load(at["DCell"]), dAux, r), at["DCell"])
 	})
 }
 
@@ -107,8 +107,8 @@ func rnnForward(e *emitter) {
 }
 
 func rnnBackward(e *emitter) {
-	e.eachUnit(1, []string{"Above", "Sum"}, func(gate []operand.Mem, at map[string]operand.Mem) {
-		dh := e.add(e.load(at["Above"]), at["Sum"])
+	e.eachUnit(1, []string{"DOut", "DNext"}, func(gate []operand.Mem, at map[string]operand.Mem) {
+		dh := e.add(e.load(at["DOut"]), at["DNext"])
 		e.store(e.mul(dh, e.tanhSlope(e.load(gate[0]))), gate[0])
 	})
 }

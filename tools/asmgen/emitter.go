@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	floatBytes = 4
-	stripBytes = 64 // kernel.Lanes floats
+	floatBytes    = 4
+	vecBlockBytes = 64 // kernel.Lanes floats
 )
 
 // emitter writes the functions of one instruction set. Each takes (mem []float32, args *T).
@@ -81,11 +81,11 @@ func (e *emitter) repeat(count scalar, body func()) {
 	e.countDown(count, top)
 }
 
-// eachVector emits a loop over the Strips field. The body gets the vector's offset in bytes.
+// eachVector emits a loop over the VecBlocks field. The body gets the vector's offset in bytes.
 func (e *emitter) eachVector(body func(offset scalar)) {
 	offset, count := e.newScalar(), e.newScalar()
 	e.zero(offset)
-	e.moveMultiple(operand.U8(stripBytes/e.bytes), e.field("Strips"), count)
+	e.moveMultiple(operand.U8(vecBlockBytes/e.bytes), e.field("VecBlocks"), count)
 	e.repeat(count, func() {
 		body(offset)
 		e.increase(operand.U8(e.bytes), offset)

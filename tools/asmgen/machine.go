@@ -48,9 +48,9 @@ type machine interface {
 	// swap exchanges neighbouring groups of lanes of the given size.
 	swap(x vector, groupBytes int) vector
 
-	// addTerm is the product's inner loop. It adds the Term at term to sums, [row][vector].
-	// The tile that holds the first strip also prefetches, and moves ahead on.
-	addTerm(t tile, sums [][]vector, term, ahead scalar)
+	// addSegment is the matmul's inner loop. It adds the Segment at segment to sums, [row][vector].
+	// The tile that holds the first vector block also prefetches, and moves ahead on.
+	addSegment(t tile, sums [][]vector, segment, ahead scalar)
 }
 
 // operation works on each lane alone.
@@ -82,7 +82,7 @@ const (
 type isa struct {
 	name, goarch   string
 	bytes          int  // in a vector
-	accumulators   int  // the most registers that a product's tile may take
+	accumulators   int  // the most registers that a matmul's tile may take
 	wholeConstants bool // constants are kept as whole vectors, because a broadcast costs more than a load
 }
 

@@ -25,7 +25,7 @@ type kernel struct {
 }
 
 var kernels = []kernel{
-	{"product", "Product", "Product", product},
+	{"matmul", "Matmul", "Matmul", matmul},
 	{"lstmForward", "Forward[engine.LSTM]", "Cell", lstmForward},
 	{"lstmBackward", "Backward[engine.LSTM]", "Cell", lstmBackward},
 	{"gruGatesForward", "Forward[engine.GRUGates]", "Cell", gruGatesForward},

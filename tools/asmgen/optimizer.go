@@ -16,14 +16,14 @@ func clipper(e *emitter) func(at scalar) vector {
 
 func rmsprop(e *emitter) {
 	params, moments, gradient := e.pointer(e.field("Params")), e.pointer(e.field("Moments")), clipper(e)
-	rate, decay := e.broadcast(e.field("Rate")), e.broadcast(e.field("Decay"))
+	lr, decay := e.broadcast(e.field("LearningRate")), e.broadcast(e.field("Decay"))
 	fresh, floor := e.sub(e.constant(1), decay), e.constant(epsilon)
 	e.eachVector(func(at scalar) {
 		g := gradient(at)
 		m := e.addProduct(e.mul(decay, indexed(moments, at)), e.mul(fresh, g), g)
 		e.store(m, indexed(moments, at))
 		direction := e.div(g, e.add(e.sqrt(m), floor))
-		e.store(e.subProduct(e.load(indexed(params, at)), rate, direction), indexed(params, at))
+		e.store(e.subProduct(e.load(indexed(params, at)), lr, direction), indexed(params, at))
 	})
 }
 
@@ -40,7 +40,7 @@ func adamW(e *emitter) {
 		e.store(m, indexed(momenta, at))
 		direction := e.div(m, e.add(e.sqrt(e.mul(e.broadcast(e.field("SquareCorrection")), v)), floor))
 		kept := e.mul(e.broadcast(e.field("Keep")), indexed(params, at))
-		e.store(e.subProduct(kept, e.broadcast(e.field("Rate")), direction), indexed(params, at))
+		e.store(e.subProduct(kept, e.broadcast(e.field("LearningRate")), direction), indexed(params, at))
 	})
 }
 

@@ -82,7 +82,7 @@ func TestAStep(t *testing.T) {
 	// Each weight outside the embedding takes three multiply-adds a position, and padding adds some.
 	const weights = 4*hidden*hidden + hidden*vocabulary
 	rows, total := merge(s.launches)
-	if least := int64(3 * weights * positions); s.sms != 132 || total.multiplyAdds < least || total.multiplyAdds > 8*least ||
+	if minOps := int64(3 * weights * positions); s.sms != 132 || total.multiplyAdds < minOps || total.multiplyAdds > 8*minOps ||
 		total.read < 4*weights || total.written < 4*weights {
 		t.Errorf("got %+v on %d SMs", total, s.sms)
 	}

@@ -26,7 +26,7 @@ const (
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-// fit returns how many blocks an SM can hold at once, and the share of its warps that they are.
+// fit returns how many blocks an SM can hold at once, and the fraction of its warps that they are.
 func (s sm) fit(threads, registers, shared int) (blocks int, occupancy float64) {
 	warps := ceilDiv(threads, warpSize)
 	perWarp := ceilDiv(max(registers, 1)*warpSize, registerGranule) * registerGranule

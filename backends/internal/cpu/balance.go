@@ -9,16 +9,16 @@ import (
 // Two things keep a slow core from holding up a step: it is given fewer rows, and a thread that has
 // finished its rows starts on the weight gradients that are ready. Neither changes a result.
 
-// speedSmoothing is the weight of the latest step in a share's speed.
+// speedSmoothing is the weight of the latest step in a shard's speed.
 const speedSmoothing = 0.25
 
-// timeShare runs a share's passes through time, and notes its speed.
-func (w *worker) timeShare(s *share) {
+// runShard runs a shard's passes through time, and notes its speed.
+func (w *worker) runShard(s *shard) {
 	began := time.Now()
-	w.moves(func(m move) {
-		m.do(w, s, m)
-		if m.completes {
-			w.schedule.passed[m.layer].Add(1)
+	w.ops(func(o op) {
+		o.do(w, s, o)
+		if o.completes {
+			w.schedule.passed[o.layer].Add(1)
 		}
 	})
 	if seconds := time.Since(began).Seconds(); w.training && seconds > 0 {
@@ -30,18 +30,18 @@ func (w *worker) timeShare(s *share) {
 	}
 }
 
-// rebalance gives each share rows in proportion to its speed, and at least one.
+// rebalance gives each shard rows in proportion to its speed, and at least one.
 func (e *Engine) rebalance() {
 	var total, before float64
-	for i := range e.shares {
-		if e.shares[i].speed == 0 {
+	for i := range e.shards {
+		if e.shards[i].speed == 0 {
 			return
 		}
-		total += e.shares[i].speed
+		total += e.shards[i].speed
 	}
 	first, rows := 0, e.spec.Rows
-	for i := range e.shares {
-		s, later := &e.shares[i], len(e.shares)-1-i
+	for i := range e.shards {
+		s, later := &e.shards[i], len(e.shards)-1-i
 		before += s.speed
 		end := min(max(int(float64(rows)*before/total+0.5), first+1, rows-later*e.maxRows), rows-later, first+e.maxRows)
 		s.setRows(span{first, end})
@@ -53,8 +53,8 @@ func (e *Engine) rebalance() {
 type gradientSchedule struct {
 	tasks   []gradientTask
 	next    counter        // the first task that no thread has taken
-	started counter        // shares whose passes have begun
-	passed  []atomic.Int32 // for each layer and then the decoder, the shares that have gone back through it
+	started counter        // shards whose passes have begun
+	passed  []atomic.Int32 // for each layer and then the decoder, the shards that have gone back through it
 }
 
 func (g *gradientSchedule) reset() {
@@ -67,16 +67,16 @@ func (g *gradientSchedule) reset() {
 
 // takeGradients runs tasks until none is left, or until the next one is not soon ready.
 func (w *worker) takeGradients() {
-	g, shares := &w.schedule, len(w.shares)
+	g, shards := &w.schedule, len(w.shards)
 	for {
 		next := g.next.Load()
 		if next == int64(len(g.tasks)) {
 			return
 		}
 		task := &g.tasks[next]
-		ready := func() bool { return int(g.passed[task.layer].Load()) == shares }
-		// A share that has not begun may be waiting for this very thread.
-		if !ready() && (int(g.started.Load()) < shares || !spinFor(gradientWait, ready)) {
+		ready := func() bool { return int(g.passed[task.layer].Load()) == shards }
+		// A shard that has not begun may be waiting for this very thread.
+		if !ready() && (int(g.started.Load()) < shards || !spinFor(gradientWait, ready)) {
 			return
 		}
 		if g.next.CompareAndSwap(next, next+1) {

@@ -2,7 +2,7 @@
 //
 // A step has four phases, each a list of tasks for one pool of workers: forward and backward
 // through time, by rows of the batch and, if need be, by columns; weight gradients, by blocks of the result; the update, by
-// range; and repacking the weights, by strip. Every sum belongs to one task and has one order,
+// range; and repacking the weights, by vector block. Every sum belongs to one task and has one order,
 // so the results do not depend on the number of threads.
 package cpu
 
@@ -16,29 +16,29 @@ import (
 
 // Engine implements engine.Engine. Its calls return when their work is done.
 type Engine struct {
-	spec       engine.Spec
-	kernels    *kernel.Set
-	multiplier func([]float32, *kernel.Product) // for the model's products
-	terms      int                              // in each float of its operands
-	mem        []float32
+	spec         engine.Spec
+	kernels      *kernel.Set
+	matmulKernel func([]float32, *kernel.Matmul) // for the model's matmuls
+	packing      int                             // the packing factor: values in each float of an operand, 2 in bf16
+	mem          []float32
 	network
 	split
-	lone *lone // if the batch is a lone sequence
-	pool *pool
+	batch1 *batch1 // if the batch is one sequence, decoded by the batch-1 path
+	pool   *pool
 
 	throughTime, gradients, repack job
 	schedule                       gradientSchedule
 	updates
 
 	// The current call.
-	batch    engine.Batch
-	training bool
-	carry    []float32 // trainCarry or evalCarry
-	mask     engine.Mask
-	stepKey  uint32
-	move     move // if the threads share columns
+	batch       engine.Batch
+	training    bool
+	hiddenState []float32 // trainState or evalState
+	mask        engine.Mask
+	stepKey     uint32
+	op          op // if the threads share columns
 
-	trainCarry, evalCarry []float32
+	trainState, evalState []float32
 	positionLoss          []float32
 	normalizers           []normalizer
 	losses                []float32
@@ -57,15 +57,15 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	if threads, err = chooseThreads(threads); err != nil {
 		return nil, err
 	}
-	e := &Engine{spec: spec, kernels: set, multiplier: set.Product, terms: 1}
+	e := &Engine{spec: spec, kernels: set, matmulKernel: set.Matmul, packing: 1}
 	if set.Precision == engine.BF16 {
-		e.multiplier, e.terms = set.ProductPairs, 2
+		e.matmulKernel, e.packing = set.MatmulPairs, 2
 	}
 	var memory arena
-	p := planner{&memory, spec, e.terms}
+	p := planner{&memory, spec, e.packing}
 	e.network, e.split = p.network(), p.split(threads)
-	if p.isLone() {
-		e.lone, threads = p.lone(&e.network), p.loneThreads(threads)
+	if p.isBatch1() {
+		e.batch1, threads = p.batch1(&e.network), p.batch1Threads(threads)
 	}
 	e.matrices = p.muonMatrices()
 	workers := make([]*worker, threads)
@@ -76,10 +76,10 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 		return nil, err
 	}
 	for unit := e.decoder.units; unit < e.decoder.padded; unit++ {
-		e.mem[e.decoder.table.index(0, unit)] = float32(math.Inf(-1)) // no share of the softmax
+		e.mem[e.decoder.table.index(0, unit)] = float32(math.Inf(-1)) // so that the softmax gives padding no probability
 	}
-	e.trainCarry = make([]float32, spec.Size(engine.Carry))
-	e.evalCarry = make([]float32, spec.Size(engine.EvalCarry))
+	e.trainState = make([]float32, spec.Size(engine.Carry))
+	e.evalState = make([]float32, spec.Size(engine.EvalCarry))
 	e.positionLoss = make([]float32, spec.Steps*spec.Rows)
 	e.normalizers = make([]normalizer, spec.Steps*spec.Rows)
 	e.losses = make([]float32, 0, engine.MaxQueued)
@@ -101,7 +101,7 @@ func (e *Engine) Precision() string { return e.kernels.Precision }
 
 // Backward implements engine.Engine.
 func (e *Engine) Backward(b engine.Batch, step uint64) {
-	e.training, e.carry = true, e.trainCarry
+	e.training, e.hiddenState = true, e.trainState
 	e.mask, e.stepKey = engine.NewMask(e.spec.Dropout), engine.StepKey(e.spec.Seed, step)
 	e.run(b)
 	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
@@ -111,7 +111,7 @@ func (e *Engine) Backward(b engine.Batch, step uint64) {
 
 // Eval implements engine.Engine.
 func (e *Engine) Eval(b engine.Batch) {
-	e.training, e.carry, e.mask = false, e.evalCarry, engine.NewMask(0)
+	e.training, e.hiddenState, e.mask = false, e.evalState, engine.NewMask(0)
 	e.run(b)
 }
 
@@ -154,9 +154,9 @@ func (e *Engine) Read(r engine.Region, dst []float32) error {
 
 // Write implements engine.Engine.
 func (e *Engine) Write(r engine.Region, src []float32) error {
-	if e.lone != nil {
+	if e.batch1 != nil {
 		e.pool.finish()
-		e.lone.primed = false
+		e.batch1.primed = false
 	}
 	copy(e.region(r), src)
 	if r == engine.Params {
@@ -178,9 +178,9 @@ func (e *Engine) region(r engine.Region) []float32 {
 	case engine.Moments:
 		return e.mem[e.moments:]
 	case engine.Carry:
-		return e.trainCarry
+		return e.trainState
 	default:
-		return e.evalCarry
+		return e.evalState
 	}
 }
 

@@ -75,16 +75,16 @@ func TestSplitKeepsThreadsBusy(t *testing.T) {
 		for threads := 1; threads <= 64; threads++ {
 			spec := testSpec(model.LSTM, 2, hidden, 50, 50)
 			p := planner{&arena{}, spec, 1}
-			e := &Engine{spec: spec, terms: 1, network: p.network(), split: p.split(threads)}
-			owners, largest := make([]int, spec.Rows*strips(hidden)), 0
-			for _, s := range e.shares {
-				largest = max(largest, s.rows.len()*s.strips.len())
-				for i := range s.rows.len() * s.strips.len() {
-					owners[(s.rows.first+i%s.rows.len())*strips(hidden)+s.strips.first+i/s.rows.len()]++
+			e := &Engine{spec: spec, packing: 1, network: p.network(), split: p.split(threads)}
+			owners, largest := make([]int, spec.Rows*vecBlocks(hidden)), 0
+			for _, s := range e.shards {
+				largest = max(largest, s.rows.len()*s.vecBlocks.len())
+				for i := range s.rows.len() * s.vecBlocks.len() {
+					owners[(s.rows.first+i%s.rows.len())*vecBlocks(hidden)+s.vecBlocks.first+i/s.rows.len()]++
 				}
 			}
-			if len(e.shares) > threads || slices.Min(owners) != 1 || slices.Max(owners) != 1 {
-				t.Fatalf("hidden %d, %d threads: %d shares do not cover the batch once", hidden, threads, len(e.shares))
+			if len(e.shards) > threads || slices.Min(owners) != 1 || slices.Max(owners) != 1 {
+				t.Fatalf("hidden %d, %d threads: %d shards do not cover the batch once", hidden, threads, len(e.shards))
 			}
 			least := 0.5
 			if threads <= 16 {
@@ -170,13 +170,13 @@ func TestRowsFollowTheThreadsSpeeds(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, speed := range c.speeds {
-			e.shares[i].speed = speed
+			e.shards[i].speed = speed
 		}
 		e.rebalance()
 		next := 0
-		for i, s := range e.shares {
+		for i, s := range e.shards {
 			if s.rows != (span{next, next + c.want[i]}) || s.tiles[0].first != next || s.tiles[len(s.tiles)-1].end != s.rows.end {
-				t.Errorf("at speeds %v, share %d has rows %v in tiles %v; want %d rows", c.speeds, i, s.rows, s.tiles, c.want[i])
+				t.Errorf("at speeds %v, shard %d has rows %v in tiles %v; want %d rows", c.speeds, i, s.rows, s.tiles, c.want[i])
 			}
 			next = s.rows.end
 		}

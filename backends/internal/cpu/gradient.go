@@ -10,15 +10,15 @@ import (
 // gradientDepth at a time, so that a panel of the operand stays in the first-level cache.
 const gradientDepth = 128
 
-// gradientSide is the most rows and columns in a block. A smaller one reads its operands more often.
+// gradientSide is the maximum number of rows and columns in a block. A smaller one reads its operands more often.
 const gradientSide = 256
 
 type gradientTask struct {
 	block
-	layer  int    // the decoder counts as the one after the last
-	tiles  []span // of the block's units, counted from its first
-	strips span   // of the weights' columns
-	panels []span // of those strips, counted from the first
+	layer     int    // the decoder counts as the one after the last
+	tiles     []span // of the block's units, counted from its first
+	vecBlocks span   // of the weights' columns
+	panels    []span // of those vector blocks, counted from the first
 }
 
 func (e *Engine) gradientJob(threads int) job {
@@ -40,8 +40,8 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 		}
 		for _, b := range blocks {
 			tiles := span{0, b.units.len()}.split(kernel.MaxRows)
-			for _, part := range (span{0, strips(e.spec.Model.Hidden)}).split(gradientSide / lanes) {
-				tasks = append(tasks, gradientTask{b, layer, tiles, part, span{0, part.len()}.split(kernel.MaxStrips)})
+			for _, part := range (span{0, vecBlocks(e.spec.Model.Hidden)}).split(gradientSide / lanes) {
+				tasks = append(tasks, gradientTask{b, layer, tiles, part, span{0, part.len()}.split(kernel.MaxVecBlocks)})
 			}
 		}
 	}
@@ -49,20 +49,20 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 }
 
 func (w *worker) gradient(task *gradientTask) {
-	// One task of each block also sums its biases and embedding, whose terms it has in cache anyway.
-	withTable := task.strips.first == 0
+	// One task of each block also sums its biases and embedding, whose operands it has in cache anyway.
+	withTable := task.vecBlocks.first == 0
 	for row := 0; withTable && row < task.tableRows; row++ {
-		clear(w.row(task.tableGrad.from(0, task.column()), row, strips(task.units.len())*lanes))
+		clear(w.row(task.tableGrad.from(0, task.column()), row, vecBlocks(task.units.len())*lanes))
 	}
 	for first := 0; first < len(w.batch.Inputs); first += gradientDepth {
 		positions := span{first, min(first+gradientDepth, len(w.batch.Inputs))}
-		w.sumProducts(task, positions)
+		w.sumOuterProducts(task, positions)
 		if withTable {
 			w.sumTable(task.block, positions)
 		}
 	}
 	hidden := w.spec.Model.Hidden
-	columns := span{task.strips.first * lanes, min(task.strips.end*lanes, hidden)}
+	columns := span{task.vecBlocks.first * lanes, min(task.vecBlocks.end*lanes, hidden)}
 	for i, weight := range task.weights {
 		grads := matrix{w.grads + weight.tensor.Offset, hidden}.from(task.row(), columns.first)
 		for row := range task.units.len() {
@@ -74,39 +74,39 @@ func (w *worker) gradient(task *gradientTask) {
 	}
 }
 
-// sumProducts adds the outer products of some positions to sums. Meanwhile each tile
-// prefetches a strip of the operands of the positions that follow.
-func (w *worker) sumProducts(task *gradientTask, positions span) {
+// sumOuterProducts adds the outer products of some positions to sums. Meanwhile each tile
+// prefetches a vector block of the operands of the positions that follow.
+func (w *worker) sumOuterProducts(task *gradientTask, positions span) {
 	deltas := task.values.from(positions.first, task.column())
 	w.prefetcher.clear()
-	w.prefetcher.addColumns(deltas.from(gradientDepth, 0), strips(task.units.len()), w.terms)
+	w.prefetcher.addColumns(deltas.from(gradientDepth, 0), vecBlocks(task.units.len()), w.packing)
 	a := w.operand(0, deltas, positions.len(), task.units.len())
 
-	p, t := &w.product, &w.product.Terms[0]
-	p.OutRow, p.OutStrip, p.Terms[1].Depth = w.sums[0].stride, lanes, 0
+	p, t := &w.matmul, &w.matmul.Segments[0]
+	p.OutRow, p.OutVecBlock, p.Segments[1].Depth = w.sums[0].stride, lanes, 0
 	for i, weight := range task.weights {
-		inputs := weight.operands[task.gate].from(positions.first, task.strips.first*lanes)
-		w.prefetcher.addColumns(inputs.from(gradientDepth, 0), task.strips.len(), w.terms)
-		b, start := w.operand(1, inputs, positions.len(), task.strips.len()*lanes), w.sums[i]
+		inputs := weight.operands[task.gate].from(positions.first, task.vecBlocks.first*lanes)
+		w.prefetcher.addColumns(inputs.from(gradientDepth, 0), task.vecBlocks.len(), w.packing)
+		b, start := w.operand(1, inputs, positions.len(), task.vecBlocks.len()*lanes), w.sums[i]
 		if positions.first == 0 {
 			start = w.zeros
 		}
-		*t = kernel.Term{ARow: 1, AStep: a.stride, BStrip: lanes, BStep: b.stride, Depth: ceilDiv(positions.len(), w.terms)}
+		*t = kernel.Segment{ARow: 1, AStep: a.stride, BVecBlock: lanes, BStep: b.stride, Depth: ceilDiv(positions.len(), w.packing)}
 		for _, panel := range task.panels {
-			p.Strips, t.B = panel.len(), b.index(0, panel.first*lanes)
+			p.VecBlocks, t.B = panel.len(), b.index(0, panel.first*lanes)
 			for _, tile := range task.tiles {
-				w.aimTile(w.sums[i], start, tile, panel.first*lanes)
+				w.setTile(w.sums[i], start, tile, panel.first*lanes)
 				t.A = a.index(0, tile.first)
 				w.prefetcher.aim(p)
-				w.multiplier(w.mem, p)
+				w.matmulKernel(w.mem, p)
 			}
 		}
 	}
 }
 
-// operand returns m as one side of a product that sums over its rows.
+// operand returns m as one side of a matmul that sums over its rows.
 func (w *worker) operand(side int, m matrix, rows, columns int) matrix {
-	if w.terms == 1 {
+	if w.packing == 1 {
 		return m
 	}
 	w.pair(w.paired[side], lanes, m, rows, columns)
@@ -118,13 +118,13 @@ func (w *worker) sumTable(b block, positions span) {
 	w.scatter = kernel.Scatter{
 		Src: b.values.index(positions.first, b.column()), SrcRow: b.values.stride,
 		Dst: b.tableGrad.index(0, b.column()), DstRow: b.tableGrad.stride,
-		Strips: strips(b.units.len()), Index: w.batch.Inputs[positions.first:positions.end],
+		VecBlocks: vecBlocks(b.units.len()), Index: w.batch.Inputs[positions.first:positions.end],
 	}
 	w.kernels.Scatter(w.mem, &w.scatter)
 }
 
 // storeTable turns the table's gradient into those of the biases and the embedding. It goes a
-// strip at a time, so that each cache line is read once however large the vocabulary is.
+// vector block at a time, so that each cache line is read once however large the vocabulary is.
 func (w *worker) storeTable(b block) {
 	grads := w.mem[w.grads:]
 	for first := 0; first < b.units.len(); first += lanes {

@@ -4,8 +4,8 @@ import "github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 
 const lanes = kernel.Lanes
 
-func ceilDiv(a, b int) int   { return (a + b - 1) / b }
-func strips(columns int) int { return ceilDiv(columns, lanes) }
+func ceilDiv(a, b int) int      { return (a + b - 1) / b }
+func vecBlocks(columns int) int { return ceilDiv(columns, lanes) }
 
 // span is the integers from first up to, but not including, end.
 type span struct{ first, end int }
@@ -34,19 +34,19 @@ func (m matrix) index(row, column int) int { return m.at + row*m.stride + column
 // from is the part of m that starts at a row and column.
 func (m matrix) from(row, column int) matrix { return matrix{m.index(row, column), m.stride} }
 
-// packed is the right-hand side of a product, laid out as [strips/group, depth, group, lanes] so
+// packed is the right-hand side of a matmul, laid out as [vecBlocks/group, depth, group, lanes] so
 // that the kernel reads straight through. Its padding is zero. In bf16, depth counts pairs.
 // The group is a power of two. If it is more than 1, no panel may cross the end of a group.
 type packed struct{ at, depth, group int }
 
 func (p packed) step() int { return p.group * lanes }
 
-// stripStride holds within a panel.
-func (p packed) stripStride() int { return p.index(0, 1) - p.at }
+// vecBlockStride holds within a panel.
+func (p packed) vecBlockStride() int { return p.index(0, 1) - p.at }
 
-func (p packed) index(k, strip int) int {
-	within := strip & (p.group - 1)
-	return p.at + ((strip-within)*p.depth+k*p.group+within)*lanes
+func (p packed) index(k, vecBlock int) int {
+	within := vecBlock & (p.group - 1)
+	return p.at + ((vecBlock-within)*p.depth+k*p.group+within)*lanes
 }
 
 // arena hands out offsets in a block of memory that is allocated once its size is known.
@@ -55,19 +55,19 @@ type arena struct{ size uint64 }
 
 func (a *arena) floats(n int) int { return a.rows(1, n) }
 
-// rows reserves n rows, each padded to whole strips.
+// rows reserves n rows, each padded to whole vector blocks.
 func (a *arena) rows(n, columns int) int {
 	at := a.size
-	a.size += uint64(n) * uint64(max(strips(columns), 0)) * lanes
+	a.size += uint64(n) * uint64(max(vecBlocks(columns), 0)) * lanes
 	return int(at)
 }
 
 // matrix makes each row an odd number of cache lines, so that a column falls in all cache sets.
 func (a *arena) matrix(rows, columns int) matrix {
-	stride := (strips(columns) | 1) * lanes
+	stride := (vecBlocks(columns) | 1) * lanes
 	return matrix{a.rows(rows, stride), stride}
 }
 
 func (a *arena) packed(depth, columns, group int) packed {
-	return packed{a.rows(depth, ceilDiv(strips(columns), group)*group*lanes), depth, group}
+	return packed{a.rows(depth, ceilDiv(vecBlocks(columns), group)*group*lanes), depth, group}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// muonRows is the most rows in a task. It is at least lanes.
+// muonRows is the maximum number of rows in a task. It is at least lanes.
 const muonRows = 4 * kernel.MaxRows
 
 type muonMatrix struct {
@@ -47,15 +47,15 @@ func (e *Engine) planMuon() {
 	tall := span{0, e.spec.Model.Cell.Gates() * hidden}.split(muonRows)
 	e.accelerate, e.step = overBlocks(tall, (*worker).muonMomentum), overBlocks(tall, (*worker).muonStep)
 
-	// A square is computed a strip of rows at a time, up to the diagonal. Long and short strips
+	// A square is computed a vector block of rows at a time, up to the diagonal. Long and short vector blocks
 	// alternate, so that each thread starts with the same work.
 	var square []span
-	for i := range strips(hidden) {
-		strip := i / 2
+	for i := range vecBlocks(hidden) {
+		vecBlock := i / 2
 		if i%2 == 0 {
-			strip = strips(hidden) - 1 - strip
+			vecBlock = vecBlocks(hidden) - 1 - vecBlock
 		}
-		square = append(square, span{strip * lanes, min((strip+1)*lanes, hidden)})
+		square = append(square, span{vecBlock * lanes, min((vecBlock+1)*lanes, hidden)})
 	}
 	e.gram, e.polynomial = overBlocks(square, (*worker).muonGram), overBlocks(square, (*worker).muonPolynomial)
 	e.timesP, e.nextG = overBlocks(square, (*worker).muonTimesP), overBlocks(square, (*worker).muonNextG)
@@ -95,10 +95,10 @@ func (m *muonMatrix) canonical(region int) matrix {
 
 func (w *worker) muonMomentum(m *muonMatrix, rows span) {
 	hidden, k := w.spec.Model.Hidden, &w.momentum
-	*k = kernel.Momentum{Strips: hidden / lanes, Clip: w.optimizer.Clip, Scale: w.normScale}
+	*k = kernel.Momentum{VecBlocks: hidden / lanes, Clip: w.optimizer.Clip, Scale: w.normScale}
 	for row := rows.first; row < rows.end; row++ {
 		k.Grads, k.Momenta, k.Dst = m.canonical(w.grads).index(row, 0), m.canonical(w.momenta).index(row, 0), m.x.index(row, 0)
-		if k.Strips > 0 {
+		if k.VecBlocks > 0 {
 			w.kernels.Momentum(w.mem, k)
 		}
 		k.Finish(w.mem, hidden)
@@ -109,8 +109,8 @@ func (w *worker) muonGram(m *muonMatrix, rows span) {
 	// In runs, so that the part of X at hand stays in the first-level cache.
 	g, start := m.g.from(rows.first, 0), w.zeros
 	for first := 0; first < m.rule.Shape[0]; first += gradientDepth {
-		transposed := kernel.Term{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.rule.Shape[0]-first)}
-		w.multiplyTerm(g, start, transposed, m.x.from(first, 0), rows.len(), rows.end)
+		transposed := kernel.Segment{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.rule.Shape[0]-first)}
+		w.multiplySegment(g, start, transposed, m.x.from(first, 0), rows.len(), rows.end)
 		start = g
 	}
 	w.mirror(m.g, rows)
@@ -138,30 +138,30 @@ func (w *worker) muonTimesP(m *muonMatrix, rows span) {
 func (w *worker) muonNextG(m *muonMatrix, rows span) { w.multiplySymmetric(m.g, m.gp, m.p, rows) }
 
 func (w *worker) muonStep(m *muonMatrix, rows span) {
-	hidden, rate := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.rule.Tensor)*m.normalizer
+	hidden, lr := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.rule.Tensor)*m.normalizer
 	w.multiplyRows(w.rows[0], m.x.from(rows.first, 0), m.q, rows.len(), hidden)
-	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.keep(&m.rule), w.rows[0], -rate, rows.len(), hidden)
+	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.keep(&m.rule), w.rows[0], -lr, rows.len(), hidden)
 }
 
 // combineRows sets the first rows and columns of dst to dstScale dst + srcScale src.
 func (w *worker) combineRows(dst matrix, dstScale float32, src matrix, srcScale float32, rows, columns int) {
 	k := &w.combine
-	*k = kernel.Combine{Strips: columns / lanes, DstScale: dstScale, SrcScale: srcScale}
+	*k = kernel.Combine{VecBlocks: columns / lanes, DstScale: dstScale, SrcScale: srcScale}
 	for row := range rows {
-		if k.Dst, k.Src = dst.index(row, 0), src.index(row, 0); k.Strips > 0 {
+		if k.Dst, k.Src = dst.index(row, 0), src.index(row, 0); k.VecBlocks > 0 {
 			w.kernels.Combine(w.mem, k)
 		}
 		k.Finish(w.mem, columns)
 	}
 }
 
-// multiplySymmetric sets a strip of rows of out, and the same columns, to those of a times b, which commute.
+// multiplySymmetric sets a vector block of rows of out, and the same columns, to those of a times b, which commute.
 func (w *worker) multiplySymmetric(out, a, b matrix, rows span) {
 	w.multiplyRows(out.from(rows.first, 0), a.from(rows.first, 0), b, rows.len(), rows.end)
 	w.mirror(out, rows)
 }
 
-// mirror copies the part of a strip of rows that lies left of the diagonal's block to the same columns above it.
+// mirror copies the part of a vector block of rows that lies left of the diagonal's block to the same columns above it.
 func (w *worker) mirror(m matrix, rows span) {
 	row := func(i int) []float32 {
 		if i >= rows.end {
@@ -176,25 +176,25 @@ func (w *worker) mirror(m matrix, rows span) {
 
 // multiplyRows sets the first rows and columns of out to those of a times the square b.
 func (w *worker) multiplyRows(out, a, b matrix, rows, columns int) {
-	w.multiplyTerm(out, w.zeros, kernel.Term{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}, b, rows, columns)
+	w.multiplySegment(out, w.zeros, kernel.Segment{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}, b, rows, columns)
 }
 
-// multiplyTerm sets n rows of out to start plus the left side of a term times b, in fp32. It
-// computes the whole strips that hold the first width columns.
-func (w *worker) multiplyTerm(out, start matrix, a kernel.Term, b matrix, n, width int) {
-	p, t := &w.product, &w.product.Terms[0]
-	*p = kernel.Product{OutRow: out.stride, OutStrip: lanes, Terms: [2]kernel.Term{a}}
-	t.BStrip, t.BStep = lanes, b.stride
-	columns := span{0, strips(width)}
-	panels, tiles := ceilDiv(columns.len(), kernel.MaxStrips), ceilDiv(n, kernel.MaxRows)
+// multiplySegment sets n rows of out to start plus the left side of a segment times b, in fp32. It
+// computes the whole vector blocks that hold the first width columns.
+func (w *worker) multiplySegment(out, start matrix, a kernel.Segment, b matrix, n, width int) {
+	p, t := &w.matmul, &w.matmul.Segments[0]
+	*p = kernel.Matmul{OutRow: out.stride, OutVecBlock: lanes, Segments: [2]kernel.Segment{a}}
+	t.BVecBlock, t.BStep = lanes, b.stride
+	columns := span{0, vecBlocks(width)}
+	panels, tiles := ceilDiv(columns.len(), kernel.MaxVecBlocks), ceilDiv(n, kernel.MaxRows)
 	for i := range panels {
 		panel := columns.part(i, panels)
-		p.Strips, t.B = panel.len(), b.index(0, panel.first*lanes)
+		p.VecBlocks, t.B = panel.len(), b.index(0, panel.first*lanes)
 		for j := range tiles {
 			tile := span{0, n}.part(j, tiles)
-			w.aimTile(out, start, tile, panel.first*lanes)
+			w.setTile(out, start, tile, panel.first*lanes)
 			t.A = a.A + tile.first*a.ARow
-			w.kernels.Product(w.mem, p)
+			w.kernels.Matmul(w.mem, p)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 // A position is one time step of one row of the batch, numbered time*Rows + row.
 // Buffers that hold a vector for each position have the positions as their rows.
 
-// weight is a weight matrix, in the forms that the products read.
+// weight is a weight matrix, in the forms that the matmuls read.
 type weight struct {
 	tensor   model.Tensor // [gates*units, Hidden]
 	forward  packed       // transposed: Hidden deep, gates*padded wide
@@ -17,10 +17,10 @@ type weight struct {
 	operands []matrix     // what each gate's rows multiply
 }
 
-// dense is what a recurrent layer and the decoder share: a row of a table plus products.
+// dense is what a recurrent layer and the decoder share: a row of a table plus matmuls.
 type dense struct {
 	gates, units int
-	padded       int // units, rounded up to whole strips
+	padded       int // units, rounded up to whole vector blocks
 	weights      []*weight
 	biases       []model.Tensor
 	embedding    *model.Tensor // [gates*units, Vocab]: the first layer's input weights
@@ -28,7 +28,7 @@ type dense struct {
 	// includes the symbol's column of the embedding. Without, its stride is 0.
 	table, tableGrad matrix
 	tableRows        int
-	// values is [positions, gates*padded]: first activations, then the products' gradients.
+	// values is [positions, gates*padded]: first activations, then the matmuls' gradients.
 	values matrix
 }
 
@@ -48,13 +48,13 @@ type layer struct {
 
 // network is where everything lies in the engine's memory.
 type network struct {
-	params, grads, moments int // each has the canonical layout, padded to whole strips
+	params, grads, moments int // each has the canonical layout, padded to whole vector blocks
 	momenta                int // the second half of moments, if it has one
-	paramStrips            int
+	paramVecBlocks         int
 	stages                 []engine.Stage
 	layers                 []*layer
 	decoder                dense
-	above                  matrix // the gradient of the output of the layer that is going backward
+	dOut                   matrix // the gradient of the output of the layer that is going backward
 	zeros                  matrix
 }
 
@@ -62,12 +62,12 @@ type network struct {
 type planner struct {
 	*arena
 	engine.Spec
-	terms int // in each float of a product's operands
+	packing int // the packing factor: values in each float of an operand, 2 in bf16
 }
 
-// weights makes room for whole strips of depth, which is how bf16 pairs are written.
+// weights makes room for whole vector blocks of depth, which is how bf16 pairs are written.
 func (p planner) weights(depth, columns, group int) packed {
-	return p.packed(strips(depth)*lanes/p.terms, columns, group)
+	return p.packed(vecBlocks(depth)*lanes/p.packing, columns, group)
 }
 
 func (p planner) positions() int { return p.Steps * p.Rows }
@@ -75,10 +75,10 @@ func (p planner) positions() int { return p.Steps * p.Rows }
 func (p planner) network() network {
 	layout, hidden := p.Model.Layout(), p.Model.Hidden
 	n := network{
-		params:      p.floats(layout.Size),
-		paramStrips: strips(layout.Size),
-		stages:      engine.Stages(p.Model.Cell),
-		zeros:       matrix{at: p.floats(max(p.Model.Cell.Gates()*strips(hidden)*lanes, gradientSide))},
+		params:         p.floats(layout.Size),
+		paramVecBlocks: vecBlocks(layout.Size),
+		stages:         engine.Stages(p.Model.Cell),
+		zeros:          matrix{at: p.floats(max(p.Model.Cell.Gates()*vecBlocks(hidden)*lanes, gradientSide))},
 	}
 	var below *layer
 	for _, tensors := range layout.Layers {
@@ -90,11 +90,11 @@ func (p planner) network() network {
 	if p.Training {
 		n.grads, n.moments = p.floats(layout.Size), p.floats(p.Size(engine.Moments))
 		n.momenta = n.moments + layout.Size
-		n.above = p.matrix(p.positions(), hidden)
+		n.dOut = p.matrix(p.positions(), hidden)
 	}
 	for _, l := range n.layers {
 		l.forwardBuffers = []matrix{l.values, l.aux, l.h.from(p.Rows, 0), l.c.from(p.Rows, 0)}
-		l.backwardBuffers = []matrix{l.values, l.aux, n.above, l.c}
+		l.backwardBuffers = []matrix{l.values, l.aux, n.dOut, l.c}
 		if l.input != nil {
 			l.forwardBuffers = append(l.forwardBuffers, l.input.operands[0])
 		}
@@ -105,7 +105,7 @@ func (p planner) network() network {
 			l.backwardBuffers[3] = l.h
 		}
 	}
-	below.forwardBuffers = append(below.forwardBuffers, n.decoder.values, n.above)
+	below.forwardBuffers = append(below.forwardBuffers, n.decoder.values, n.dOut)
 	return n
 }
 
@@ -121,8 +121,8 @@ func (p planner) layer(tensors model.Layer, below *layer, stages []engine.Stage)
 		l.output = p.matrix(p.positions(), hidden)
 	}
 	group := 1
-	if p.isLone() { // a cache delivers one stream faster than four
-		group = kernel.MaxStrips
+	if p.isBatch1() { // a cache delivers one stream faster than four
+		group = kernel.MaxVecBlocks
 	}
 	if below == nil {
 		l.dense = p.dense(cell.Gates(), hidden, &tensors.WeightIH, tensors.BiasIH, tensors.BiasHH)
@@ -138,7 +138,7 @@ func (p planner) layer(tensors model.Layer, below *layer, stages []engine.Stage)
 }
 
 func (p planner) dense(gates, units int, embedding *model.Tensor, biases ...model.Tensor) dense {
-	d := dense{gates: gates, units: units, padded: strips(units) * lanes, biases: biases, embedding: embedding, tableRows: 1}
+	d := dense{gates: gates, units: units, padded: vecBlocks(units) * lanes, biases: biases, embedding: embedding, tableRows: 1}
 	table := func() matrix { return matrix{at: p.floats(d.width())} }
 	if embedding != nil {
 		d.tableRows = p.Model.Vocab
@@ -165,7 +165,7 @@ func (p planner) addWeight(d *dense, tensor model.Tensor, operand matrix, group 
 
 func (d *dense) width() int { return d.gates * d.padded }
 
-// block is some units of one gate of a dense. It starts at a whole strip.
+// block is some units of one gate of a dense. It starts at a whole vector block.
 type block struct {
 	*dense
 	gate  int
@@ -176,10 +176,10 @@ type block struct {
 func (b block) column() int { return b.gate*b.padded + b.units.first }
 func (b block) row() int    { return b.gate*b.dense.units + b.units.first }
 
-// split cuts b into blocks of as many whole strips as size units hold.
+// split cuts b into blocks of as many whole vector blocks as size units hold.
 func (b block) split(size int) []block {
 	var parts []block
-	for _, s := range (span{b.units.first / lanes, strips(b.units.end)}).split(size / lanes) {
+	for _, s := range (span{b.units.first / lanes, vecBlocks(b.units.end)}).split(size / lanes) {
 		parts = append(parts, block{b.dense, b.gate, span{s.first * lanes, min(s.end*lanes, b.units.end)}})
 	}
 	return parts

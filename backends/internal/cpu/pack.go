@@ -14,7 +14,7 @@ func (e *Engine) repackJob() job {
 	}}
 }
 
-// packTable fills one strip of a table.
+// packTable fills one vector block of a table.
 func (w *worker) packTable(b block) {
 	var biases [lanes]float32
 	params, units := w.mem[w.params:], b.units.len()
@@ -37,13 +37,13 @@ func (w *worker) packTable(b block) {
 	}
 }
 
-// packWeight packs the rows of a weight that belong to one strip of units.
+// packWeight packs the rows of a weight that belong to one vector block of units.
 func (w *worker) packWeight(b block, weight *weight) {
 	hidden, units := w.spec.Model.Hidden, b.units.len()
 	rows := matrix{w.params + weight.tensor.Offset, hidden}.from(b.row(), 0)
-	if hidden%lanes != 0 { // the kernels read whole strips
+	if hidden%lanes != 0 { // the kernels read whole vector blocks
 		for unit := range units {
-			padded := w.row(w.rows[0], unit, strips(hidden)*lanes)
+			padded := w.row(w.rows[0], unit, vecBlocks(hidden)*lanes)
 			clear(padded[copy(padded, w.row(rows, unit, hidden)):])
 		}
 		rows = w.rows[0]
@@ -51,15 +51,15 @@ func (w *worker) packWeight(b block, weight *weight) {
 	if w.spec.Training {
 		w.packBackward(weight.backward, b.column(), rows, units)
 	}
-	if w.terms == 2 {
+	if w.packing == 2 {
 		w.narrow(w.rows[1], rows, units, hidden)
 		rows = w.rows[1]
 	}
 	row := func(unit int) []float32 {
 		if unit >= units {
-			return w.row(w.zeros, 0, ceilDiv(hidden, w.terms))
+			return w.row(w.zeros, 0, ceilDiv(hidden, w.packing))
 		}
-		return w.row(rows, unit, ceilDiv(hidden, w.terms))
+		return w.row(rows, unit, ceilDiv(hidden, w.packing))
 	}
 	forward := w.mem[weight.forward.index(0, b.column()/lanes):]
 	for unit := 0; unit < units; unit += 4 {
@@ -67,25 +67,25 @@ func (w *worker) packWeight(b block, weight *weight) {
 	}
 }
 
-// packBackward makes n rows the terms of to, from first on.
+// packBackward makes n rows the k-steps of to, from first on.
 func (w *worker) packBackward(to packed, first int, rows matrix, n int) {
-	if w.terms == 2 {
-		w.pair(matrix{to.index(first/2, 0), lanes}, to.stripStride(), rows, n, w.spec.Model.Hidden)
+	if w.packing == 2 {
+		w.pair(matrix{to.index(first/2, 0), lanes}, to.vecBlockStride(), rows, n, w.spec.Model.Hidden)
 		return
 	}
-	for strip := range strips(w.spec.Model.Hidden) {
+	for vecBlock := range vecBlocks(w.spec.Model.Hidden) {
 		for i := range n {
-			line := [lanes]float32(w.mem[rows.index(i, strip*lanes):]) // copied inline, unlike a slice
-			*(*[lanes]float32)(w.mem[to.index(first+i, strip):]) = line
+			line := [lanes]float32(w.mem[rows.index(i, vecBlock*lanes):]) // copied inline, unlike a slice
+			*(*[lanes]float32)(w.mem[to.index(first+i, vecBlock):]) = line
 		}
 	}
 }
 
-// interleave makes four rows of equal length into neighbouring lanes of a strip.
-func interleave(strip []float32, step int, a, b, c, d []float32) {
+// interleave makes four rows of equal length into neighbouring lanes of a vector block.
+func interleave(vecBlock []float32, step int, a, b, c, d []float32) {
 	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
 	for k := range a {
-		out := strip[k*step : k*step+4 : k*step+4]
+		out := vecBlock[k*step : k*step+4 : k*step+4]
 		out[0], out[1], out[2], out[3] = a[k], b[k], c[k], d[k]
 	}
 }

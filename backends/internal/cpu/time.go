@@ -1,38 +1,38 @@
 package cpu
 
-// move is a piece of the passes through time. It needs the results of the moves before it, but
+// op is a piece of the passes through time. It needs the results of the ops before it, but
 // only for its own rows; and its columns can be computed apart.
-type move struct {
-	do              func(*worker, *share, move)
+type op struct {
+	do              func(*worker, *shard, op)
 	layer, t, stage int
 	completes       bool // whether the layer's dgates are final after it
 }
 
-// moves visits a batch's moves in order. One layer runs at a time, so that its weights stay in cache.
-func (e *Engine) moves(visit func(move)) {
+// ops visits a batch's ops in order. One layer runs at a time, so that its weights stay in cache.
+func (e *Engine) ops(visit func(op)) {
 	steps, top := e.steps(), len(e.layers)-1
 	for layer := range e.layers {
-		visit(move{do: (*worker).loadState, layer: layer})
+		visit(op{do: (*worker).loadState, layer: layer})
 		for t := range steps {
 			for stage := range e.stages {
-				visit(move{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
+				visit(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
 			}
 			if layer == top {
-				visit(move{do: (*worker).decode, t: t})
-				visit(move{do: (*worker).score, t: t})
+				visit(op{do: (*worker).decoderForward, t: t})
+				visit(op{do: (*worker).softmaxLoss, t: t})
 			}
 			if layer == top && e.training {
-				visit(move{do: (*worker).propagate, layer: top + 1, t: t, completes: t == steps-1})
+				visit(op{do: (*worker).inputGradient, layer: top + 1, t: t, completes: t == steps-1})
 			}
 		}
 	}
 	for layer := top; layer >= 0 && e.training; layer-- {
 		for t := steps - 1; t >= 0; t-- {
 			for stage := len(e.stages) - 1; stage >= 0; stage-- {
-				visit(move{(*worker).backwardStage, layer, t, stage, t == 0 && stage == 0})
+				visit(op{(*worker).backwardStage, layer, t, stage, t == 0 && stage == 0})
 			}
 			if layer > 0 {
-				visit(move{do: (*worker).propagate, layer: layer, t: t})
+				visit(op{do: (*worker).inputGradient, layer: layer, t: t})
 			}
 		}
 	}
@@ -40,19 +40,19 @@ func (e *Engine) moves(visit func(move)) {
 
 func (e *Engine) timeJob() job {
 	if e.teamSize > 1 {
-		return job{len(e.shares), func(w *worker, task int) { e.move.do(w, &e.shares[task], e.move) }}
+		return job{len(e.shards), func(w *worker, task int) { e.op.do(w, &e.shards[task], e.op) }}
 	}
-	return job{len(e.shares), func(w *worker, task int) {
+	return job{len(e.shards), func(w *worker, task int) {
 		e.schedule.started.Add(1)
-		if w.timeShare(&e.shares[task]); e.training {
+		if w.runShard(&e.shards[task]); e.training {
 			w.takeGradients()
 		}
 	}}
 }
 
 func (e *Engine) runThroughTime() {
-	if e.lone != nil {
-		e.pool.asFirstWorker((*worker).runLone)
+	if e.batch1 != nil {
+		e.pool.asFirstWorker((*worker).runBatch1)
 		return
 	}
 	e.schedule.reset()
@@ -61,11 +61,11 @@ func (e *Engine) runThroughTime() {
 		e.pool.run(&e.throughTime)
 		return
 	}
-	e.moves(func(m move) {
-		e.move = m
+	e.ops(func(o op) {
+		e.op = o
 		e.pool.run(&e.throughTime)
-		if m.completes {
-			e.schedule.passed[m.layer].Store(int32(len(e.shares)))
+		if o.completes {
+			e.schedule.passed[o.layer].Store(int32(len(e.shards)))
 		}
 	})
 }

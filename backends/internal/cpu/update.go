@@ -5,16 +5,16 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// updateFloats is the most parameters in one task of the update.
+// updateFloats is the maximum number of parameters in one task of the update.
 const updateFloats = 16 << 10
 
 // updates is the jobs of an update, and what they share.
 type updates struct {
-	measure, descend job
+	gradNorm, optimizerStep job
 	muon
 
 	optimizer engine.Optimizer
-	squares   []float64 // of the gradient, summed by each task of measure
+	squares   []float64 // of the gradient, summed by each task of gradNorm
 	normScale float32
 }
 
@@ -22,13 +22,13 @@ type updates struct {
 func (e *Engine) Update(o engine.Optimizer) {
 	var sum float64
 	if o.Norm > 0 {
-		e.pool.run(&e.measure)
+		e.pool.run(&e.gradNorm)
 		for _, part := range e.squares {
 			sum += part
 		}
 	}
 	e.optimizer, e.normScale = o, o.NormScale(sum)
-	e.pool.run(&e.descend)
+	e.pool.run(&e.optimizerStep)
 	if e.spec.Method == engine.Muon {
 		e.runMuon()
 	}
@@ -36,19 +36,19 @@ func (e *Engine) Update(o engine.Optimizer) {
 }
 
 func (e *Engine) planUpdates() {
-	parts := span{0, e.paramStrips}.split(updateFloats / lanes)
+	parts := span{0, e.paramVecBlocks}.split(updateFloats / lanes)
 	e.squares = make([]float64, len(parts))
-	e.measure = job{len(parts), func(_ *worker, task int) {
-		e.squares[task] = sumOfSquares(e.strip(matrix{at: e.grads}, 0, parts[task]))
+	e.gradNorm = job{len(parts), func(_ *worker, task int) {
+		e.squares[task] = sumOfSquares(e.vecBlock(matrix{at: e.grads}, 0, parts[task]))
 	}}
-	e.descend = job{len(parts), func(w *worker, task int) { w.applyRMSprop(parts[task]) }}
+	e.optimizerStep = job{len(parts), func(w *worker, task int) { w.applyRMSprop(parts[task]) }}
 	if e.spec.Method == engine.AdamW || e.spec.Method == engine.Muon {
-		e.descend = e.adamJob()
+		e.optimizerStep = e.adamJob()
 	}
 	e.planMuon()
 }
 
-// sumOfSquares takes whole strips. Four sums hide the time of an addition.
+// sumOfSquares takes whole vector blocks. Four sums hide the time of an addition.
 func sumOfSquares(values []float32) float64 {
 	var a, b, c, d float64
 	square := func(x float32) float64 { return float64(x) * float64(x) }
@@ -58,11 +58,11 @@ func sumOfSquares(values []float32) float64 {
 	return a + b + c + d
 }
 
-func (w *worker) applyRMSprop(strips span) {
-	at, o := strips.first*lanes, w.optimizer
+func (w *worker) applyRMSprop(vecBlocks span) {
+	at, o := vecBlocks.first*lanes, w.optimizer
 	w.rmsprop = kernel.RMSprop{
-		Params: w.params + at, Grads: w.grads + at, Moments: w.moments + at, Strips: strips.len(),
-		Rate: o.Rate, Decay: o.Decay, Clip: o.Clip, Scale: w.normScale,
+		Params: w.params + at, Grads: w.grads + at, Moments: w.moments + at, VecBlocks: vecBlocks.len(),
+		LearningRate: o.Rate, Decay: o.Decay, Clip: o.Clip, Scale: w.normScale,
 	}
 	w.kernels.RMSprop(w.mem, &w.rmsprop)
 }
@@ -85,7 +85,7 @@ func (e *Engine) adamJob() job {
 	return job{len(tasks), func(w *worker, i int) { w.applyAdamW(&tasks[i].rule, tasks[i].part) }}
 }
 
-// keep is the share of a tensor that weight decay leaves.
+// keep is the fraction of a tensor that weight decay leaves.
 func (e *Engine) keep(rule *engine.Rule) float32 {
 	if !rule.Hidden {
 		return 1
@@ -97,10 +97,10 @@ func (w *worker) applyAdamW(rule *engine.Rule, part span) {
 	at, o := part.first, w.optimizer
 	c1, c2 := o.Corrections()
 	w.adamW = kernel.AdamW{
-		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, Strips: part.len() / lanes,
-		Rate: o.Rate * o.RateScale(rule.Embedding) * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
+		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, VecBlocks: part.len() / lanes,
+		LearningRate: o.Rate * o.RateScale(rule.Embedding) * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
 	}
-	if w.adamW.Strips > 0 {
+	if w.adamW.VecBlocks > 0 {
 		w.kernels.AdamW(w.mem, &w.adamW)
 	}
 	w.adamW.Finish(w.mem, part.len())

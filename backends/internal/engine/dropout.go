@@ -35,7 +35,7 @@ type Mask struct {
 	Scale     float32 // multiplies the units that are kept
 }
 
-// NewMask returns the Mask that drops a share of units, which is at least 0 and less than 1.
+// NewMask returns the Mask that drops a fraction of units, which is at least 0 and less than 1.
 func NewMask(share float32) Mask {
 	return Mask{Threshold: uint32(share * (1 << 24)), Scale: 1 / (1 - share)}
 }

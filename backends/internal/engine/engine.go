@@ -11,11 +11,11 @@ import "github.com/charrnn/charrnn/model"
 // Callers have checked all sizes and symbols.
 type Engine interface {
 	// Backward runs forward from Carry with the dropout masks of the given step, leaves the
-	// final state in Carry and the gradient in Grads, and queues the batch's loss.
+	// final hidden state in Carry and the gradient in Grads, and queues the batch's loss.
 	Backward(b Batch, step uint64)
 	// Update moves Params along Grads.
 	Update(o Optimizer)
-	// Eval runs forward from EvalCarry without dropout, leaves the final state in EvalCarry
+	// Eval runs forward from EvalCarry without dropout, leaves the final hidden state in EvalCarry
 	// and the predictions in LogProbs, and queues the batch's loss.
 	Eval(b Batch)
 	// Losses waits, then moves the queued losses to the end of dst. At most MaxQueued may
@@ -35,7 +35,7 @@ const MaxQueued = 256
 type Spec struct {
 	Model model.Config
 	Rows  int // sequences in this engine's batch
-	Steps int // the most time steps in a batch
+	Steps int // the maximum number of time steps in a batch
 	// These rows are rows FirstRow and on of a batch of TotalRows, which other engines share.
 	FirstRow, TotalRows int
 	Dropout             float32
@@ -63,7 +63,7 @@ const (
 	Params    Region = iota // model.Layout
 	Grads                   // like Params: the sum over time, divided by TotalRows; not clipped
 	Moments                 // like Params: mean squares; then, but for RMSprop, like Params again: momenta
-	Carry                   // [Rows, Model.StateSize()]
+	Carry                   // the hidden state: [Rows, Model.StateSize()]
 	EvalCarry               // like Carry
 	LogProbs                // [steps, Rows, Vocab], valid from an Eval until the next batch
 )

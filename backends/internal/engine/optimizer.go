@@ -8,22 +8,22 @@ import (
 )
 
 // The methods of updating. The empty name stands for RMSprop. Below, x is a parameter, g its
-// clipped gradient, v its mean square and m its momentum; keep and rate are those of its Rule.
+// clipped gradient, v its mean square and m its momentum; keep and lr are those of its Rule.
 const (
 	// RMSprop follows no Rule:
 	//	v = Decay v + (1 - Decay) g²;  x -= Rate g / (sqrt(v) + Epsilon)
 	RMSprop = "rmsprop"
 	// AdamW, with the c1 and c2 of Optimizer.Corrections:
 	//	v = Decay v + (1 - Decay) g²;  m = Momentum m + (1 - Momentum) g
-	//	x = keep x - rate c1 m / (sqrt(c2 v) + Epsilon)
+	//	x = keep x - lr c1 m / (sqrt(c2 v) + Epsilon)
 	AdamW = "adamw"
 	// Muon is AdamW, but for each hidden matrix, whose v stays zero:
 	//	m = Momentum m + g;  X = g + Momentum m;  X /= |X| + MuonEpsilon, in the Frobenius norm
 	//	MuonSteps times: X = X (MuonA + MuonB G + MuonC G²), where G = XᵀX
-	//	x = keep x - rate MuonScale(x) X
+	//	x = keep x - lr MuonScale(x) X
 	// The polynomials commute, so engines iterate on small squares alone, at half the cost:
 	//	P = polynomial(G);  Q = Q P;  G = G P P
-	// and multiply X once, by Q. These products are fp32 in every precision.
+	// and multiply X once, by Q. These matmuls are fp32 in every precision.
 	Muon = "muon"
 )
 
@@ -31,7 +31,7 @@ const (
 const (
 	Epsilon       = 1e-8
 	Momentum      = 0.9
-	EmbeddingRate = 5 // the usual multiple of the rate: each column of the embedding learns only from its own symbol
+	EmbeddingRate = 5 // the usual multiple of the learning rate: each column of the embedding learns only from its own symbol
 
 	// Keller Jordan's Newton-Schulz iteration, which takes every singular value near to 1.
 	MuonSteps   = 5
@@ -46,7 +46,7 @@ const (
 //	g = min(max(g NormScale(sum of all g²), -Clip), Clip)
 type Optimizer struct {
 	Rate, Decay, Clip float32
-	Norm              float32 // the longest that the whole gradient may be; 0 for no limit
+	Norm              float32 // the limit on the whole gradient's L2 norm; 0 for no limit
 	WeightDecay       float32
 	Step              uint64  // counted from 1
 	EmbeddingRate     float32 // the embedding's multiple of Rate; 0 for the constant
@@ -60,15 +60,15 @@ func (o Optimizer) RateScale(embedding bool) float32 {
 	return cmp.Or(o.EmbeddingRate, EmbeddingRate)
 }
 
-// NormScale is the factor that shortens a gradient to Norm.
+// NormScale is the factor that clips a gradient's L2 norm to Norm.
 func (o Optimizer) NormScale(sumOfSquares float64) float32 {
-	if length := math.Sqrt(sumOfSquares); o.Norm > 0 && length > float64(o.Norm) {
-		return o.Norm / float32(length)
+	if norm := math.Sqrt(sumOfSquares); o.Norm > 0 && norm > float64(o.Norm) {
+		return o.Norm / float32(norm)
 	}
 	return 1
 }
 
-// Keep is the share of a hidden matrix that weight decay leaves.
+// Keep is the fraction of a hidden matrix that weight decay leaves.
 func (o Optimizer) Keep() float32 { return 1 - o.Rate*o.WeightDecay }
 
 // Corrections returns the factors that make up for m and v having started at zero.
@@ -77,7 +77,7 @@ func (o Optimizer) Corrections() (c1, c2 float32) {
 	return float32(1 / (1 - math.Pow(Momentum, step))), float32(1 / (1 - math.Pow(float64(o.Decay), step)))
 }
 
-// Rule is how AdamW and Muon treat one tensor: rate = Optimizer.RateScale Rate, and
+// Rule is how AdamW and Muon treat one tensor: lr = Optimizer.RateScale Rate, and
 // keep = Optimizer.Keep for a hidden matrix, else 1.
 type Rule struct {
 	model.Tensor
@@ -95,6 +95,6 @@ func Rules(layout model.Layout) []Rule {
 	return rules
 }
 
-// MuonScale gives Muon's update of a hidden matrix about the size of AdamW's, so that one rate
+// MuonScale gives Muon's update of a hidden matrix about the size of AdamW's, so that one learning rate
 // serves both. No hidden matrix is wider than it is tall.
 func MuonScale(t model.Tensor) float32 { return float32(0.2 * math.Sqrt(float64(t.Shape[0]))) }

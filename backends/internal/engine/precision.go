@@ -1,7 +1,7 @@
 package engine
 
-// The precisions to which a product may round its operands, from the finest to the coarsest.
-// Sums, parameters and everything outside the products are always fp32.
+// The precisions to which a matmul may round its operands, from the finest to the coarsest.
+// Sums, parameters and everything outside the matmuls are always fp32.
 const (
 	FP32 = "fp32"
 	TF32 = "tf32"

@@ -2,7 +2,7 @@ package engine
 
 import "github.com/charrnn/charrnn/model"
 
-// Epilogue names the pointwise arithmetic that follows a stage's product.
+// Epilogue names the pointwise arithmetic that follows a stage's matmul.
 type Epilogue int
 
 // The epilogues. Each has a forward and a backward form, and may keep one more vector a step,
@@ -15,7 +15,7 @@ const (
 	Epilogues                    // how many there are
 )
 
-// Stage is a matrix product for some of a cell's gates, then an epilogue. The recurrent operand
+// Stage is a matmul for some of a cell's gates, then an epilogue. The recurrent operand
 // of a cell's first stage is h, and that of a later stage is aux.
 //
 // So in the backward pass a stage takes its gradient from the stage that ran after it: the next

@@ -11,15 +11,15 @@ import (
 const (
 	batchKey    = iota // of the dropout masks
 	batchLosses        // where this batch's losses go in the ring
-	batchRate
+	batchLearningRate
 	batchDecay
 	batchClip
-	batchNorm
-	batchNormScale // the device lowers it from 1
-	batchKeep      // the share of a hidden matrix that weight decay leaves
+	maxGradNorm
+	gradNormScale // the device lowers it from 1
+	batchKeep     // the fraction of a hidden matrix that weight decay leaves
 	batchMomentumCorrection
 	batchSquareCorrection
-	batchEmbeddingRate
+	batchEmbeddingLRScale
 	batchHeader = 16
 )
 
@@ -65,10 +65,10 @@ func (words hostBatch) withOrder(inputs []int32, vocab int) hostBatch {
 func (words hostBatch) setOptimizer(o engine.Optimizer) {
 	c1, c2 := o.Corrections()
 	settings := [...]float32{
-		batchRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, batchNorm: o.Norm, batchNormScale: 1,
-		batchKeep: o.Keep(), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingRate: o.RateScale(true),
+		batchLearningRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, maxGradNorm: o.Norm, gradNormScale: 1,
+		batchKeep: o.Keep(), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(true),
 	}
-	for word := batchRate; word < len(settings); word++ {
+	for word := batchLearningRate; word < len(settings); word++ {
 		words[word] = math.Float32bits(settings[word])
 	}
 }

@@ -89,7 +89,7 @@ func (e *Engine) Update(o engine.Optimizer) {
 
 func (e *Engine) deferUpdate(o engine.Optimizer) {
 	e.batch.setOptimizer(o)
-	e.deferred.limitNorm, e.deferred.update, e.deferred.pack = o.Norm > 0, true, true
+	e.deferred.clipGradNorm, e.deferred.update, e.deferred.pack = o.Norm > 0, true, true
 }
 
 // Eval implements engine.Engine.

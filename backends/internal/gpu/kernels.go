@@ -82,7 +82,7 @@ func portable(group, localBytes int, loopRows []int, matmul, stepwise, muon []ti
 }
 
 // resident returns base with time loops that keep their weights on the multiprocessor: sharedDepth
-// terms of each chunk in shared memory, and the rest in registers, of which a thread may have 255.
+// k-steps of each chunk in shared memory, and the rest in registers, of which a thread may have 255.
 func resident(base Kernels, name string, capability, sharedDepth int, loopRows ...int) *Kernels {
 	const group, staticBytesPerRow = 256, 10 << 10
 	loop := Module{Name: name, Group: group, SharedBytes: (sharedDepth*maxChunks*4 + group) * wordBytes, Capability: capability, precision: anyPrecision}

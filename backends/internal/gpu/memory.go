@@ -17,7 +17,7 @@ const (
 // device's cap on one buffer, and lets a checker see an overrun. The kernels' headers give their shapes.
 type memory struct {
 	params, grads, moments Buffer
-	carry, evalCarry       Buffer
+	trainState, evalState  Buffer
 	batch                  Buffer
 	losses                 Buffer // [slots, positions]
 	matrices, adamTensors  Buffer // constant tables
@@ -28,10 +28,10 @@ type memory struct {
 	logits                                 Buffer
 	results                                Buffer // log-probabilities, or the logits' gradient
 
-	douts, dgates, dcarry Buffer
-	partials              Buffer
-	squares               Buffer // [squareGroups]
-	muon                  muonMemory
+	douts, dgates, dcell Buffer
+	partials             Buffer
+	squares              Buffer // [squareGroups]
+	muon                 muonMemory
 }
 
 // muonMemory has a matrix in each buffer for each hidden matrix; see engine.Muon.
@@ -49,8 +49,8 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	units, gates := layers*positions*s.hidden, layers*positions*s.width
 
 	visit(&m.params, s.layout.Size)
-	visit(&m.carry, s.Size(engine.Carry))
-	visit(&m.evalCarry, s.Size(engine.EvalCarry))
+	visit(&m.trainState, s.Size(engine.Carry))
+	visit(&m.evalState, s.Size(engine.EvalCarry))
 	visit(&m.batch, batchWords(positions, s.Model.Vocab))
 	visit(&m.losses, s.slots*positions)
 	visit(&m.matrices, len(s.matrixTable()))
@@ -82,7 +82,7 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	visit(&m.squares, squareGroups)
 	visit(&m.partials, s.partialWords)
 	visit(&m.douts, units)
-	visit(&m.dcarry, layers*s.Rows*2*s.hidden)
+	visit(&m.dcell, layers*s.Rows*2*s.hidden)
 	if m.dgates = m.gates; operands(gates) < gates {
 		visit(&m.dgates, operands(gates))
 	}
@@ -135,6 +135,6 @@ func (m *memory) allocate(s shape, driver Driver) (err error) {
 func (m *memory) region(r engine.Region) Buffer {
 	return [...]Buffer{
 		engine.Params: m.params, engine.Grads: m.grads, engine.Moments: m.moments,
-		engine.Carry: m.carry, engine.EvalCarry: m.evalCarry, engine.LogProbs: m.results,
+		engine.Carry: m.trainState, engine.EvalCarry: m.evalState, engine.LogProbs: m.results,
 	}[r]
 }

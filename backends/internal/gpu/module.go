@@ -18,7 +18,7 @@ type Module struct {
 	Group int // threads in each group
 	// These two are for CUDA.
 	SharedBytes int // the dynamic shared memory of each launch
-	Capability  int // the least Info.Capability that can run it
+	Capability  int // the minimum Info.Capability that can run it
 	precision   string
 	minGroups   int // that must fit on a multiprocessor together
 	defines     []define
@@ -35,7 +35,7 @@ const (
 	maxPersistentHidden = 128
 	chunkDepth          = 32
 	maxChunks           = 4 * (maxPersistentHidden / chunkDepth) * (maxPersistentHidden / 4)
-	chunkStride         = maxChunks + 8 // padded, so that a chunk's terms fall in different cache sets
+	chunkStride         = maxChunks + 8 // padded, so that a chunk's k-steps fall in different cache sets
 )
 
 // anyPrecision is that of a module whose kernels take the precision as an argument.
@@ -54,10 +54,10 @@ var shared = []define{
 	{"MIX_STRIDE", unsigned(engine.MixStride)}, {"MIX_FIRST", unsigned(engine.MixFirst)}, {"MIX_SECOND", unsigned(engine.MixSecond)},
 	{"EPSILON", single(engine.Epsilon)}, {"MOMENTUM", single(engine.Momentum)}, {"MUON_EPSILON", single(engine.MuonEpsilon)},
 	{"MUON_A", single(engine.MuonA)}, {"MUON_B", single(engine.MuonB)}, {"MUON_C", single(engine.MuonC)},
-	{"BATCH_NORM", batchNorm}, {"BATCH_NORM_SCALE", batchNormScale}, {"BATCH_KEEP", batchKeep}, {"SQUARE_GROUPS", squareGroups},
+	{"MAX_GRAD_NORM", maxGradNorm}, {"GRAD_NORM_SCALE", gradNormScale}, {"BATCH_KEEP", batchKeep}, {"SQUARE_GROUPS", squareGroups},
 	{"BATCH_MOMENTUM_CORRECTION", batchMomentumCorrection}, {"BATCH_SQUARE_CORRECTION", batchSquareCorrection},
-	{"BATCH_KEY", batchKey}, {"BATCH_LOSSES", batchLosses}, {"BATCH_RATE", batchRate},
-	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader}, {"BATCH_EMBEDDING_RATE", batchEmbeddingRate},
+	{"BATCH_KEY", batchKey}, {"BATCH_LOSSES", batchLosses}, {"BATCH_LEARNING_RATE", batchLearningRate},
+	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader}, {"BATCH_EMBEDDING_LR_SCALE", batchEmbeddingLRScale},
 	{"MAX_HIDDEN", maxPersistentHidden}, {"MAX_CHUNKS", maxChunks}, {"CHUNK_DEPTH", chunkDepth}, {"CHUNK_STRIDE", chunkStride},
 }
 

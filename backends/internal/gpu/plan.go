@@ -8,11 +8,11 @@ import (
 
 // work is what one Sequence does: any of these, in this order.
 type work struct {
-	steps     int // of the forward pass; 0 for none
-	backward  bool
-	limitNorm bool
-	update    bool
-	pack      bool
+	steps        int // of the forward pass; 0 for none
+	backward     bool
+	clipGradNorm bool
+	update       bool
+	pack         bool
 }
 
 // plan writes down the launches of some work. It is the same for every driver.
@@ -33,8 +33,8 @@ func planLaunches(s shape, m *memory, w work) []Launch {
 	if w.backward {
 		p.backward()
 	}
-	if w.limitNorm {
-		p.limitNorm()
+	if w.clipGradNorm {
+		p.clipGradNorm()
 	}
 	if w.update {
 		p.update()

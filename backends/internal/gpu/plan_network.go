@@ -78,12 +78,12 @@ func (p *plan) backward() {
 
 // layerArgs is LAYER_PARAMETERS, followed by more.
 func (p *plan) layerArgs(more ...any) []any {
-	carry, mask := p.evalCarry, engine.NewMask(0)
+	hiddenState, mask := p.evalState, engine.NewMask(0)
 	if p.training {
-		carry, mask = p.carry, engine.NewMask(p.Dropout)
+		hiddenState, mask = p.trainState, engine.NewMask(p.Dropout)
 	}
 	return append([]any{
-		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, carry,
+		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, hiddenState,
 		p.Model.Layers, int(p.stages[0].Epilogue), int(p.stages[len(p.stages)-1].Epilogue),
 		p.Rows, p.Steps, p.Model.Hidden, p.hidden, p.width, p.FirstRow, int(mask.Threshold), mask.Scale, precisionNumber(p.variant.Precision),
 	}, more...)
@@ -125,7 +125,7 @@ func (p *plan) recurForward(w wave) {
 
 func (p *plan) recurBackward(w wave) {
 	if p.variant.loop != nil {
-		p.persistent("recur_backward", w, p.douts, p.dgates, p.dcarry)
+		p.persistent("recur_backward", w, p.douts, p.dgates, p.dcell)
 		return
 	}
 	for t := p.Steps - 1; t >= 0; t-- {
@@ -153,7 +153,7 @@ func (p *plan) stepBackward(w wave) {
 	kernels := p.variant.backward
 	for _, stage := range slices.Backward(p.stages) {
 		p.launch(kernels.Module, "step_backward", kernels.grid(p.Rows, p.hidden, w.count),
-			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.douts, p.dgates, p.dcarry)...)
+			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.douts, p.dgates, p.dcell)...)
 	}
 }
 

@@ -5,7 +5,7 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 // squareGroups is how many groups share the sum of the gradient's squares.
 const squareGroups = 512
 
-func (p *plan) limitNorm() {
+func (p *plan) clipGradNorm() {
 	p.launch(p.variant.pointwise, "sum_squares", [3]int{squareGroups, 1, 1}, p.squares, p.grads, p.layout.Size)
 	p.launch(p.variant.pointwise, "limit_norm", [3]int{1, 1, 1}, p.batch, p.squares)
 }
@@ -47,18 +47,18 @@ func (p *plan) muonUpdate() {
 	p.launch(pointwise, "muon_normalizer", [3]int{matrices, 1, 1}, m.normalizers, m.g, p.hidden)
 	for iteration := range engine.MuonSteps {
 		polynomial, last := m.p, iteration == engine.MuonSteps-1
-		var products [][2]Buffer
+		var matmuls [][2]Buffer
 		if iteration == 0 {
 			polynomial = m.q // which would have been the identity
 		} else {
-			products = append(products, [2]Buffer{m.nextQ, m.q})
+			matmuls = append(matmuls, [2]Buffer{m.nextQ, m.q})
 			m.q, m.nextQ = m.nextQ, m.q
 		}
 		if !last {
-			products = append(products, [2]Buffer{m.gp, m.g})
+			matmuls = append(matmuls, [2]Buffer{m.gp, m.g})
 		}
 		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices}, polynomial, m.g, m.normalizers, p.hidden)
-		if multiply(polynomial, p.hidden, products...); !last {
+		if multiply(polynomial, p.hidden, matmuls...); !last {
 			multiply(polynomial, p.hidden, [2]Buffer{m.g, m.gp})
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// tile is the shape of a group's share of a matmul; see kernels/tile.h.
+// tile is the shape of a group's shard of a matmul; see kernels/tile.h.
 type tile struct {
 	m, n, k      int
-	slices       int // teams that share the k terms
+	slices       int // teams that share the k-steps
 	partM, partN int // the sums of one thread or, on tensor cores, of one warp
 	stages       int // of the pipeline, where copies are asynchronous; else it has two
 }

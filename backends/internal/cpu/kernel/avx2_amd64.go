@@ -7,7 +7,7 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 var avx2 = func() Set {
 	s := Set{}
 	s.Name, s.Precision = "avx2", engine.FP32
-	s.Product = productAVX2
+	s.Matmul = matmulAVX2
 	s.Forward[engine.LSTM] = lstmForwardAVX2
 	s.Backward[engine.LSTM] = lstmBackwardAVX2
 	s.Forward[engine.GRUGates] = gruGatesForwardAVX2
@@ -26,10 +26,10 @@ var avx2 = func() Set {
 	return s
 }()
 
-// productAVX2 equals product.
+// matmulAVX2 equals matmul.
 //
 //go:noescape
-func productAVX2(mem []float32, args *Product)
+func matmulAVX2(mem []float32, args *Matmul)
 
 // lstmForwardAVX2 equals lstmForward.
 //

@@ -3,77 +3,77 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func productAVX2(mem []float32, args *byte)
+// func matmulAVX2(mem []float32, args *byte)
 // Requires: AVX, FMA3, MMX+
-TEXT ·productAVX2(SB), NOSPLIT, $0-32
+TEXT ·matmulAVX2(SB), NOSPLIT, $0-32
 	MOVQ args+24(FP), AX
-	CMPQ Product_Rows+0(AX), $0x06
+	CMPQ Matmul_Rows+0(AX), $0x06
 	JNE  otherRows1
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips2
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks2
 
-	// 6 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y10
 	VMOVUPS 32(CX), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term3:
-	MOVQ Term_A+0(CX), BX
+segment3:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled6
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep7
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -177,15 +177,15 @@ loop8:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop8
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled6
 
 otherAStep7:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow9
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop10:
@@ -288,7 +288,7 @@ loop10:
 	DECQ         R11
 	JNZ          loop10
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled6
 
@@ -296,7 +296,7 @@ otherARow9:
 unrolled6:
 	TESTQ R11, R11
 	JZ    added5
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop11:
@@ -329,20 +329,20 @@ loop11:
 	JNZ          loop11
 
 added5:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done4
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term3
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment3
 
 done4:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -362,67 +362,67 @@ done4:
 	VMOVUPS Y10, (CX)
 	VMOVUPS Y11, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term12:
-	MOVQ Term_A+0(CX), DX
+segment12:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled15
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep16
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -518,15 +518,15 @@ loop17:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop17
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled15
 
 otherAStep16:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow18
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop19:
@@ -621,7 +621,7 @@ loop19:
 	DECQ         R10
 	JNZ          loop19
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled15
 
@@ -629,7 +629,7 @@ otherARow18:
 unrolled15:
 	TESTQ R10, R10
 	JZ    added14
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop20:
@@ -660,20 +660,20 @@ loop20:
 	JNZ          loop20
 
 added14:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done13
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term12
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment12
 
 done13:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -693,67 +693,67 @@ done13:
 	VMOVUPS Y10, (CX)(BX*1)
 	VMOVUPS Y11, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y8
 	VMOVUPS 32(DX)(CX*2), Y9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y10
 	VMOVUPS 32(DX)(CX*2), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term21:
-	MOVQ Term_A+0(CX), DX
+segment21:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled24
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep25
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -849,15 +849,15 @@ loop26:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop26
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled24
 
 otherAStep25:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow27
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop28:
@@ -952,7 +952,7 @@ loop28:
 	DECQ         R10
 	JNZ          loop28
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled24
 
@@ -960,7 +960,7 @@ otherARow27:
 unrolled24:
 	TESTQ R10, R10
 	JZ    added23
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop29:
@@ -991,20 +991,20 @@ loop29:
 	JNZ          loop29
 
 added23:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done22
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term21
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment21
 
 done22:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*2)
 	VMOVUPS Y1, 32(CX)(BX*2)
@@ -1024,69 +1024,69 @@ done22:
 	VMOVUPS Y10, (CX)(BX*2)
 	VMOVUPS Y11, 32(CX)(BX*2)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), DX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y0
 	VMOVUPS 32(CX)(DX*1), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y4
 	VMOVUPS 32(CX)(DX*1), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y6
 	VMOVUPS 32(CX)(DX*1), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y8
 	VMOVUPS 32(CX)(DX*1), Y9
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y10
 	VMOVUPS 32(CX)(DX*1), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term30:
-	MOVQ Term_A+0(CX), DX
+segment30:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled33
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep34
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -1182,15 +1182,15 @@ loop35:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop35
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled33
 
 otherAStep34:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow36
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop37:
@@ -1285,7 +1285,7 @@ loop37:
 	DECQ         R10
 	JNZ          loop37
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled33
 
@@ -1293,7 +1293,7 @@ otherARow36:
 unrolled33:
 	TESTQ R10, R10
 	JZ    added32
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop38:
@@ -1324,20 +1324,20 @@ loop38:
 	JNZ          loop38
 
 added32:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done31
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term30
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment30
 
 done31:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), AX
 	VMOVUPS Y0, (CX)(AX*1)
@@ -1361,72 +1361,72 @@ done31:
 	VZEROUPPER
 	RET
 
-otherStrips2:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips39
+otherVecBlocks2:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks39
 
-	// 6 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y10
 	VMOVUPS 32(CX), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term40:
-	MOVQ Term_A+0(CX), BX
+segment40:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled43
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep44
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -1530,15 +1530,15 @@ loop45:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop45
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled43
 
 otherAStep44:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow46
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop47:
@@ -1641,7 +1641,7 @@ loop47:
 	DECQ         R11
 	JNZ          loop47
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled43
 
@@ -1649,7 +1649,7 @@ otherARow46:
 unrolled43:
 	TESTQ R11, R11
 	JZ    added42
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop48:
@@ -1682,20 +1682,20 @@ loop48:
 	JNZ          loop48
 
 added42:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done41
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term40
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment40
 
 done41:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -1715,67 +1715,67 @@ done41:
 	VMOVUPS Y10, (CX)
 	VMOVUPS Y11, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term49:
-	MOVQ Term_A+0(CX), DX
+segment49:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled52
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep53
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -1871,15 +1871,15 @@ loop54:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop54
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled52
 
 otherAStep53:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow55
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop56:
@@ -1974,7 +1974,7 @@ loop56:
 	DECQ         R10
 	JNZ          loop56
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled52
 
@@ -1982,7 +1982,7 @@ otherARow55:
 unrolled52:
 	TESTQ R10, R10
 	JZ    added51
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop57:
@@ -2013,20 +2013,20 @@ loop57:
 	JNZ          loop57
 
 added51:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done50
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term49
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment49
 
 done50:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -2046,67 +2046,67 @@ done50:
 	VMOVUPS Y10, (CX)(BX*1)
 	VMOVUPS Y11, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y8
 	VMOVUPS 32(DX)(CX*2), Y9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y10
 	VMOVUPS 32(DX)(CX*2), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term58:
-	MOVQ Term_A+0(CX), DX
+segment58:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled61
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep62
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -2202,15 +2202,15 @@ loop63:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop63
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled61
 
 otherAStep62:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow64
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop65:
@@ -2305,7 +2305,7 @@ loop65:
 	DECQ         R10
 	JNZ          loop65
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled61
 
@@ -2313,7 +2313,7 @@ otherARow64:
 unrolled61:
 	TESTQ R10, R10
 	JZ    added60
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop66:
@@ -2344,20 +2344,20 @@ loop66:
 	JNZ          loop66
 
 added60:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done59
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term58
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment58
 
 done59:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*2)
 	VMOVUPS Y1, 32(CX)(AX*2)
@@ -2380,72 +2380,72 @@ done59:
 	VZEROUPPER
 	RET
 
-otherStrips39:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips67
+otherVecBlocks39:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks67
 
-	// 6 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y10
 	VMOVUPS 32(CX), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term68:
-	MOVQ Term_A+0(CX), BX
+segment68:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled71
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep72
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -2549,15 +2549,15 @@ loop73:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop73
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled71
 
 otherAStep72:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow74
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop75:
@@ -2660,7 +2660,7 @@ loop75:
 	DECQ         R11
 	JNZ          loop75
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled71
 
@@ -2668,7 +2668,7 @@ otherARow74:
 unrolled71:
 	TESTQ R11, R11
 	JZ    added70
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop76:
@@ -2701,20 +2701,20 @@ loop76:
 	JNZ          loop76
 
 added70:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done69
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term68
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment68
 
 done69:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -2734,67 +2734,67 @@ done69:
 	VMOVUPS Y10, (CX)
 	VMOVUPS Y11, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term77:
-	MOVQ Term_A+0(CX), DX
+segment77:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled80
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep81
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -2890,15 +2890,15 @@ loop82:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop82
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled80
 
 otherAStep81:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow83
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop84:
@@ -2993,7 +2993,7 @@ loop84:
 	DECQ         R10
 	JNZ          loop84
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled80
 
@@ -3001,7 +3001,7 @@ otherARow83:
 unrolled80:
 	TESTQ R10, R10
 	JZ    added79
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop85:
@@ -3032,20 +3032,20 @@ loop85:
 	JNZ          loop85
 
 added79:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done78
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term77
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment77
 
 done78:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*1)
 	VMOVUPS Y1, 32(CX)(AX*1)
@@ -3068,72 +3068,72 @@ done78:
 	VZEROUPPER
 	RET
 
-otherStrips67:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips86
+otherVecBlocks67:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks86
 
-	// 6 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y10
 	VMOVUPS 32(CX), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term87:
-	MOVQ Term_A+0(CX), BX
+segment87:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled90
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep91
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -3237,15 +3237,15 @@ loop92:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop92
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled90
 
 otherAStep91:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow93
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop94:
@@ -3348,7 +3348,7 @@ loop94:
 	DECQ         R11
 	JNZ          loop94
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled90
 
@@ -3356,7 +3356,7 @@ otherARow93:
 unrolled90:
 	TESTQ R11, R11
 	JZ    added89
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop95:
@@ -3389,20 +3389,20 @@ loop95:
 	JNZ          loop95
 
 added89:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done88
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term87
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment87
 
 done88:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -3425,70 +3425,70 @@ done88:
 	VZEROUPPER
 	RET
 
-otherStrips86:
+otherVecBlocks86:
 otherRows1:
-	CMPQ Product_Rows+0(AX), $0x05
+	CMPQ Matmul_Rows+0(AX), $0x05
 	JNE  otherRows96
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips97
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks97
 
-	// 5 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term98:
-	MOVQ Term_A+0(CX), BX
+segment98:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled101
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep102
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -3580,15 +3580,15 @@ loop103:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop103
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled101
 
 otherAStep102:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow104
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop105:
@@ -3679,7 +3679,7 @@ loop105:
 	DECQ         R11
 	JNZ          loop105
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled101
 
@@ -3687,7 +3687,7 @@ otherARow104:
 unrolled101:
 	TESTQ R11, R11
 	JZ    added100
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop106:
@@ -3717,20 +3717,20 @@ loop106:
 	JNZ          loop106
 
 added100:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done99
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term98
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment98
 
 done99:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -3747,62 +3747,62 @@ done99:
 	VMOVUPS Y8, (CX)
 	VMOVUPS Y9, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term107:
-	MOVQ Term_A+0(CX), DX
+segment107:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled110
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep111
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -3886,15 +3886,15 @@ loop112:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop112
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled110
 
 otherAStep111:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow113
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop114:
@@ -3977,7 +3977,7 @@ loop114:
 	DECQ         R10
 	JNZ          loop114
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled110
 
@@ -3985,7 +3985,7 @@ otherARow113:
 unrolled110:
 	TESTQ R10, R10
 	JZ    added109
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop115:
@@ -4013,20 +4013,20 @@ loop115:
 	JNZ          loop115
 
 added109:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done108
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term107
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment107
 
 done108:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -4043,62 +4043,62 @@ done108:
 	VMOVUPS Y8, (CX)(BX*1)
 	VMOVUPS Y9, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y8
 	VMOVUPS 32(DX)(CX*2), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term116:
-	MOVQ Term_A+0(CX), DX
+segment116:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled119
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep120
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -4182,15 +4182,15 @@ loop121:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop121
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled119
 
 otherAStep120:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow122
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop123:
@@ -4273,7 +4273,7 @@ loop123:
 	DECQ         R10
 	JNZ          loop123
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled119
 
@@ -4281,7 +4281,7 @@ otherARow122:
 unrolled119:
 	TESTQ R10, R10
 	JZ    added118
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop124:
@@ -4309,20 +4309,20 @@ loop124:
 	JNZ          loop124
 
 added118:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done117
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term116
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment116
 
 done117:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*2)
 	VMOVUPS Y1, 32(CX)(BX*2)
@@ -4339,64 +4339,64 @@ done117:
 	VMOVUPS Y8, (CX)(BX*2)
 	VMOVUPS Y9, 32(CX)(BX*2)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), DX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y0
 	VMOVUPS 32(CX)(DX*1), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y4
 	VMOVUPS 32(CX)(DX*1), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y6
 	VMOVUPS 32(CX)(DX*1), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y8
 	VMOVUPS 32(CX)(DX*1), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term125:
-	MOVQ Term_A+0(CX), DX
+segment125:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled128
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep129
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -4480,15 +4480,15 @@ loop130:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop130
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled128
 
 otherAStep129:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow131
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop132:
@@ -4571,7 +4571,7 @@ loop132:
 	DECQ         R10
 	JNZ          loop132
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled128
 
@@ -4579,7 +4579,7 @@ otherARow131:
 unrolled128:
 	TESTQ R10, R10
 	JZ    added127
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop133:
@@ -4607,20 +4607,20 @@ loop133:
 	JNZ          loop133
 
 added127:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done126
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term125
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment125
 
 done126:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), AX
 	VMOVUPS Y0, (CX)(AX*1)
@@ -4641,67 +4641,67 @@ done126:
 	VZEROUPPER
 	RET
 
-otherStrips97:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips134
+otherVecBlocks97:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks134
 
-	// 5 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term135:
-	MOVQ Term_A+0(CX), BX
+segment135:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled138
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep139
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -4793,15 +4793,15 @@ loop140:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop140
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled138
 
 otherAStep139:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow141
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop142:
@@ -4892,7 +4892,7 @@ loop142:
 	DECQ         R11
 	JNZ          loop142
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled138
 
@@ -4900,7 +4900,7 @@ otherARow141:
 unrolled138:
 	TESTQ R11, R11
 	JZ    added137
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop143:
@@ -4930,20 +4930,20 @@ loop143:
 	JNZ          loop143
 
 added137:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done136
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term135
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment135
 
 done136:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -4960,62 +4960,62 @@ done136:
 	VMOVUPS Y8, (CX)
 	VMOVUPS Y9, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term144:
-	MOVQ Term_A+0(CX), DX
+segment144:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled147
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep148
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -5099,15 +5099,15 @@ loop149:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop149
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled147
 
 otherAStep148:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow150
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop151:
@@ -5190,7 +5190,7 @@ loop151:
 	DECQ         R10
 	JNZ          loop151
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled147
 
@@ -5198,7 +5198,7 @@ otherARow150:
 unrolled147:
 	TESTQ R10, R10
 	JZ    added146
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop152:
@@ -5226,20 +5226,20 @@ loop152:
 	JNZ          loop152
 
 added146:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done145
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term144
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment144
 
 done145:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -5256,62 +5256,62 @@ done145:
 	VMOVUPS Y8, (CX)(BX*1)
 	VMOVUPS Y9, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y8
 	VMOVUPS 32(DX)(CX*2), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term153:
-	MOVQ Term_A+0(CX), DX
+segment153:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled156
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep157
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -5395,15 +5395,15 @@ loop158:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop158
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled156
 
 otherAStep157:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow159
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop160:
@@ -5486,7 +5486,7 @@ loop160:
 	DECQ         R10
 	JNZ          loop160
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled156
 
@@ -5494,7 +5494,7 @@ otherARow159:
 unrolled156:
 	TESTQ R10, R10
 	JZ    added155
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop161:
@@ -5522,20 +5522,20 @@ loop161:
 	JNZ          loop161
 
 added155:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done154
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term153
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment153
 
 done154:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*2)
 	VMOVUPS Y1, 32(CX)(AX*2)
@@ -5555,67 +5555,67 @@ done154:
 	VZEROUPPER
 	RET
 
-otherStrips134:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips162
+otherVecBlocks134:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks162
 
-	// 5 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term163:
-	MOVQ Term_A+0(CX), BX
+segment163:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled166
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep167
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -5707,15 +5707,15 @@ loop168:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop168
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled166
 
 otherAStep167:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow169
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop170:
@@ -5806,7 +5806,7 @@ loop170:
 	DECQ         R11
 	JNZ          loop170
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled166
 
@@ -5814,7 +5814,7 @@ otherARow169:
 unrolled166:
 	TESTQ R11, R11
 	JZ    added165
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop171:
@@ -5844,20 +5844,20 @@ loop171:
 	JNZ          loop171
 
 added165:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done164
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term163
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment163
 
 done164:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -5874,62 +5874,62 @@ done164:
 	VMOVUPS Y8, (CX)
 	VMOVUPS Y9, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y8
 	VMOVUPS 32(DX)(CX*1), Y9
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term172:
-	MOVQ Term_A+0(CX), DX
+segment172:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled175
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep176
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -6013,15 +6013,15 @@ loop177:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop177
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled175
 
 otherAStep176:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow178
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop179:
@@ -6104,7 +6104,7 @@ loop179:
 	DECQ         R10
 	JNZ          loop179
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled175
 
@@ -6112,7 +6112,7 @@ otherARow178:
 unrolled175:
 	TESTQ R10, R10
 	JZ    added174
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop180:
@@ -6140,20 +6140,20 @@ loop180:
 	JNZ          loop180
 
 added174:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done173
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term172
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment172
 
 done173:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*1)
 	VMOVUPS Y1, 32(CX)(AX*1)
@@ -6173,67 +6173,67 @@ done173:
 	VZEROUPPER
 	RET
 
-otherStrips162:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips181
+otherVecBlocks162:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks181
 
-	// 5 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y8
 	VMOVUPS 32(CX), Y9
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term182:
-	MOVQ Term_A+0(CX), BX
+segment182:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled185
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep186
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -6325,15 +6325,15 @@ loop187:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop187
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled185
 
 otherAStep186:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow188
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop189:
@@ -6424,7 +6424,7 @@ loop189:
 	DECQ         R11
 	JNZ          loop189
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled185
 
@@ -6432,7 +6432,7 @@ otherARow188:
 unrolled185:
 	TESTQ R11, R11
 	JZ    added184
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop190:
@@ -6462,20 +6462,20 @@ loop190:
 	JNZ          loop190
 
 added184:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done183
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term182
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment182
 
 done183:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -6495,65 +6495,65 @@ done183:
 	VZEROUPPER
 	RET
 
-otherStrips181:
+otherVecBlocks181:
 otherRows96:
-	CMPQ Product_Rows+0(AX), $0x04
+	CMPQ Matmul_Rows+0(AX), $0x04
 	JNE  otherRows191
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips192
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks192
 
-	// 4 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term193:
-	MOVQ Term_A+0(CX), BX
+segment193:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled196
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep197
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -6633,15 +6633,15 @@ loop198:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop198
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled196
 
 otherAStep197:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow199
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop200:
@@ -6720,7 +6720,7 @@ loop200:
 	DECQ         R11
 	JNZ          loop200
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled196
 
@@ -6728,7 +6728,7 @@ otherARow199:
 unrolled196:
 	TESTQ R11, R11
 	JZ    added195
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop201:
@@ -6755,20 +6755,20 @@ loop201:
 	JNZ          loop201
 
 added195:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done194
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term193
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment193
 
 done194:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -6782,57 +6782,57 @@ done194:
 	VMOVUPS Y6, (CX)
 	VMOVUPS Y7, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term202:
-	MOVQ Term_A+0(CX), DX
+segment202:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled205
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep206
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -6904,15 +6904,15 @@ loop207:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop207
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled205
 
 otherAStep206:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow208
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop209:
@@ -6983,7 +6983,7 @@ loop209:
 	DECQ         R10
 	JNZ          loop209
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled205
 
@@ -6991,7 +6991,7 @@ otherARow208:
 unrolled205:
 	TESTQ R10, R10
 	JZ    added204
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop210:
@@ -7016,20 +7016,20 @@ loop210:
 	JNZ          loop210
 
 added204:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done203
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term202
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment202
 
 done203:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -7043,57 +7043,57 @@ done203:
 	VMOVUPS Y6, (CX)(BX*1)
 	VMOVUPS Y7, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term211:
-	MOVQ Term_A+0(CX), DX
+segment211:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled214
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep215
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -7165,15 +7165,15 @@ loop216:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop216
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled214
 
 otherAStep215:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow217
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop218:
@@ -7244,7 +7244,7 @@ loop218:
 	DECQ         R10
 	JNZ          loop218
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled214
 
@@ -7252,7 +7252,7 @@ otherARow217:
 unrolled214:
 	TESTQ R10, R10
 	JZ    added213
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop219:
@@ -7277,20 +7277,20 @@ loop219:
 	JNZ          loop219
 
 added213:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done212
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term211
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment211
 
 done212:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*2)
 	VMOVUPS Y1, 32(CX)(BX*2)
@@ -7304,59 +7304,59 @@ done212:
 	VMOVUPS Y6, (CX)(BX*2)
 	VMOVUPS Y7, 32(CX)(BX*2)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), DX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y0
 	VMOVUPS 32(CX)(DX*1), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y4
 	VMOVUPS 32(CX)(DX*1), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y6
 	VMOVUPS 32(CX)(DX*1), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term220:
-	MOVQ Term_A+0(CX), DX
+segment220:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled223
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep224
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -7428,15 +7428,15 @@ loop225:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop225
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled223
 
 otherAStep224:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow226
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop227:
@@ -7507,7 +7507,7 @@ loop227:
 	DECQ         R10
 	JNZ          loop227
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled223
 
@@ -7515,7 +7515,7 @@ otherARow226:
 unrolled223:
 	TESTQ R10, R10
 	JZ    added222
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop228:
@@ -7540,20 +7540,20 @@ loop228:
 	JNZ          loop228
 
 added222:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done221
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term220
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment220
 
 done221:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), AX
 	VMOVUPS Y0, (CX)(AX*1)
@@ -7571,62 +7571,62 @@ done221:
 	VZEROUPPER
 	RET
 
-otherStrips192:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips229
+otherVecBlocks192:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks229
 
-	// 4 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term230:
-	MOVQ Term_A+0(CX), BX
+segment230:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled233
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep234
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -7706,15 +7706,15 @@ loop235:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop235
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled233
 
 otherAStep234:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow236
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop237:
@@ -7793,7 +7793,7 @@ loop237:
 	DECQ         R11
 	JNZ          loop237
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled233
 
@@ -7801,7 +7801,7 @@ otherARow236:
 unrolled233:
 	TESTQ R11, R11
 	JZ    added232
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop238:
@@ -7828,20 +7828,20 @@ loop238:
 	JNZ          loop238
 
 added232:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done231
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term230
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment230
 
 done231:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -7855,57 +7855,57 @@ done231:
 	VMOVUPS Y6, (CX)
 	VMOVUPS Y7, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term239:
-	MOVQ Term_A+0(CX), DX
+segment239:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled242
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep243
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -7977,15 +7977,15 @@ loop244:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop244
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled242
 
 otherAStep243:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow245
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop246:
@@ -8056,7 +8056,7 @@ loop246:
 	DECQ         R10
 	JNZ          loop246
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled242
 
@@ -8064,7 +8064,7 @@ otherARow245:
 unrolled242:
 	TESTQ R10, R10
 	JZ    added241
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop247:
@@ -8089,20 +8089,20 @@ loop247:
 	JNZ          loop247
 
 added241:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done240
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term239
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment239
 
 done240:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)(BX*1)
 	VMOVUPS Y1, 32(CX)(BX*1)
@@ -8116,57 +8116,57 @@ done240:
 	VMOVUPS Y6, (CX)(BX*1)
 	VMOVUPS Y7, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y6
 	VMOVUPS 32(DX)(CX*2), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term248:
-	MOVQ Term_A+0(CX), DX
+segment248:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled251
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep252
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*2), R12
 	ADDQ R12, R11
@@ -8238,15 +8238,15 @@ loop253:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop253
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled251
 
 otherAStep252:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow254
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop255:
@@ -8317,7 +8317,7 @@ loop255:
 	DECQ         R10
 	JNZ          loop255
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled251
 
@@ -8325,7 +8325,7 @@ otherARow254:
 unrolled251:
 	TESTQ R10, R10
 	JZ    added250
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop256:
@@ -8350,20 +8350,20 @@ loop256:
 	JNZ          loop256
 
 added250:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done249
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term248
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment248
 
 done249:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*2)
 	VMOVUPS Y1, 32(CX)(AX*2)
@@ -8380,62 +8380,62 @@ done249:
 	VZEROUPPER
 	RET
 
-otherStrips229:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips257
+otherVecBlocks229:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks257
 
-	// 4 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term258:
-	MOVQ Term_A+0(CX), BX
+segment258:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled261
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep262
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -8515,15 +8515,15 @@ loop263:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop263
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled261
 
 otherAStep262:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow264
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop265:
@@ -8602,7 +8602,7 @@ loop265:
 	DECQ         R11
 	JNZ          loop265
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled261
 
@@ -8610,7 +8610,7 @@ otherARow264:
 unrolled261:
 	TESTQ R11, R11
 	JZ    added260
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop266:
@@ -8637,20 +8637,20 @@ loop266:
 	JNZ          loop266
 
 added260:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done259
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term258
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment258
 
 done259:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -8664,57 +8664,57 @@ done259:
 	VMOVUPS Y6, (CX)
 	VMOVUPS Y7, 32(CX)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y0
 	VMOVUPS 32(DX)(CX*1), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y4
 	VMOVUPS 32(DX)(CX*1), Y5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term267:
-	MOVQ Term_A+0(CX), DX
+segment267:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
 	LEAQ (DX)(BX*2), SI
 	ADDQ BX, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R10
 	CMPQ R10, $0x04
 	JL   unrolled270
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep271
 	SHRQ $0x02, R10
-	MOVQ Term_BAhead+0(CX), R11
+	MOVQ Segment_BAhead+0(CX), R11
 	SHLQ $0x02, R11
 	LEAQ (DI)(R8*1), R12
 	ADDQ R12, R11
@@ -8786,15 +8786,15 @@ loop272:
 	ADDQ         $0x10, SI
 	DECQ         R10
 	JNZ          loop272
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled270
 
 otherAStep271:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow273
 	SHRQ $0x02, R10
-	MOVQ Term_AStep+0(CX), SI
+	MOVQ Segment_AStep+0(CX), SI
 	SHLQ $0x02, SI
 
 loop274:
@@ -8865,7 +8865,7 @@ loop274:
 	DECQ         R10
 	JNZ          loop274
 	LEAQ         12(DX), SI
-	MOVQ         Term_Depth+0(CX), R10
+	MOVQ         Segment_Depth+0(CX), R10
 	ANDQ         $0x03, R10
 	JMP          unrolled270
 
@@ -8873,7 +8873,7 @@ otherARow273:
 unrolled270:
 	TESTQ R10, R10
 	JZ    added269
-	MOVQ  Term_AStep+0(CX), R11
+	MOVQ  Segment_AStep+0(CX), R11
 	SHLQ  $0x02, R11
 
 loop275:
@@ -8898,20 +8898,20 @@ loop275:
 	JNZ          loop275
 
 added269:
-	LEAQ Product_Terms+0(AX), DX
+	LEAQ Matmul_Segments+0(AX), DX
 	CMPQ CX, DX
 	JNE  done268
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term267
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment267
 
 done268:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*1)
 	VMOVUPS Y1, 32(CX)(AX*1)
@@ -8928,62 +8928,62 @@ done268:
 	VZEROUPPER
 	RET
 
-otherStrips257:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips276
+otherVecBlocks257:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks276
 
-	// 4 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y6
 	VMOVUPS 32(CX), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term277:
-	MOVQ Term_A+0(CX), BX
+segment277:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R11
 	CMPQ R11, $0x04
 	JL   unrolled280
-	CMPQ Term_AStep+0(CX), $0x01
+	CMPQ Segment_AStep+0(CX), $0x01
 	JNE  otherAStep281
 	SHRQ $0x02, R11
-	MOVQ Term_BAhead+0(CX), R12
+	MOVQ Segment_BAhead+0(CX), R12
 	SHLQ $0x02, R12
 	LEAQ (R8), R13
 	ADDQ R13, R12
@@ -9063,15 +9063,15 @@ loop282:
 	ADDQ         $0x10, DI
 	DECQ         R11
 	JNZ          loop282
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled280
 
 otherAStep281:
-	CMPQ Term_ARow+0(CX), $0x01
+	CMPQ Segment_ARow+0(CX), $0x01
 	JNE  otherARow283
 	SHRQ $0x02, R11
-	MOVQ Term_AStep+0(CX), DI
+	MOVQ Segment_AStep+0(CX), DI
 	SHLQ $0x02, DI
 
 loop284:
@@ -9150,7 +9150,7 @@ loop284:
 	DECQ         R11
 	JNZ          loop284
 	LEAQ         12(BX), DI
-	MOVQ         Term_Depth+0(CX), R11
+	MOVQ         Segment_Depth+0(CX), R11
 	ANDQ         $0x03, R11
 	JMP          unrolled280
 
@@ -9158,7 +9158,7 @@ otherARow283:
 unrolled280:
 	TESTQ R11, R11
 	JZ    added279
-	MOVQ  Term_AStep+0(CX), R12
+	MOVQ  Segment_AStep+0(CX), R12
 	SHLQ  $0x02, R12
 
 loop285:
@@ -9185,20 +9185,20 @@ loop285:
 	JNZ          loop285
 
 added279:
-	LEAQ Product_Terms+0(AX), BX
+	LEAQ Matmul_Segments+0(AX), BX
 	CMPQ CX, BX
 	JNE  done278
-	LEAQ Term__size+0(CX), CX
-	CMPQ Term_Depth+0(CX), $0x00
-	JNE  term277
+	LEAQ Segment__size+0(CX), CX
+	CMPQ Segment_Depth+0(CX), $0x00
+	JNE  segment277
 
 done278:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9215,59 +9215,59 @@ done278:
 	VZEROUPPER
 	RET
 
-otherStrips276:
+otherVecBlocks276:
 otherRows191:
-	CMPQ Product_Rows+0(AX), $0x03
+	CMPQ Matmul_Rows+0(AX), $0x03
 	JNE  otherRows286
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips287
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks287
 
-	// 3 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term288:
-	MOVQ Term_A+0(CX), BX
+segment288:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop290:
@@ -9296,20 +9296,20 @@ loop290:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop290
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done289
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term288
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment288
 
 done289:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9326,53 +9326,53 @@ done289:
 	VMOVUPS Y10, (CX)(BX*1)
 	VMOVUPS Y11, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
 	VMOVUPS (DX)(BX*1), Y2
 	VMOVUPS 32(DX)(BX*1), Y3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
 	VMOVUPS (DX)(BX*1), Y6
 	VMOVUPS 32(DX)(BX*1), Y7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y8
 	VMOVUPS 32(DX)(CX*2), Y9
 	VMOVUPS (DX)(BX*1), Y10
 	VMOVUPS 32(DX)(BX*1), Y11
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term291:
-	MOVQ Term_A+0(CX), DX
+segment291:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop293:
@@ -9399,20 +9399,20 @@ loop293:
 	ADDQ         R11, DX
 	DECQ         R10
 	JNZ          loop293
-	LEAQ         Product_Terms+0(AX), DX
+	LEAQ         Matmul_Segments+0(AX), DX
 	CMPQ         CX, DX
 	JNE          done292
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term291
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment291
 
 done292:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Y0, (CX)(AX*2)
@@ -9433,56 +9433,56 @@ done292:
 	VZEROUPPER
 	RET
 
-otherStrips287:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips294
+otherVecBlocks287:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks294
 
-	// 3 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term295:
-	MOVQ Term_A+0(CX), BX
+segment295:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop297:
@@ -9511,20 +9511,20 @@ loop297:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop297
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done296
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term295
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment295
 
 done296:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9541,45 +9541,45 @@ done296:
 	VMOVUPS Y10, (CX)(BX*1)
 	VMOVUPS Y11, 32(CX)(BX*1)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y0
 	VMOVUPS 32(DX)(CX*2), Y1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y2
 	VMOVUPS 32(DX)(CX*2), Y3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term298:
-	MOVQ Term_A+0(CX), DX
+segment298:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R9
+	MOVQ Segment_AStep+0(CX), R10
 	SHLQ $0x02, R10
 
 loop300:
@@ -9598,20 +9598,20 @@ loop300:
 	ADDQ         R10, DX
 	DECQ         R9
 	JNZ          loop300
-	LEAQ         Product_Terms+0(AX), DX
+	LEAQ         Matmul_Segments+0(AX), DX
 	CMPQ         CX, DX
 	JNE          done299
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term298
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment298
 
 done299:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)(AX*2)
 	VMOVUPS Y1, 32(CX)(AX*2)
@@ -9625,56 +9625,56 @@ done299:
 	VZEROUPPER
 	RET
 
-otherStrips294:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips301
+otherVecBlocks294:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks301
 
-	// 3 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS (DX)(CX*1), Y10
 	VMOVUPS 32(DX)(CX*1), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term302:
-	MOVQ Term_A+0(CX), BX
+segment302:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop304:
@@ -9703,20 +9703,20 @@ loop304:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop304
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done303
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term302
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment302
 
 done303:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9736,50 +9736,50 @@ done303:
 	VZEROUPPER
 	RET
 
-otherStrips301:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips305
+otherVecBlocks301:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks305
 
-	// 3 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y4
 	VMOVUPS 32(CX), Y5
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term306:
-	MOVQ Term_A+0(CX), BX
+segment306:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop308:
@@ -9800,20 +9800,20 @@ loop308:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop308
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done307
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term306
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment306
 
 done307:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9827,17 +9827,17 @@ done307:
 	VZEROUPPER
 	RET
 
-otherStrips305:
+otherVecBlocks305:
 otherRows286:
-	CMPQ Product_Rows+0(AX), $0x02
+	CMPQ Matmul_Rows+0(AX), $0x02
 	JNE  otherRows309
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips310
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks310
 
-	// 2 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
@@ -9846,7 +9846,7 @@ otherRows286:
 	VMOVUPS 32(DX)(CX*1), Y3
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y6
@@ -9855,28 +9855,28 @@ otherRows286:
 	VMOVUPS 32(DX)(CX*1), Y9
 	VMOVUPS (DX)(CX*2), Y10
 	VMOVUPS 32(DX)(CX*2), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term311:
-	MOVQ Term_A+0(CX), BX
+segment311:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop313:
@@ -9906,20 +9906,20 @@ loop313:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop313
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done312
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term311
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment311
 
 done312:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), BX
+	MOVQ    Matmul_OutVecBlock+0(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -9935,42 +9935,42 @@ done312:
 	VMOVUPS Y10, (CX)(BX*2)
 	VMOVUPS Y11, 32(CX)(BX*2)
 	ADDQ    DX, CX
-	MOVQ    Product_OutStrip+0(AX), CX
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), DX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y0
 	VMOVUPS 32(CX)(DX*1), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
-	MOVQ    Product_Ahead+0(AX), CX
+	MOVQ    Matmul_Ahead+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term314:
-	MOVQ Term_A+0(CX), DX
+segment314:
+	MOVQ Segment_A+0(CX), DX
 	SHLQ $0x02, DX
 	ADDQ mem_base+0(FP), DX
-	MOVQ Term_ARow+0(CX), BX
+	MOVQ Segment_ARow+0(CX), BX
 	SHLQ $0x02, BX
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R9
+	MOVQ Segment_AStep+0(CX), R10
 	SHLQ $0x02, R10
 
 loop316:
@@ -9986,20 +9986,20 @@ loop316:
 	ADDQ         R10, DX
 	DECQ         R9
 	JNZ          loop316
-	LEAQ         Product_Terms+0(AX), DX
+	LEAQ         Matmul_Segments+0(AX), DX
 	CMPQ         CX, DX
 	JNE          done315
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term314
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment314
 
 done315:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), AX
 	VMOVUPS Y0, (CX)(AX*1)
@@ -10011,14 +10011,14 @@ done315:
 	VZEROUPPER
 	RET
 
-otherStrips310:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips317
+otherVecBlocks310:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks317
 
-	// 2 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
@@ -10027,7 +10027,7 @@ otherStrips310:
 	VMOVUPS 32(DX)(CX*1), Y3
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y6
@@ -10036,28 +10036,28 @@ otherStrips310:
 	VMOVUPS 32(DX)(CX*1), Y9
 	VMOVUPS (DX)(CX*2), Y10
 	VMOVUPS 32(DX)(CX*2), Y11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term318:
-	MOVQ Term_A+0(CX), BX
+segment318:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop320:
@@ -10087,20 +10087,20 @@ loop320:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop320
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done319
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term318
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment318
 
 done319:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10119,49 +10119,49 @@ done319:
 	VZEROUPPER
 	RET
 
-otherStrips317:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips321
+otherVecBlocks317:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks321
 
-	// 2 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMOVUPS (DX)(CX*1), Y6
 	VMOVUPS 32(DX)(CX*1), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term322:
-	MOVQ Term_A+0(CX), BX
+segment322:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop324:
@@ -10185,20 +10185,20 @@ loop324:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop324
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done323
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term322
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment322
 
 done323:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10213,45 +10213,45 @@ done323:
 	VZEROUPPER
 	RET
 
-otherStrips321:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips325
+otherVecBlocks321:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks325
 
-	// 2 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y2
 	VMOVUPS 32(CX), Y3
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term326:
-	MOVQ Term_A+0(CX), BX
+segment326:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop328:
@@ -10269,20 +10269,20 @@ loop328:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop328
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done327
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term326
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment326
 
 done327:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10293,18 +10293,18 @@ done327:
 	VZEROUPPER
 	RET
 
-otherStrips325:
+otherVecBlocks325:
 otherRows309:
-	CMPQ Product_Rows+0(AX), $0x01
+	CMPQ Matmul_Rows+0(AX), $0x01
 	JNE  otherRows329
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips330
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks330
 
-	// 1 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
@@ -10315,29 +10315,29 @@ otherRows309:
 	VMOVUPS 32(DX)(CX*2), Y5
 	VMOVUPS (DX)(BX*1), Y6
 	VMOVUPS 32(DX)(BX*1), Y7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term331:
-	MOVQ Term_A+0(CX), BX
+segment331:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop333:
@@ -10364,20 +10364,20 @@ loop333:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop333
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done332
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term331
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment331
 
 done332:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Y0, (CX)
@@ -10392,14 +10392,14 @@ done332:
 	VZEROUPPER
 	RET
 
-otherStrips330:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips334
+otherVecBlocks330:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks334
 
-	// 1 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
@@ -10408,28 +10408,28 @@ otherStrips330:
 	VMOVUPS 32(DX)(CX*1), Y3
 	VMOVUPS (DX)(CX*2), Y4
 	VMOVUPS 32(DX)(CX*2), Y5
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term335:
-	MOVQ Term_A+0(CX), BX
+segment335:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop337:
@@ -10452,20 +10452,20 @@ loop337:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop337
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done336
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term335
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment335
 
 done336:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10477,42 +10477,42 @@ done336:
 	VZEROUPPER
 	RET
 
-otherStrips334:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips338
+otherVecBlocks334:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks338
 
-	// 1 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS (DX)(CX*1), Y2
 	VMOVUPS 32(DX)(CX*1), Y3
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term339:
-	MOVQ Term_A+0(CX), BX
+segment339:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop341:
@@ -10531,20 +10531,20 @@ loop341:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop341
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done340
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term339
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment339
 
 done340:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10554,40 +10554,40 @@ done340:
 	VZEROUPPER
 	RET
 
-otherStrips338:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips342
+otherVecBlocks338:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks342
 
-	// 1 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term343:
-	MOVQ Term_A+0(CX), BX
+segment343:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), DI
+	MOVQ Segment_BStep+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Product_AheadStep+0(AX), R8
+	MOVQ Matmul_AheadStep+0(AX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_Depth+0(CX), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R9
+	MOVQ Segment_AStep+0(CX), R10
 	SHLQ $0x02, R10
 
 loop345:
@@ -10602,20 +10602,20 @@ loop345:
 	ADDQ         R10, BX
 	DECQ         R9
 	JNZ          loop345
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done344
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term343
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment343
 
 done344:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
@@ -10623,7 +10623,7 @@ done344:
 	VZEROUPPER
 	RET
 
-otherStrips342:
+otherVecBlocks342:
 otherRows329:
 	VZEROUPPER
 	RET
@@ -10642,7 +10642,7 @@ TEXT ·lstmForwardAVX2(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
 	XORQ   R9, R9
-	IMUL3Q $0x02, Cell_Strips+0(AX), R10
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R10
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -10773,7 +10773,7 @@ loop2:
 	SHLQ         $0x02, R8
 	ADDQ         mem_base+0(FP), R8
 	XORQ         R9, R9
-	IMUL3Q       $0x02, Cell_Strips+0(AX), R10
+	IMUL3Q       $0x02, Cell_VecBlocks+0(AX), R10
 
 loop3:
 	MOVQ Cell_Gates+0(AX), CX
@@ -10840,17 +10840,17 @@ TEXT ·lstmBackwardAVX2(SB), NOSPLIT, $0-32
 	MOVQ   Cell_Aux+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
-	MOVQ   Cell_Above+0(AX), R9
+	MOVQ   Cell_DOut+0(AX), R9
 	SHLQ   $0x02, R9
 	ADDQ   mem_base+0(FP), R9
-	MOVQ   Cell_Sum+0(AX), R10
+	MOVQ   Cell_DNext+0(AX), R10
 	SHLQ   $0x02, R10
 	ADDQ   mem_base+0(FP), R10
-	MOVQ   Cell_Pending+0(AX), R11
+	MOVQ   Cell_DCell+0(AX), R11
 	SHLQ   $0x02, R11
 	ADDQ   mem_base+0(FP), R11
 	XORQ   R12, R12
-	IMUL3Q $0x02, Cell_Strips+0(AX), R13
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R13
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -10920,7 +10920,7 @@ TEXT ·gruGatesForwardAVX2(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
 	XORQ   R8, R8
-	IMUL3Q $0x02, Cell_Strips+0(AX), R9
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R9
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11003,14 +11003,14 @@ TEXT ·gruGatesBackwardAVX2(SB), NOSPLIT, $0-32
 	MOVQ   Cell_H+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
-	MOVQ   Cell_Sum+0(AX), DI
+	MOVQ   Cell_DNext+0(AX), DI
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
-	MOVQ   Cell_Pending+0(AX), R8
+	MOVQ   Cell_DCell+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
 	XORQ   R9, R9
-	IMUL3Q $0x02, Cell_Strips+0(AX), R10
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R10
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11056,7 +11056,7 @@ TEXT ·gruCandidateForwardAVX2(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
 	XORQ   R8, R8
-	IMUL3Q $0x02, Cell_Strips+0(AX), R9
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R9
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11121,17 +11121,17 @@ TEXT ·gruCandidateBackwardAVX2(SB), NOSPLIT, $0-32
 	MOVQ   Cell_H+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
-	MOVQ   Cell_Above+0(AX), DI
+	MOVQ   Cell_DOut+0(AX), DI
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
-	MOVQ   Cell_Sum+0(AX), R8
+	MOVQ   Cell_DNext+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
-	MOVQ   Cell_Pending+0(AX), R9
+	MOVQ   Cell_DCell+0(AX), R9
 	SHLQ   $0x02, R9
 	ADDQ   mem_base+0(FP), R9
 	XORQ   R10, R10
-	IMUL3Q $0x02, Cell_Strips+0(AX), R11
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R11
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11182,7 +11182,7 @@ TEXT ·rnnForwardAVX2(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, BX
 	ADDQ   mem_base+0(FP), BX
 	XORQ   SI, SI
-	IMUL3Q $0x02, Cell_Strips+0(AX), DI
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), DI
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11241,14 +11241,14 @@ TEXT ·rnnBackwardAVX2(SB), NOSPLIT, $0-32
 	MOVQ   args+24(FP), AX
 	MOVQ   Cell_GateStride+0(AX), CX
 	SHLQ   $0x02, CX
-	MOVQ   Cell_Above+0(AX), BX
+	MOVQ   Cell_DOut+0(AX), BX
 	SHLQ   $0x02, BX
 	ADDQ   mem_base+0(FP), BX
-	MOVQ   Cell_Sum+0(AX), SI
+	MOVQ   Cell_DNext+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
 	XORQ   DI, DI
-	IMUL3Q $0x02, Cell_Strips+0(AX), R8
+	IMUL3Q $0x02, Cell_VecBlocks+0(AX), R8
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -11290,7 +11290,7 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-32
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (CX), Y0
 	XORQ    BX, BX
-	IMUL3Q  $0x02, Softmax_Strips+0(AX), SI
+	IMUL3Q  $0x02, Softmax_VecBlocks+0(AX), SI
 
 loop1:
 	VMAXPS       (CX)(BX*1), Y0, Y0
@@ -11306,7 +11306,7 @@ loop1:
 	VMOVSS       X0, Softmax_Max+0(AX)
 	VBROADCASTSS constants<>+52(SB), Y1
 	XORQ         BX, BX
-	IMUL3Q       $0x02, Softmax_Strips+0(AX), SI
+	IMUL3Q       $0x02, Softmax_VecBlocks+0(AX), SI
 
 loop2:
 	VMOVUPS      (CX)(BX*1), Y2
@@ -11348,7 +11348,7 @@ loop2:
 	VBROADCASTSS Softmax_Scale+0(AX), Y1
 	VDIVPS       Y0, Y1, Y0
 	XORQ         CX, CX
-	IMUL3Q       $0x02, Softmax_Strips+0(AX), AX
+	IMUL3Q       $0x02, Softmax_VecBlocks+0(AX), AX
 
 loop3:
 	VMULPS  (DX)(CX*1), Y0, Y1
@@ -11377,7 +11377,7 @@ TEXT ·dropoutAVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSS Dropout_Threshold+0(AX), Y4
 	VBROADCASTSS Dropout_Scale+0(AX), Y5
 	XORQ         BX, BX
-	IMUL3Q       $0x02, Dropout_Strips+0(AX), AX
+	IMUL3Q       $0x02, Dropout_VecBlocks+0(AX), AX
 
 loop1:
 	VPSRLD  $0x10, Y0, Y6
@@ -11421,7 +11421,7 @@ loop1:
 	IMULQ   BX, R8
 	ADDQ    DX, R8
 	XORQ    R9, R9
-	IMUL3Q  $0x02, Scatter_Strips+0(AX), R10
+	IMUL3Q  $0x02, Scatter_VecBlocks+0(AX), R10
 
 loop2:
 	VMOVUPS (CX)(R9*1), Y0
@@ -11455,13 +11455,13 @@ TEXT ·rmspropAVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSS RMSprop_Clip+0(AX), Y1
 	VBROADCASTSS constants<>+52(SB), Y2
 	VSUBPS       Y1, Y2, Y2
-	VBROADCASTSS RMSprop_Rate+0(AX), Y3
+	VBROADCASTSS RMSprop_LearningRate+0(AX), Y3
 	VBROADCASTSS RMSprop_Decay+0(AX), Y4
 	VBROADCASTSS constants<>+48(SB), Y5
 	VSUBPS       Y4, Y5, Y5
 	VBROADCASTSS constants<>+100(SB), Y6
 	XORQ         SI, SI
-	IMUL3Q       $0x02, RMSprop_Strips+0(AX), AX
+	IMUL3Q       $0x02, RMSprop_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS       (BX)(SI*1), Y0, Y7
@@ -11510,7 +11510,7 @@ TEXT ·adamWAVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSS constants<>+104(SB), Y6
 	VBROADCASTSS constants<>+108(SB), Y7
 	XORQ         DI, DI
-	IMUL3Q       $0x02, AdamW_Strips+0(AX), R8
+	IMUL3Q       $0x02, AdamW_VecBlocks+0(AX), R8
 
 loop1:
 	VMULPS       (SI)(DI*1), Y0, Y8
@@ -11530,7 +11530,7 @@ loop1:
 	VDIVPS       Y8, Y10, Y8
 	VBROADCASTSS AdamW_Keep+0(AX), Y9
 	VMULPS       (CX)(DI*1), Y9, Y9
-	VBROADCASTSS AdamW_Rate+0(AX), Y10
+	VBROADCASTSS AdamW_LearningRate+0(AX), Y10
 	VFNMADD231PS Y8, Y10, Y9
 	VMOVUPS      Y9, (CX)(DI*1)
 	ADDQ         $0x20, DI
@@ -11558,7 +11558,7 @@ TEXT ·momentumAVX2(SB), NOSPLIT, $0-32
 	VSUBPS       Y1, Y2, Y2
 	VBROADCASTSS constants<>+104(SB), Y3
 	XORQ         SI, SI
-	IMUL3Q       $0x02, Momentum_Strips+0(AX), AX
+	IMUL3Q       $0x02, Momentum_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS  (BX)(SI*1), Y0, Y4
@@ -11589,7 +11589,7 @@ TEXT ·combineAVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSS Combine_DstScale+0(AX), Y0
 	VBROADCASTSS Combine_SrcScale+0(AX), Y1
 	XORQ         BX, BX
-	IMUL3Q       $0x02, Combine_Strips+0(AX), AX
+	IMUL3Q       $0x02, Combine_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS  (CX)(BX*1), Y0, Y2

@@ -7,7 +7,7 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 var avx512 = func() Set {
 	s := Set{}
 	s.Name, s.Precision = "avx512", engine.FP32
-	s.Product = productAVX512
+	s.Matmul = matmulAVX512
 	s.Forward[engine.LSTM] = lstmForwardAVX512
 	s.Backward[engine.LSTM] = lstmBackwardAVX512
 	s.Forward[engine.GRUGates] = gruGatesForwardAVX512
@@ -26,10 +26,10 @@ var avx512 = func() Set {
 	return s
 }()
 
-// productAVX512 equals product.
+// matmulAVX512 equals matmul.
 //
 //go:noescape
-func productAVX512(mem []float32, args *Product)
+func matmulAVX512(mem []float32, args *Matmul)
 
 // lstmForwardAVX512 equals lstmForward.
 //

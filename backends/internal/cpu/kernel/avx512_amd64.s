@@ -3,86 +3,86 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func productAVX512(mem []float32, args *byte)
+// func matmulAVX512(mem []float32, args *byte)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·productAVX512(SB), NOSPLIT, $0-32
+TEXT ·matmulAVX512(SB), NOSPLIT, $0-32
 	MOVQ args+24(FP), AX
-	CMPQ Product_Rows+0(AX), $0x06
+	CMPQ Matmul_Rows+0(AX), $0x06
 	JNE  otherRows1
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips2
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks2
 
-	// 6 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
 	VMOVUPS (DX)(CX*2), Z6
 	VMOVUPS (DX)(BX*1), Z7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
 	VMOVUPS (DX)(CX*2), Z10
 	VMOVUPS (DX)(BX*1), Z11
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z12
 	VMOVUPS (DX)(CX*1), Z13
 	VMOVUPS (DX)(CX*2), Z14
 	VMOVUPS (DX)(BX*1), Z15
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z16
 	VMOVUPS (DX)(CX*1), Z17
 	VMOVUPS (DX)(CX*2), Z18
 	VMOVUPS (DX)(BX*1), Z19
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z20
 	VMOVUPS (DX)(CX*1), Z21
 	VMOVUPS (DX)(CX*2), Z22
 	VMOVUPS (DX)(BX*1), Z23
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term3:
-	MOVQ Term_A+0(CX), BX
+segment3:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Segment_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
+	MOVQ Matmul_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
-	MOVQ Term_AStep+0(CX), R14
+	MOVQ Segment_Depth+0(CX), R13
+	MOVQ Segment_AStep+0(CX), R14
 	SHLQ $0x02, R14
 
 loop5:
@@ -127,20 +127,20 @@ loop5:
 	ADDQ         R14, DI
 	DECQ         R13
 	JNZ          loop5
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done4
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term3
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment3
 
 done4:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -176,73 +176,73 @@ done4:
 	VZEROUPPER
 	RET
 
-otherStrips2:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips6
+otherVecBlocks2:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks6
 
-	// 6 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX)(CX*1), Z4
 	VMOVUPS (DX)(CX*2), Z5
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
 	VMOVUPS (DX)(CX*2), Z8
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z9
 	VMOVUPS (DX)(CX*1), Z10
 	VMOVUPS (DX)(CX*2), Z11
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z12
 	VMOVUPS (DX)(CX*1), Z13
 	VMOVUPS (DX)(CX*2), Z14
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z15
 	VMOVUPS (DX)(CX*1), Z16
 	VMOVUPS (DX)(CX*2), Z17
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term7:
-	MOVQ Term_A+0(CX), BX
+segment7:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop9:
@@ -280,20 +280,20 @@ loop9:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop9
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done8
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term7
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment7
 
 done8:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -322,67 +322,67 @@ done8:
 	VZEROUPPER
 	RET
 
-otherStrips6:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips10
+otherVecBlocks6:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks10
 
-	// 6 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX)(CX*1), Z3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
-	MOVQ    Product_Start+40(AX), DX
+	MOVQ    Matmul_Start+40(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z10
 	VMOVUPS (DX)(CX*1), Z11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term11:
-	MOVQ Term_A+0(CX), BX
+segment11:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop13:
@@ -413,20 +413,20 @@ loop13:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop13
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done12
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term11
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment11
 
 done12:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -449,61 +449,61 @@ done12:
 	VZEROUPPER
 	RET
 
-otherStrips10:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips14
+otherVecBlocks10:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks14
 
-	// 6 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 6 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z1
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z2
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z3
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z4
-	MOVQ    Product_Start+40(AX), CX
+	MOVQ    Matmul_Start+40(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z5
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term15:
-	MOVQ Term_A+0(CX), BX
+segment15:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop17:
@@ -527,20 +527,20 @@ loop17:
 	ADDQ         R12, DI
 	DECQ         R11
 	JNZ          loop17
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done16
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term15
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment15
 
 done16:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
@@ -557,77 +557,77 @@ done16:
 	VZEROUPPER
 	RET
 
-otherStrips14:
+otherVecBlocks14:
 otherRows1:
-	CMPQ Product_Rows+0(AX), $0x05
+	CMPQ Matmul_Rows+0(AX), $0x05
 	JNE  otherRows18
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips19
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks19
 
-	// 5 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
 	VMOVUPS (DX)(CX*2), Z6
 	VMOVUPS (DX)(BX*1), Z7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
 	VMOVUPS (DX)(CX*2), Z10
 	VMOVUPS (DX)(BX*1), Z11
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z12
 	VMOVUPS (DX)(CX*1), Z13
 	VMOVUPS (DX)(CX*2), Z14
 	VMOVUPS (DX)(BX*1), Z15
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z16
 	VMOVUPS (DX)(CX*1), Z17
 	VMOVUPS (DX)(CX*2), Z18
 	VMOVUPS (DX)(BX*1), Z19
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term20:
-	MOVQ Term_A+0(CX), BX
+segment20:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Segment_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
+	MOVQ Matmul_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
-	MOVQ Term_AStep+0(CX), R14
+	MOVQ Segment_Depth+0(CX), R13
+	MOVQ Segment_AStep+0(CX), R14
 	SHLQ $0x02, R14
 
 loop22:
@@ -667,20 +667,20 @@ loop22:
 	ADDQ         R14, DI
 	DECQ         R13
 	JNZ          loop22
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done21
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term20
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment20
 
 done21:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -711,67 +711,67 @@ done21:
 	VZEROUPPER
 	RET
 
-otherStrips19:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips23
+otherVecBlocks19:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks23
 
-	// 5 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX)(CX*1), Z4
 	VMOVUPS (DX)(CX*2), Z5
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
 	VMOVUPS (DX)(CX*2), Z8
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z9
 	VMOVUPS (DX)(CX*1), Z10
 	VMOVUPS (DX)(CX*2), Z11
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z12
 	VMOVUPS (DX)(CX*1), Z13
 	VMOVUPS (DX)(CX*2), Z14
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term24:
-	MOVQ Term_A+0(CX), BX
+segment24:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop26:
@@ -805,20 +805,20 @@ loop26:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop26
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done25
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term24
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment24
 
 done25:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -843,62 +843,62 @@ done25:
 	VZEROUPPER
 	RET
 
-otherStrips23:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips27
+otherVecBlocks23:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks27
 
-	// 5 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX)(CX*1), Z3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
-	MOVQ    Product_Start+32(AX), DX
+	MOVQ    Matmul_Start+32(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term28:
-	MOVQ Term_A+0(CX), BX
+segment28:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop30:
@@ -926,20 +926,20 @@ loop30:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop30
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done29
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term28
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment28
 
 done29:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -959,57 +959,57 @@ done29:
 	VZEROUPPER
 	RET
 
-otherStrips27:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips31
+otherVecBlocks27:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks31
 
-	// 5 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 5 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z1
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z2
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z3
-	MOVQ    Product_Start+32(AX), CX
+	MOVQ    Matmul_Start+32(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z4
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term32:
-	MOVQ Term_A+0(CX), BX
+segment32:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop34:
@@ -1031,20 +1031,20 @@ loop34:
 	ADDQ         R12, DI
 	DECQ         R11
 	JNZ          loop34
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done33
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term32
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment32
 
 done33:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
@@ -1059,70 +1059,70 @@ done33:
 	VZEROUPPER
 	RET
 
-otherStrips31:
+otherVecBlocks31:
 otherRows18:
-	CMPQ Product_Rows+0(AX), $0x04
+	CMPQ Matmul_Rows+0(AX), $0x04
 	JNE  otherRows35
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips36
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks36
 
-	// 4 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
 	VMOVUPS (DX)(CX*2), Z6
 	VMOVUPS (DX)(BX*1), Z7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
 	VMOVUPS (DX)(CX*2), Z10
 	VMOVUPS (DX)(BX*1), Z11
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z12
 	VMOVUPS (DX)(CX*1), Z13
 	VMOVUPS (DX)(CX*2), Z14
 	VMOVUPS (DX)(BX*1), Z15
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term37:
-	MOVQ Term_A+0(CX), BX
+segment37:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
 	LEAQ (R9)(R9*2), R10
-	MOVQ Term_BStep+0(CX), R11
+	MOVQ Segment_BStep+0(CX), R11
 	SHLQ $0x02, R11
-	MOVQ Product_AheadStep+0(AX), R12
+	MOVQ Matmul_AheadStep+0(AX), R12
 	SHLQ $0x02, R12
-	MOVQ Term_Depth+0(CX), R13
-	MOVQ Term_AStep+0(CX), R14
+	MOVQ Segment_Depth+0(CX), R13
+	MOVQ Segment_AStep+0(CX), R14
 	SHLQ $0x02, R14
 
 loop39:
@@ -1157,20 +1157,20 @@ loop39:
 	ADDQ         R14, DI
 	DECQ         R13
 	JNZ          loop39
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done38
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term37
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment37
 
 done38:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -1196,61 +1196,61 @@ done38:
 	VZEROUPPER
 	RET
 
-otherStrips36:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips40
+otherVecBlocks36:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks40
 
-	// 4 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX)(CX*1), Z4
 	VMOVUPS (DX)(CX*2), Z5
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
 	VMOVUPS (DX)(CX*2), Z8
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z9
 	VMOVUPS (DX)(CX*1), Z10
 	VMOVUPS (DX)(CX*2), Z11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term41:
-	MOVQ Term_A+0(CX), BX
+segment41:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop43:
@@ -1280,20 +1280,20 @@ loop43:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop43
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done42
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term41
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment41
 
 done42:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -1314,57 +1314,57 @@ done42:
 	VZEROUPPER
 	RET
 
-otherStrips40:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips44
+otherVecBlocks40:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks44
 
-	// 4 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX)(CX*1), Z3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
-	MOVQ    Product_Start+24(AX), DX
+	MOVQ    Matmul_Start+24(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term45:
-	MOVQ Term_A+0(CX), BX
+segment45:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop47:
@@ -1389,20 +1389,20 @@ loop47:
 	ADDQ         R13, DI
 	DECQ         R12
 	JNZ          loop47
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done46
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term45
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment45
 
 done46:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -1419,53 +1419,53 @@ done46:
 	VZEROUPPER
 	RET
 
-otherStrips44:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips48
+otherVecBlocks44:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks48
 
-	// 4 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 4 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z1
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z2
-	MOVQ    Product_Start+24(AX), CX
+	MOVQ    Matmul_Start+24(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z3
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term49:
-	MOVQ Term_A+0(CX), BX
+segment49:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
 	LEAQ (BX)(SI*2), DI
 	ADDQ SI, DI
-	MOVQ Term_B+0(CX), R8
+	MOVQ Segment_B+0(CX), R8
 	SHLQ $0x02, R8
 	ADDQ mem_base+0(FP), R8
-	MOVQ Term_BStrip+0(CX), R9
+	MOVQ Segment_BVecBlock+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop51:
@@ -1485,20 +1485,20 @@ loop51:
 	ADDQ         R12, DI
 	DECQ         R11
 	JNZ          loop51
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done50
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term49
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment49
 
 done50:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
@@ -1511,61 +1511,61 @@ done50:
 	VZEROUPPER
 	RET
 
-otherStrips48:
+otherVecBlocks48:
 otherRows35:
-	CMPQ Product_Rows+0(AX), $0x03
+	CMPQ Matmul_Rows+0(AX), $0x03
 	JNE  otherRows52
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips53
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks53
 
-	// 3 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
 	VMOVUPS (DX)(CX*2), Z6
 	VMOVUPS (DX)(BX*1), Z7
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS (DX)(CX*1), Z9
 	VMOVUPS (DX)(CX*2), Z10
 	VMOVUPS (DX)(BX*1), Z11
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term54:
-	MOVQ Term_A+0(CX), BX
+segment54:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop56:
@@ -1594,20 +1594,20 @@ loop56:
 	ADDQ         R13, BX
 	DECQ         R12
 	JNZ          loop56
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done55
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term54
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment54
 
 done55:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -1628,53 +1628,53 @@ done55:
 	VZEROUPPER
 	RET
 
-otherStrips53:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips57
+otherVecBlocks53:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks57
 
-	// 3 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX)(CX*1), Z4
 	VMOVUPS (DX)(CX*2), Z5
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS (DX)(CX*1), Z7
 	VMOVUPS (DX)(CX*2), Z8
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term58:
-	MOVQ Term_A+0(CX), BX
+segment58:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop60:
@@ -1699,20 +1699,20 @@ loop60:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop60
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done59
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term58
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment58
 
 done59:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -1729,50 +1729,50 @@ done59:
 	VZEROUPPER
 	RET
 
-otherStrips57:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips61
+otherVecBlocks57:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks61
 
-	// 3 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX)(CX*1), Z3
-	MOVQ    Product_Start+16(AX), DX
+	MOVQ    Matmul_Start+16(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term62:
-	MOVQ Term_A+0(CX), BX
+segment62:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop64:
@@ -1793,20 +1793,20 @@ loop64:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop64
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done63
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term62
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment62
 
 done63:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -1820,47 +1820,47 @@ done63:
 	VZEROUPPER
 	RET
 
-otherStrips61:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips65
+otherVecBlocks61:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks65
 
-	// 3 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 3 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z1
-	MOVQ    Product_Start+16(AX), CX
+	MOVQ    Matmul_Start+16(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z2
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term66:
-	MOVQ Term_A+0(CX), BX
+segment66:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop68:
@@ -1877,20 +1877,20 @@ loop68:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop68
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done67
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term66
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment66
 
 done67:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
@@ -1901,54 +1901,54 @@ done67:
 	VZEROUPPER
 	RET
 
-otherStrips65:
+otherVecBlocks65:
 otherRows52:
-	CMPQ Product_Rows+0(AX), $0x02
+	CMPQ Matmul_Rows+0(AX), $0x02
 	JNE  otherRows69
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips70
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks70
 
-	// 2 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS (DX)(CX*1), Z5
 	VMOVUPS (DX)(CX*2), Z6
 	VMOVUPS (DX)(BX*1), Z7
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term71:
-	MOVQ Term_A+0(CX), BX
+segment71:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
 	LEAQ (R8)(R8*2), R9
-	MOVQ Term_BStep+0(CX), R10
+	MOVQ Segment_BStep+0(CX), R10
 	SHLQ $0x02, R10
-	MOVQ Product_AheadStep+0(AX), R11
+	MOVQ Matmul_AheadStep+0(AX), R11
 	SHLQ $0x02, R11
-	MOVQ Term_Depth+0(CX), R12
-	MOVQ Term_AStep+0(CX), R13
+	MOVQ Segment_Depth+0(CX), R12
+	MOVQ Segment_AStep+0(CX), R13
 	SHLQ $0x02, R13
 
 loop73:
@@ -1972,20 +1972,20 @@ loop73:
 	ADDQ         R13, BX
 	DECQ         R12
 	JNZ          loop73
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done72
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term71
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment71
 
 done72:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -2001,47 +2001,47 @@ done72:
 	VZEROUPPER
 	RET
 
-otherStrips70:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips74
+otherVecBlocks70:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks74
 
-	// 2 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX)(CX*1), Z4
 	VMOVUPS (DX)(CX*2), Z5
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term75:
-	MOVQ Term_A+0(CX), BX
+segment75:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop77:
@@ -2062,20 +2062,20 @@ loop77:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop77
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done76
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term75
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment75
 
 done76:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -2088,45 +2088,45 @@ done76:
 	VZEROUPPER
 	RET
 
-otherStrips74:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips78
+otherVecBlocks74:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks78
 
-	// 2 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Start+8(AX), DX
+	MOVQ    Matmul_Start+8(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX)(CX*1), Z3
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term79:
-	MOVQ Term_A+0(CX), BX
+segment79:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop81:
@@ -2144,20 +2144,20 @@ loop81:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop81
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done80
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term79
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment79
 
 done80:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -2168,43 +2168,43 @@ done80:
 	VZEROUPPER
 	RET
 
-otherStrips78:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips82
+otherVecBlocks78:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks82
 
-	// 2 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 2 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Start+8(AX), CX
+	MOVQ    Matmul_Start+8(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z1
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term83:
-	MOVQ Term_A+0(CX), BX
+segment83:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), DI
+	MOVQ Segment_B+0(CX), DI
 	SHLQ $0x02, DI
 	ADDQ mem_base+0(FP), DI
-	MOVQ Term_BStrip+0(CX), R8
+	MOVQ Segment_BVecBlock+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop85:
@@ -2219,20 +2219,20 @@ loop85:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop85
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done84
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term83
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment83
 
 done84:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
@@ -2241,47 +2241,47 @@ done84:
 	VZEROUPPER
 	RET
 
-otherStrips82:
+otherVecBlocks82:
 otherRows69:
-	CMPQ Product_Rows+0(AX), $0x01
+	CMPQ Matmul_Rows+0(AX), $0x01
 	JNE  otherRows86
-	CMPQ Product_Strips+0(AX), $0x04
-	JNE  otherStrips87
+	CMPQ Matmul_VecBlocks+0(AX), $0x04
+	JNE  otherVecBlocks87
 
-	// 1 rows x 4 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 4 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
 	LEAQ    (CX)(CX*2), BX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
 	VMOVUPS (DX)(BX*1), Z3
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term88:
-	MOVQ Term_A+0(CX), BX
+segment88:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), R8
-	MOVQ Term_BStep+0(CX), R9
+	MOVQ Segment_BStep+0(CX), R9
 	SHLQ $0x02, R9
-	MOVQ Product_AheadStep+0(AX), R10
+	MOVQ Matmul_AheadStep+0(AX), R10
 	SHLQ $0x02, R10
-	MOVQ Term_Depth+0(CX), R11
-	MOVQ Term_AStep+0(CX), R12
+	MOVQ Segment_Depth+0(CX), R11
+	MOVQ Segment_AStep+0(CX), R12
 	SHLQ $0x02, R12
 
 loop90:
@@ -2300,20 +2300,20 @@ loop90:
 	ADDQ         R12, BX
 	DECQ         R11
 	JNZ          loop90
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done89
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term88
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment88
 
 done89:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	LEAQ    (AX)(AX*2), BX
 	VMOVUPS Z0, (CX)
@@ -2324,41 +2324,41 @@ done89:
 	VZEROUPPER
 	RET
 
-otherStrips87:
-	CMPQ Product_Strips+0(AX), $0x03
-	JNE  otherStrips91
+otherVecBlocks87:
+	CMPQ Matmul_VecBlocks+0(AX), $0x03
+	JNE  otherVecBlocks91
 
-	// 1 rows x 3 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 3 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
 	VMOVUPS (DX)(CX*2), Z2
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term92:
-	MOVQ Term_A+0(CX), BX
+segment92:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop94:
@@ -2375,20 +2375,20 @@ loop94:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop94
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done93
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term92
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment92
 
 done93:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -2397,40 +2397,40 @@ done93:
 	VZEROUPPER
 	RET
 
-otherStrips91:
-	CMPQ Product_Strips+0(AX), $0x02
-	JNE  otherStrips95
+otherVecBlocks91:
+	CMPQ Matmul_VecBlocks+0(AX), $0x02
+	JNE  otherVecBlocks95
 
-	// 1 rows x 2 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 2 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), DX
+	MOVQ    Matmul_Start+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS (DX)(CX*1), Z1
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term96:
-	MOVQ Term_A+0(CX), BX
+segment96:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), R8
+	MOVQ Segment_BStep+0(CX), R8
 	SHLQ $0x02, R8
-	MOVQ Product_AheadStep+0(AX), R9
+	MOVQ Matmul_AheadStep+0(AX), R9
 	SHLQ $0x02, R9
-	MOVQ Term_Depth+0(CX), R10
-	MOVQ Term_AStep+0(CX), R11
+	MOVQ Segment_Depth+0(CX), R10
+	MOVQ Segment_AStep+0(CX), R11
 	SHLQ $0x02, R11
 
 loop98:
@@ -2445,20 +2445,20 @@ loop98:
 	ADDQ         R11, BX
 	DECQ         R10
 	JNZ          loop98
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done97
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term96
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment96
 
 done97:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, (CX)(AX*1)
@@ -2466,39 +2466,39 @@ done97:
 	VZEROUPPER
 	RET
 
-otherStrips95:
-	CMPQ Product_Strips+0(AX), $0x01
-	JNE  otherStrips99
+otherVecBlocks95:
+	CMPQ Matmul_VecBlocks+0(AX), $0x01
+	JNE  otherVecBlocks99
 
-	// 1 rows x 1 strips
-	MOVQ    Product_OutStrip+0(AX), CX
+	// 1 rows x 1 vecBlocks
+	MOVQ    Matmul_OutVecBlock+0(AX), CX
 	SHLQ    $0x02, CX
-	MOVQ    Product_Start+0(AX), CX
+	MOVQ    Matmul_Start+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
 	VMOVUPS (CX), Z0
-	MOVQ    Product_Ahead+0(AX), DX
+	MOVQ    Matmul_Ahead+0(AX), DX
 	SHLQ    $0x02, DX
 	ADDQ    mem_base+0(FP), DX
-	LEAQ    Product_Terms+0(AX), CX
+	LEAQ    Matmul_Segments+0(AX), CX
 
-term100:
-	MOVQ Term_A+0(CX), BX
+segment100:
+	MOVQ Segment_A+0(CX), BX
 	SHLQ $0x02, BX
 	ADDQ mem_base+0(FP), BX
-	MOVQ Term_ARow+0(CX), SI
+	MOVQ Segment_ARow+0(CX), SI
 	SHLQ $0x02, SI
-	MOVQ Term_B+0(CX), SI
+	MOVQ Segment_B+0(CX), SI
 	SHLQ $0x02, SI
 	ADDQ mem_base+0(FP), SI
-	MOVQ Term_BStrip+0(CX), DI
+	MOVQ Segment_BVecBlock+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Term_BStep+0(CX), DI
+	MOVQ Segment_BStep+0(CX), DI
 	SHLQ $0x02, DI
-	MOVQ Product_AheadStep+0(AX), R8
+	MOVQ Matmul_AheadStep+0(AX), R8
 	SHLQ $0x02, R8
-	MOVQ Term_Depth+0(CX), R9
-	MOVQ Term_AStep+0(CX), R10
+	MOVQ Segment_Depth+0(CX), R9
+	MOVQ Segment_AStep+0(CX), R10
 	SHLQ $0x02, R10
 
 loop102:
@@ -2511,27 +2511,27 @@ loop102:
 	ADDQ         R10, BX
 	DECQ         R9
 	JNZ          loop102
-	LEAQ         Product_Terms+0(AX), BX
+	LEAQ         Matmul_Segments+0(AX), BX
 	CMPQ         CX, BX
 	JNE          done101
-	LEAQ         Term__size+0(CX), CX
-	CMPQ         Term_Depth+0(CX), $0x00
-	JNE          term100
+	LEAQ         Segment__size+0(CX), CX
+	CMPQ         Segment_Depth+0(CX), $0x00
+	JNE          segment100
 
 done101:
-	MOVQ    Product_Out+0(AX), CX
+	MOVQ    Matmul_Out+0(AX), CX
 	SHLQ    $0x02, CX
 	ADDQ    mem_base+0(FP), CX
-	MOVQ    Product_OutRow+0(AX), DX
+	MOVQ    Matmul_OutRow+0(AX), DX
 	SHLQ    $0x02, DX
-	MOVQ    Product_OutStrip+0(AX), AX
+	MOVQ    Matmul_OutVecBlock+0(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VZEROUPPER
 	RET
 
-otherStrips99:
+otherVecBlocks99:
 otherRows86:
 	VZEROUPPER
 	RET
@@ -2550,7 +2550,7 @@ TEXT ·lstmForwardAVX512(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
 	XORQ   R9, R9
-	IMUL3Q $0x01, Cell_Strips+0(AX), R10
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R10
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -2681,7 +2681,7 @@ loop2:
 	SHLQ         $0x02, R8
 	ADDQ         mem_base+0(FP), R8
 	XORQ         R9, R9
-	IMUL3Q       $0x01, Cell_Strips+0(AX), R10
+	IMUL3Q       $0x01, Cell_VecBlocks+0(AX), R10
 
 loop3:
 	MOVQ Cell_Gates+0(AX), CX
@@ -2748,17 +2748,17 @@ TEXT ·lstmBackwardAVX512(SB), NOSPLIT, $0-32
 	MOVQ   Cell_Aux+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
-	MOVQ   Cell_Above+0(AX), R9
+	MOVQ   Cell_DOut+0(AX), R9
 	SHLQ   $0x02, R9
 	ADDQ   mem_base+0(FP), R9
-	MOVQ   Cell_Sum+0(AX), R10
+	MOVQ   Cell_DNext+0(AX), R10
 	SHLQ   $0x02, R10
 	ADDQ   mem_base+0(FP), R10
-	MOVQ   Cell_Pending+0(AX), R11
+	MOVQ   Cell_DCell+0(AX), R11
 	SHLQ   $0x02, R11
 	ADDQ   mem_base+0(FP), R11
 	XORQ   R12, R12
-	IMUL3Q $0x01, Cell_Strips+0(AX), R13
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R13
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -2828,7 +2828,7 @@ TEXT ·gruGatesForwardAVX512(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
 	XORQ   R8, R8
-	IMUL3Q $0x01, Cell_Strips+0(AX), R9
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R9
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -2911,14 +2911,14 @@ TEXT ·gruGatesBackwardAVX512(SB), NOSPLIT, $0-32
 	MOVQ   Cell_H+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
-	MOVQ   Cell_Sum+0(AX), DI
+	MOVQ   Cell_DNext+0(AX), DI
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
-	MOVQ   Cell_Pending+0(AX), R8
+	MOVQ   Cell_DCell+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
 	XORQ   R9, R9
-	IMUL3Q $0x01, Cell_Strips+0(AX), R10
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R10
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -2964,7 +2964,7 @@ TEXT ·gruCandidateForwardAVX512(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
 	XORQ   R8, R8
-	IMUL3Q $0x01, Cell_Strips+0(AX), R9
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R9
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -3029,17 +3029,17 @@ TEXT ·gruCandidateBackwardAVX512(SB), NOSPLIT, $0-32
 	MOVQ   Cell_H+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
-	MOVQ   Cell_Above+0(AX), DI
+	MOVQ   Cell_DOut+0(AX), DI
 	SHLQ   $0x02, DI
 	ADDQ   mem_base+0(FP), DI
-	MOVQ   Cell_Sum+0(AX), R8
+	MOVQ   Cell_DNext+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   mem_base+0(FP), R8
-	MOVQ   Cell_Pending+0(AX), R9
+	MOVQ   Cell_DCell+0(AX), R9
 	SHLQ   $0x02, R9
 	ADDQ   mem_base+0(FP), R9
 	XORQ   R10, R10
-	IMUL3Q $0x01, Cell_Strips+0(AX), R11
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R11
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -3090,7 +3090,7 @@ TEXT ·rnnForwardAVX512(SB), NOSPLIT, $0-32
 	SHLQ   $0x02, BX
 	ADDQ   mem_base+0(FP), BX
 	XORQ   SI, SI
-	IMUL3Q $0x01, Cell_Strips+0(AX), DI
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), DI
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -3149,14 +3149,14 @@ TEXT ·rnnBackwardAVX512(SB), NOSPLIT, $0-32
 	MOVQ   args+24(FP), AX
 	MOVQ   Cell_GateStride+0(AX), CX
 	SHLQ   $0x02, CX
-	MOVQ   Cell_Above+0(AX), BX
+	MOVQ   Cell_DOut+0(AX), BX
 	SHLQ   $0x02, BX
 	ADDQ   mem_base+0(FP), BX
-	MOVQ   Cell_Sum+0(AX), SI
+	MOVQ   Cell_DNext+0(AX), SI
 	SHLQ   $0x02, SI
 	ADDQ   mem_base+0(FP), SI
 	XORQ   DI, DI
-	IMUL3Q $0x01, Cell_Strips+0(AX), R8
+	IMUL3Q $0x01, Cell_VecBlocks+0(AX), R8
 
 loop1:
 	MOVQ Cell_Gates+0(AX), CX
@@ -3198,7 +3198,7 @@ TEXT ·softmaxAVX512(SB), NOSPLIT, $0-32
 	ADDQ    mem_base+0(FP), DX
 	VMOVUPS (CX), Z0
 	XORQ    BX, BX
-	IMUL3Q  $0x01, Softmax_Strips+0(AX), SI
+	IMUL3Q  $0x01, Softmax_VecBlocks+0(AX), SI
 
 loop1:
 	VMAXPS       (CX)(BX*1), Z0, Z0
@@ -3216,7 +3216,7 @@ loop1:
 	VMOVSS       X0, Softmax_Max+0(AX)
 	VBROADCASTSS constants<>+52(SB), Z1
 	XORQ         BX, BX
-	IMUL3Q       $0x01, Softmax_Strips+0(AX), SI
+	IMUL3Q       $0x01, Softmax_VecBlocks+0(AX), SI
 
 loop2:
 	VMOVUPS      (CX)(BX*1), Z2
@@ -3260,7 +3260,7 @@ loop2:
 	VBROADCASTSS Softmax_Scale+0(AX), Z1
 	VDIVPS       Z0, Z1, Z0
 	XORQ         CX, CX
-	IMUL3Q       $0x01, Softmax_Strips+0(AX), AX
+	IMUL3Q       $0x01, Softmax_VecBlocks+0(AX), AX
 
 loop3:
 	VMULPS  (DX)(CX*1), Z0, Z1
@@ -3289,7 +3289,7 @@ TEXT ·dropoutAVX512(SB), NOSPLIT, $0-32
 	VBROADCASTSS Dropout_Threshold+0(AX), Z4
 	VBROADCASTSS Dropout_Scale+0(AX), Z5
 	XORQ         BX, BX
-	IMUL3Q       $0x01, Dropout_Strips+0(AX), AX
+	IMUL3Q       $0x01, Dropout_VecBlocks+0(AX), AX
 
 loop1:
 	VPSRLD  $0x10, Z0, Z6
@@ -3333,7 +3333,7 @@ loop1:
 	IMULQ   BX, R8
 	ADDQ    DX, R8
 	XORQ    R9, R9
-	IMUL3Q  $0x01, Scatter_Strips+0(AX), R10
+	IMUL3Q  $0x01, Scatter_VecBlocks+0(AX), R10
 
 loop2:
 	VMOVUPS (CX)(R9*1), Z0
@@ -3367,13 +3367,13 @@ TEXT ·rmspropAVX512(SB), NOSPLIT, $0-32
 	VBROADCASTSS RMSprop_Clip+0(AX), Z1
 	VBROADCASTSS constants<>+52(SB), Z2
 	VSUBPS       Z1, Z2, Z2
-	VBROADCASTSS RMSprop_Rate+0(AX), Z3
+	VBROADCASTSS RMSprop_LearningRate+0(AX), Z3
 	VBROADCASTSS RMSprop_Decay+0(AX), Z4
 	VBROADCASTSS constants<>+48(SB), Z5
 	VSUBPS       Z4, Z5, Z5
 	VBROADCASTSS constants<>+132(SB), Z6
 	XORQ         SI, SI
-	IMUL3Q       $0x01, RMSprop_Strips+0(AX), AX
+	IMUL3Q       $0x01, RMSprop_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS       (BX)(SI*1), Z0, Z7
@@ -3422,7 +3422,7 @@ TEXT ·adamWAVX512(SB), NOSPLIT, $0-32
 	VBROADCASTSS constants<>+136(SB), Z6
 	VBROADCASTSS constants<>+140(SB), Z7
 	XORQ         DI, DI
-	IMUL3Q       $0x01, AdamW_Strips+0(AX), R8
+	IMUL3Q       $0x01, AdamW_VecBlocks+0(AX), R8
 
 loop1:
 	VMULPS       (SI)(DI*1), Z0, Z8
@@ -3442,7 +3442,7 @@ loop1:
 	VDIVPS       Z8, Z10, Z8
 	VBROADCASTSS AdamW_Keep+0(AX), Z9
 	VMULPS       (CX)(DI*1), Z9, Z9
-	VBROADCASTSS AdamW_Rate+0(AX), Z10
+	VBROADCASTSS AdamW_LearningRate+0(AX), Z10
 	VFNMADD231PS Z8, Z10, Z9
 	VMOVUPS      Z9, (CX)(DI*1)
 	ADDQ         $0x40, DI
@@ -3470,7 +3470,7 @@ TEXT ·momentumAVX512(SB), NOSPLIT, $0-32
 	VSUBPS       Z1, Z2, Z2
 	VBROADCASTSS constants<>+136(SB), Z3
 	XORQ         SI, SI
-	IMUL3Q       $0x01, Momentum_Strips+0(AX), AX
+	IMUL3Q       $0x01, Momentum_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS  (BX)(SI*1), Z0, Z4
@@ -3501,7 +3501,7 @@ TEXT ·combineAVX512(SB), NOSPLIT, $0-32
 	VBROADCASTSS Combine_DstScale+0(AX), Z0
 	VBROADCASTSS Combine_SrcScale+0(AX), Z1
 	XORQ         BX, BX
-	IMUL3Q       $0x01, Combine_Strips+0(AX), AX
+	IMUL3Q       $0x01, Combine_VecBlocks+0(AX), AX
 
 loop1:
 	VMULPS  (CX)(BX*1), Z0, Z2

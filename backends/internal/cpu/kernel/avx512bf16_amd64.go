@@ -7,16 +7,16 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 var avx512bf16 = func() Set {
 	s := avx512
 	s.Name, s.Precision = "avx512-bf16", engine.BF16
-	s.ProductPairs = productPairsAVX512
+	s.MatmulPairs = matmulPairsAVX512
 	s.Narrow = narrowAVX512
 	s.Pair = pairAVX512
 	return s
 }()
 
-// productPairsAVX512 equals productPairs.
+// matmulPairsAVX512 equals matmulPairs.
 //
 //go:noescape
-func productPairsAVX512(mem []float32, args *Product)
+func matmulPairsAVX512(mem []float32, args *Matmul)
 
 // narrowAVX512 equals narrow.
 //

@@ -9,7 +9,7 @@ import (
 var generic = Set{
 	Name:      "generic",
 	Precision: engine.FP32,
-	Product:   product,
+	Matmul:    matmul,
 	Forward:   [...]func([]float32, *Cell){lstmForward, gruGatesForward, gruCandidateForward, rnnForward},
 	Backward:  [...]func([]float32, *Cell){lstmBackward, gruGatesBackward, gruCandidateBackward, rnnBackward},
 	Softmax:   softmax,
@@ -20,28 +20,28 @@ var generic = Set{
 	Momentum:  momentum,
 	Combine:   combine,
 
-	ProductPairs: productPairs,
-	Narrow:       narrow,
-	Pair:         pair,
+	MatmulPairs: matmulPairs,
+	Narrow:      narrow,
+	Pair:        pair,
 }
 
-func product(mem []float32, p *Product) {
-	for strip := range p.Strips {
+func matmul(mem []float32, p *Matmul) {
+	for vecBlock := range p.VecBlocks {
 		for row := range p.Rows {
-			sums := [Lanes]float32(mem[p.Start[row]+strip*p.OutStrip:])
-			for i := range p.Terms {
-				t := &p.Terms[i]
-				a, b := t.A+row*t.ARow, t.B+strip*t.BStrip
+			sums := [Lanes]float32(mem[p.Start[row]+vecBlock*p.OutVecBlock:])
+			for i := range p.Segments {
+				t := &p.Segments[i]
+				a, b := t.A+row*t.ARow, t.B+vecBlock*t.BVecBlock
 				accumulate((*[8]float32)(sums[:8]), mem, t, a, b)
 				accumulate((*[8]float32)(sums[8:]), mem, t, a, b+8)
 			}
-			copy(mem[p.Out+row*p.OutRow+strip*p.OutStrip:][:Lanes], sums[:])
+			copy(mem[p.Out+row*p.OutRow+vecBlock*p.OutVecBlock:][:Lanes], sums[:])
 		}
 	}
 }
 
-// accumulate adds a term to eight sums. They are named singly because Go keeps no array in registers.
-func accumulate(sums *[8]float32, mem []float32, t *Term, a, b int) {
+// accumulate adds a segment to eight sums. They are named singly because Go keeps no array in registers.
+func accumulate(sums *[8]float32, mem []float32, t *Segment, a, b int) {
 	s0, s1, s2, s3, s4, s5, s6, s7 := sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
 	for range t.Depth {
 		x, w := mem[a], mem[b:b+8:b+8]
@@ -53,7 +53,7 @@ func accumulate(sums *[8]float32, mem []float32, t *Term, a, b int) {
 }
 
 func softmax(mem []float32, s *Softmax) {
-	src, dst := mem[s.Src:][:s.Strips*Lanes], mem[s.Dst:][:s.Strips*Lanes]
+	src, dst := mem[s.Src:][:s.VecBlocks*Lanes], mem[s.Dst:][:s.VecBlocks*Lanes]
 	s.Max = slices.Max(src)
 	var sum float64
 	for i, x := range src {
@@ -68,7 +68,7 @@ func softmax(mem []float32, s *Softmax) {
 
 func dropout(mem []float32, d *Dropout) {
 	mask := engine.Mask{Threshold: d.Threshold, Scale: d.Scale}
-	for unit := range d.Strips * Lanes {
+	for unit := range d.VecBlocks * Lanes {
 		mem[d.Dst+unit] = mem[d.Src+unit] * mask.Factor(d.Key, unit)
 	}
 }
@@ -76,7 +76,7 @@ func dropout(mem []float32, d *Dropout) {
 func scatter(mem []float32, s *Scatter) {
 	for i, index := range s.Index {
 		dst := mem[s.Dst+int(index)*s.DstRow:]
-		for j, x := range mem[s.Src+i*s.SrcRow:][:s.Strips*Lanes] {
+		for j, x := range mem[s.Src+i*s.SrcRow:][:s.VecBlocks*Lanes] {
 			dst[j] += x
 		}
 	}

@@ -19,28 +19,28 @@ func part(joined float32) (first, second float32) {
 	return math.Float32frombits(bits << 16), math.Float32frombits(bits &^ 0xffff)
 }
 
-func productPairs(mem []float32, p *Product) {
+func matmulPairs(mem []float32, p *Matmul) {
 	for row := range p.Rows {
-		for column := range p.Strips * Lanes {
-			strip, lane := column/Lanes, column%Lanes
-			sum := mem[p.Start[row]+strip*p.OutStrip+lane]
-			for _, t := range p.Terms {
+		for column := range p.VecBlocks * Lanes {
+			vecBlock, lane := column/Lanes, column%Lanes
+			sum := mem[p.Start[row]+vecBlock*p.OutVecBlock+lane]
+			for _, t := range p.Segments {
 				for k := range t.Depth {
 					a0, a1 := part(mem[t.A+row*t.ARow+k*t.AStep])
-					b0, b1 := part(mem[t.B+strip*t.BStrip+k*t.BStep+lane])
+					b0, b1 := part(mem[t.B+vecBlock*t.BVecBlock+k*t.BStep+lane])
 					sum = sum + a1*b1 + a0*b0
 				}
 			}
-			mem[p.Out+row*p.OutRow+strip*p.OutStrip+lane] = sum
+			mem[p.Out+row*p.OutRow+vecBlock*p.OutVecBlock+lane] = sum
 		}
 	}
 }
 
-// strips yields where each strip comes from and goes to.
-func (c *Convert) strips(yield func(src, dst int) bool) {
+// vecBlocks yields where each vector block comes from and goes to.
+func (c *Convert) vecBlocks(yield func(src, dst int) bool) {
 	for row := range c.Rows {
-		for strip := range c.Strips {
-			if !yield(c.Src+row*c.SrcRow+strip*Lanes, c.Dst+row*c.DstRow+strip*c.DstStrip) {
+		for vecBlock := range c.VecBlocks {
+			if !yield(c.Src+row*c.SrcRow+vecBlock*Lanes, c.Dst+row*c.DstRow+vecBlock*c.DstVecBlock) {
 				return
 			}
 		}
@@ -48,7 +48,7 @@ func (c *Convert) strips(yield func(src, dst int) bool) {
 }
 
 func narrow(mem []float32, c *Convert) {
-	for src, dst := range c.strips {
+	for src, dst := range c.vecBlocks {
 		for i := range Lanes / 2 {
 			mem[dst+i] = join(mem[src+2*i], mem[src+2*i+1])
 		}
@@ -56,7 +56,7 @@ func narrow(mem []float32, c *Convert) {
 }
 
 func pair(mem []float32, c *Convert) {
-	for src, dst := range c.strips {
+	for src, dst := range c.vecBlocks {
 		for i := range Lanes {
 			mem[dst+i] = join(mem[src+i], mem[src+c.Partner+i])
 		}

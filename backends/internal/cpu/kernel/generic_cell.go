@@ -9,7 +9,7 @@ func sigmoid(x float32) float32 { return 1 / (1 + exp(-x)) }
 // units yields, for each unit of the block, where its first gate is, and its offset from H, C and so on.
 func (c *Cell) units(yield func(gate, at int) bool) {
 	for row := range c.Rows {
-		for unit := range c.Strips * Lanes {
+		for unit := range c.VecBlocks * Lanes {
 			if !yield(c.Gates+row*c.GatesRow+unit, row*c.Row+unit) {
 				return
 			}
@@ -30,13 +30,13 @@ func lstmForward(mem []float32, c *Cell) {
 func lstmBackward(mem []float32, c *Cell) {
 	for gate, at := range c.units {
 		i, f, g, o := mem[gate], mem[gate+c.GateStride], mem[gate+2*c.GateStride], mem[gate+3*c.GateStride]
-		dh, tanhC := mem[c.Above+at]+mem[c.Sum+at], mem[c.Aux+at]
-		dc := mem[c.Pending+at] + dh*o*(1-tanhC*tanhC)
+		dh, tanhC := mem[c.DOut+at]+mem[c.DNext+at], mem[c.Aux+at]
+		dc := mem[c.DCell+at] + dh*o*(1-tanhC*tanhC)
 		mem[gate] = dc * g * i * (1 - i)
 		mem[gate+c.GateStride] = dc * mem[c.C+at] * f * (1 - f)
 		mem[gate+2*c.GateStride] = dc * i * (1 - g*g)
 		mem[gate+3*c.GateStride] = dh * tanhC * o * (1 - o)
-		mem[c.Pending+at] = dc * f
+		mem[c.DCell+at] = dc * f
 	}
 }
 
@@ -60,18 +60,18 @@ func gruCandidateForward(mem []float32, c *Cell) {
 func gruCandidateBackward(mem []float32, c *Cell) {
 	for gate, at := range c.units {
 		z, candidate := mem[gate], mem[gate+2*c.GateStride]
-		dh := mem[c.Above+at] + mem[c.Sum+at] + mem[c.Pending+at]
+		dh := mem[c.DOut+at] + mem[c.DNext+at] + mem[c.DCell+at]
 		mem[gate] = dh * (candidate - mem[c.H+at]) * z * (1 - z)
 		mem[gate+2*c.GateStride] = dh * z * (1 - candidate*candidate)
-		mem[c.Pending+at] = dh * (1 - z)
+		mem[c.DCell+at] = dh * (1 - z)
 	}
 }
 
 func gruGatesBackward(mem []float32, c *Cell) {
 	for gate, at := range c.units {
-		r, dAux := mem[gate+c.GateStride], mem[c.Sum+at]
+		r, dAux := mem[gate+c.GateStride], mem[c.DNext+at]
 		mem[gate+c.GateStride] = dAux * mem[c.H+at] * r * (1 - r)
-		mem[c.Pending+at] += dAux * r
+		mem[c.DCell+at] += dAux * r
 	}
 }
 
@@ -85,6 +85,6 @@ func rnnForward(mem []float32, c *Cell) {
 func rnnBackward(mem []float32, c *Cell) {
 	for gate, at := range c.units {
 		h := mem[gate]
-		mem[gate] = (mem[c.Above+at] + mem[c.Sum+at]) * (1 - h*h)
+		mem[gate] = (mem[c.DOut+at] + mem[c.DNext+at]) * (1 - h*h)
 	}
 }

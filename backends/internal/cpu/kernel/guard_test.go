@@ -53,40 +53,40 @@ func staysInside[Args any](t *testing.T, mem []float32, kernel, twin func([]floa
 
 func TestKernelsStopAtTheEndOfMemory(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *Set) {
-		mem, kernel, twin := guarded(t), set.Product, product
+		mem, kernel, twin := guarded(t), set.Matmul, matmul
 		if set.Precision == engine.BF16 {
-			kernel, twin = set.ProductPairs, productPairs
-			c := &Convert{Rows: 2, Strips: 2, SrcRow: 100, Partner: 40, DstRow: 17, DstStrip: 200}
+			kernel, twin = set.MatmulPairs, matmulPairs
+			c := &Convert{Rows: 2, VecBlocks: 2, SrcRow: 100, Partner: 40, DstRow: 17, DstVecBlock: 200}
 			staysInside(t, mem, set.Narrow, narrow, c, &c.Src, &c.Dst)
 			staysInside(t, mem, set.Pair, pair, c, &c.Src, &c.Dst)
 		}
-		for shape := range MaxRows * MaxStrips {
-			p := &Product{
-				Rows: 1 + shape/MaxStrips, Strips: 1 + shape%MaxStrips, OutRow: 70, OutStrip: Lanes,
-				Terms: [2]Term{
-					{ARow: 13, AStep: 1, BStrip: 200, BStep: Lanes, Depth: 4 + shape%MaxStrips},
-					{ARow: 1, AStep: 9, BStrip: Lanes, BStep: 70, Depth: 2},
+		for shape := range MaxRows * MaxVecBlocks {
+			p := &Matmul{
+				Rows: 1 + shape/MaxVecBlocks, VecBlocks: 1 + shape%MaxVecBlocks, OutRow: 70, OutVecBlock: Lanes,
+				Segments: [2]Segment{
+					{ARow: 13, AStep: 1, BVecBlock: 200, BStep: Lanes, Depth: 4 + shape%MaxVecBlocks},
+					{ARow: 1, AStep: 9, BVecBlock: Lanes, BStep: 70, Depth: 2},
 				},
 			}
-			staysInside(t, mem, kernel, twin, p, &p.Start[p.Rows-1], &p.Out, &p.Terms[0].A, &p.Terms[0].B, &p.Terms[1].A, &p.Terms[1].B)
+			staysInside(t, mem, kernel, twin, p, &p.Start[p.Rows-1], &p.Out, &p.Segments[0].A, &p.Segments[0].B, &p.Segments[1].A, &p.Segments[1].B)
 		}
 
 		c := testCell(2, 1)
-		fields := []*int{&c.Gates, &c.H, &c.C, &c.NextH, &c.NextC, &c.Aux, &c.Above, &c.Sum, &c.Pending}
+		fields := []*int{&c.Gates, &c.H, &c.C, &c.NextH, &c.NextC, &c.Aux, &c.DOut, &c.DNext, &c.DCell}
 		for epilogue := range engine.Epilogues {
 			staysInside(t, mem, set.Forward[epilogue], generic.Forward[epilogue], &c, fields...)
 			staysInside(t, mem, set.Backward[epilogue], generic.Backward[epilogue], &c, fields...)
 		}
 
-		s, d, r := &Softmax{Strips: 3}, &Dropout{Strips: 3}, &RMSprop{Strips: 3}
+		s, d, r := &Softmax{VecBlocks: 3}, &Dropout{VecBlocks: 3}, &RMSprop{VecBlocks: 3}
 		staysInside(t, mem, set.Softmax, softmax, s, &s.Src, &s.Dst)
 		staysInside(t, mem, set.Dropout, dropout, d, &d.Src, &d.Dst)
 		staysInside(t, mem, set.RMSprop, rmsprop, r, &r.Params, &r.Grads, &r.Moments)
-		a, m, sum := &AdamW{Strips: 3}, &Momentum{Strips: 3}, &Combine{Strips: 3}
+		a, m, sum := &AdamW{VecBlocks: 3}, &Momentum{VecBlocks: 3}, &Combine{VecBlocks: 3}
 		staysInside(t, mem, set.AdamW, adamW, a, &a.Params, &a.Grads, &a.Squares, &a.Momenta)
 		staysInside(t, mem, set.Momentum, momentum, m, &m.Grads, &m.Momenta, &m.Dst)
 		staysInside(t, mem, set.Combine, combine, sum, &sum.Dst, &sum.Src)
-		rows := &Scatter{SrcRow: 90, DstRow: 85, Strips: 3, Index: []int32{3, 0}}
+		rows := &Scatter{SrcRow: 90, DstRow: 85, VecBlocks: 3, Index: []int32{3, 0}}
 		staysInside(t, mem, set.Scatter, scatter, rows, &rows.Src, &rows.Dst)
 	})
 }

@@ -2,7 +2,7 @@
 // assembly that equals it but for rounding.
 //
 // Every kernel works on one block of memory, mem, and its arguments are offsets and strides in
-// floats. The assembly checks no bounds. Columns come in strips of Lanes floats on every
+// floats. The assembly checks no bounds. Columns come in vector blocks of Lanes floats on every
 // instruction set, so the engine's layouts and schedule are the same for all of them.
 package kernel
 
@@ -10,22 +10,22 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 
 //go:generate go run -C ../../../../tools ./asmgen ../backends/internal/cpu/kernel
 
-// The shape of the largest tile of a Product.
+// The shape of the largest tile of a Matmul.
 const (
-	Lanes     = 16
-	MaxRows   = 6
-	MaxStrips = 4
+	Lanes        = 16
+	MaxRows      = 6
+	MaxVecBlocks = 4
 )
 
-// Unroll is the number of terms for which a Product prefetches one line of Term.BAhead.
+// Unroll is the number of k-steps for which a Matmul prefetches one line of Segment.BAhead.
 const Unroll = 4
 
 // Set is the kernels for one instruction set.
 type Set struct {
 	Name      string
-	Precision string // engine.BF16 if a model's products should use ProductPairs
+	Precision string // engine.BF16 if a model's matmuls should use MatmulPairs
 
-	Product           func(mem []float32, p *Product)
+	Matmul            func(mem []float32, p *Matmul)
 	Forward, Backward [engine.Epilogues]func(mem []float32, c *Cell)
 	Softmax           func(mem []float32, s *Softmax)
 	Dropout           func(mem []float32, d *Dropout)
@@ -35,47 +35,48 @@ type Set struct {
 	Momentum          func(mem []float32, m *Momentum)
 	Combine           func(mem []float32, c *Combine)
 
-	// ProductPairs is Product with two bf16 terms in each float of a and b, the first in the low
+	// MatmulPairs is Matmul with two bf16 values in each float of a and b, the first in the low
 	// half. Narrow and Pair make such floats.
-	ProductPairs func(mem []float32, p *Product)
+	MatmulPairs  func(mem []float32, p *Matmul)
 	Narrow, Pair func(mem []float32, c *Convert)
 }
 
 // Sets lists the sets that this processor can run, the fastest first.
 func Sets() []*Set { return append(assemblySets(), &generic) }
 
-// Term is a matrix product: the sum over k < Depth of a(row, k) b(k, strip, lane), where
+// Segment is one pair of operands of a Matmul, such as x and W_ih. It adds
+// the sum over k < Depth of a(row, k) b(k, vecBlock, lane), where
 //
 //	a(row, k)         = mem[A + row*ARow + k*AStep]
-//	b(k, strip, lane) = mem[B + strip*BStrip + k*BStep + lane]
-type Term struct {
-	A, ARow, AStep   int
-	B, BStrip, BStep int
-	Depth            int
-	// For each strip, a kernel may prefetch Depth/Unroll cache lines that start BAhead floats after it.
+//	b(k, vecBlock, lane) = mem[B + vecBlock*BVecBlock + k*BStep + lane]
+type Segment struct {
+	A, ARow, AStep      int
+	B, BVecBlock, BStep int
+	Depth               int
+	// For each vector block, a kernel may prefetch Depth/Unroll cache lines that start BAhead floats after it.
 	BAhead int
 }
 
-// Product computes one register tile, adding in the order of k:
+// Matmul computes one register tile, adding in the order of k:
 //
-//	mem[Out + row*OutRow + strip*OutStrip + lane] = mem[Start[row] + strip*OutStrip + lane] + Terms
+//	mem[Out + row*OutRow + vecBlock*OutVecBlock + lane] = mem[Start[row] + vecBlock*OutVecBlock + lane] + Segments
 //
 // Start may point at biases, at rows of an embedding, at zeros, or at Out itself.
-type Product struct {
-	Rows, Strips          int
-	Start                 [MaxRows]int
-	Out, OutRow, OutStrip int
-	Terms                 [2]Term // the first has Depth > 0
+type Matmul struct {
+	Rows, VecBlocks          int
+	Start                    [MaxRows]int
+	Out, OutRow, OutVecBlock int
+	Segments                 [2]Segment // the first has Depth > 0
 	// Each k also prefetches one cache line, from Ahead onward. These may lie outside mem.
 	Ahead, AheadStep int
 }
 
-// Cell is the block of Rows x Strips on which an epilogue runs.
+// Cell is the block of Rows x VecBlocks on which an epilogue runs.
 //
-// Forward, a stage's gates go in as products and come out as activations. Backward, they go in as
-// activations and come out as the gradients of the products.
+// Forward, a stage's gates go in as pre-activations and come out as activations. Backward, they go in as
+// activations and come out as the gradients of the pre-activations.
 type Cell struct {
-	Rows, Strips int
+	Rows, VecBlocks int
 
 	Gates, GatesRow, GateStride int // gate g of a row is at Gates + row*GatesRow + g*GateStride
 
@@ -84,38 +85,38 @@ type Cell struct {
 	NextH, NextC int // the state after it
 	Aux          int // see engine.Epilogue
 
-	Above   int // the gradient of NextH from the layer above
-	Sum     int // the gradient through the product of the stage that ran after this one
-	Pending int // the gradient that bypasses the products: an LSTM's of c, a GRU's of h
+	DOut  int // the gradient of NextH from the layer above
+	DNext int // the gradient through the matmul of the stage that ran after this one
+	DCell int // the gradient that bypasses the matmuls: an LSTM's of c, a GRU's of h
 }
 
-// Softmax writes Scale times the softmax of the strips at Src to Dst, which may be Src.
+// Softmax writes Scale times the softmax of the vector blocks at Src to Dst, which may be Src.
 // It reports the largest input in Max, and the sum of exp(input - Max) in Sum.
 type Softmax struct {
-	Src, Dst, Strips int
-	Scale, Max, Sum  float32
+	Src, Dst, VecBlocks int
+	Scale, Max, Sum     float32
 }
 
-// Dropout writes the strips at Src, masked, to Dst, which may be Src.
+// Dropout writes the vector blocks at Src, masked, to Dst, which may be Src.
 type Dropout struct {
-	Src, Dst, Strips int
-	Key              uint32 // from engine.RowKey
-	Threshold        uint32 // from engine.Mask
-	Scale            float32
+	Src, Dst, VecBlocks int
+	Key                 uint32 // from engine.RowKey
+	Threshold           uint32 // from engine.Mask
+	Scale               float32
 }
 
-// Scatter adds the strips at Src + i*SrcRow to those at Dst + Index[i]*DstRow, for each i in turn.
+// Scatter adds the vector blocks at Src + i*SrcRow to those at Dst + Index[i]*DstRow, for each i in turn.
 // Index is not empty. With a DstRow of 0, it sums columns.
 type Scatter struct {
-	Src, SrcRow, Dst, DstRow, Strips int
-	Index                            []int32
+	Src, SrcRow, Dst, DstRow, VecBlocks int
+	Index                               []int32
 }
 
-// Convert rounds Rows x Strips to bf16. The strip at Src + row*SrcRow + strip*Lanes goes to
-// Dst + row*DstRow + strip*DstStrip. Narrow pairs neighbours, which leaves half a strip. Pair
+// Convert rounds Rows x VecBlocks to bf16. The vector block at Src + row*SrcRow + vecBlock*Lanes goes to
+// Dst + row*DstRow + vecBlock*DstVecBlock. Narrow pairs neighbours, which leaves half a vector block. Pair
 // gives each float the one that lies Partner floats after it.
 type Convert struct {
-	Rows, Strips          int
-	Src, SrcRow, Partner  int
-	Dst, DstRow, DstStrip int
+	Rows, VecBlocks          int
+	Src, SrcRow, Partner     int
+	Dst, DstRow, DstVecBlock int
 }

@@ -7,7 +7,7 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 var neon = func() Set {
 	s := Set{}
 	s.Name, s.Precision = "neon", engine.FP32
-	s.Product = productNEON
+	s.Matmul = matmulNEON
 	s.Forward[engine.LSTM] = lstmForwardNEON
 	s.Backward[engine.LSTM] = lstmBackwardNEON
 	s.Forward[engine.GRUGates] = gruGatesForwardNEON
@@ -26,10 +26,10 @@ var neon = func() Set {
 	return s
 }()
 
-// productNEON equals product.
+// matmulNEON equals matmul.
 //
 //go:noescape
-func productNEON(mem []float32, args *Product)
+func matmulNEON(mem []float32, args *Matmul)
 
 // lstmForwardNEON equals lstmForward.
 //

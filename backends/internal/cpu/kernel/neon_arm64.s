@@ -18,19 +18,19 @@
 #define LDRQ(m, n, d) ENCODE(0x3ce06800, m, n, d) // ldr qd, [xn, xm]
 #define FMLA4(m, lane, n, d) ENCODE(0x4f801000 | ((lane)&1)<<21 | ((lane)>>1)<<11, m, n, d) // fmla vd.4s, vn.4s, vm.s[lane]
 
-TEXT ·productNEON(SB), NOSPLIT, $0-32
+TEXT ·matmulNEON(SB), NOSPLIT, $0-32
 	MOVD mem_base+0(FP), R0
 	MOVD args+24(FP), R1
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $6, R2
 	BNE otherRows1
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips2
-	// 6 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks2
+	// 6 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -38,7 +38,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -46,7 +46,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -54,7 +54,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -62,7 +62,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -70,7 +70,7 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R2
+	MOVD Matmul_Start+40(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -78,35 +78,35 @@ TEXT ·productNEON(SB), NOSPLIT, $0-32
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term3:
-	MOVD Term_A+0(R3), R4
+segment3:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
 	ADD R5, R9, R10
-	MOVD Term_B+0(R3), R11
+	MOVD Segment_B+0(R3), R11
 	LSL $2, R11
 	ADD R0, R11
 	MOVD ZR, R12
-	MOVD Term_BStrip+0(R3), R13
+	MOVD Segment_BVecBlock+0(R3), R13
 	LSL $2, R13
-	MOVD Term_AStep+0(R3), R13
+	MOVD Segment_AStep+0(R3), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R3), R14
+	MOVD Segment_BStep+0(R3), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R3), R19
+	MOVD Segment_Depth+0(R3), R19
 	CMP $4, R5
 	BNE rowsApart6
 
@@ -325,21 +325,21 @@ loop10:
 	BNE loop10
 
 done5:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done4
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term3
+	BNE segment3
 
 done4:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -371,9 +371,9 @@ done4:
 	FMOVQ F22, 32(R2)
 	FMOVQ F23, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -382,7 +382,7 @@ done4:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -391,7 +391,7 @@ done4:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -400,7 +400,7 @@ done4:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -409,7 +409,7 @@ done4:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -418,7 +418,7 @@ done4:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R3
+	MOVD Matmul_Start+40(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -427,35 +427,35 @@ done4:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term11:
-	MOVD Term_A+0(R2), R3
+segment11:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R2), R13
+	MOVD Segment_AStep+0(R2), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart14
 
@@ -668,21 +668,21 @@ loop18:
 	BNE loop18
 
 done13:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done12
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term11
+	BNE segment11
 
 done12:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -720,9 +720,9 @@ done12:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -731,7 +731,7 @@ done12:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -740,7 +740,7 @@ done12:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -749,7 +749,7 @@ done12:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -758,7 +758,7 @@ done12:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -767,7 +767,7 @@ done12:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R3
+	MOVD Matmul_Start+40(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -776,35 +776,35 @@ done12:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term19:
-	MOVD Term_A+0(R2), R3
+segment19:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R2), R13
+	MOVD Segment_AStep+0(R2), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart22
 
@@ -1017,21 +1017,21 @@ loop26:
 	BNE loop26
 
 done21:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done20
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term19
+	BNE segment19
 
 done20:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -1069,10 +1069,10 @@ done20:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1081,7 +1081,7 @@ done20:
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1090,7 +1090,7 @@ done20:
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1099,7 +1099,7 @@ done20:
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1108,7 +1108,7 @@ done20:
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVQ 48(R2), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1117,7 +1117,7 @@ done20:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	MOVD Product_Start+40(R1), R2
+	MOVD Matmul_Start+40(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -1126,36 +1126,36 @@ done20:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term27:
-	MOVD Term_A+0(R2), R3
+segment27:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
 	ADD R12<<1, R12, R13
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart30
 
@@ -1368,21 +1368,21 @@ loop34:
 	BNE loop34
 
 done29:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done28
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term27
+	BNE segment27
 
 done28:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	ADD R5, R2, R4
@@ -1423,14 +1423,14 @@ done28:
 	ADD R3, R2
 	RET
 
-otherStrips2:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks2:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips35
-	// 6 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks35
+	// 6 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1438,7 +1438,7 @@ otherStrips2:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1446,7 +1446,7 @@ otherStrips2:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1454,7 +1454,7 @@ otherStrips2:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1462,7 +1462,7 @@ otherStrips2:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1470,7 +1470,7 @@ otherStrips2:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R2
+	MOVD Matmul_Start+40(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -1478,35 +1478,35 @@ otherStrips2:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term36:
-	MOVD Term_A+0(R3), R4
+segment36:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
 	ADD R5, R9, R10
-	MOVD Term_B+0(R3), R11
+	MOVD Segment_B+0(R3), R11
 	LSL $2, R11
 	ADD R0, R11
 	MOVD ZR, R12
-	MOVD Term_BStrip+0(R3), R13
+	MOVD Segment_BVecBlock+0(R3), R13
 	LSL $2, R13
-	MOVD Term_AStep+0(R3), R13
+	MOVD Segment_AStep+0(R3), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R3), R14
+	MOVD Segment_BStep+0(R3), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R3), R19
+	MOVD Segment_Depth+0(R3), R19
 	CMP $4, R5
 	BNE rowsApart39
 
@@ -1725,21 +1725,21 @@ loop43:
 	BNE loop43
 
 done38:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done37
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term36
+	BNE segment36
 
 done37:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -1771,9 +1771,9 @@ done37:
 	FMOVQ F22, 32(R2)
 	FMOVQ F23, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1782,7 +1782,7 @@ done37:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1791,7 +1791,7 @@ done37:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1800,7 +1800,7 @@ done37:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1809,7 +1809,7 @@ done37:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1818,7 +1818,7 @@ done37:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R3
+	MOVD Matmul_Start+40(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -1827,35 +1827,35 @@ done37:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term44:
-	MOVD Term_A+0(R2), R3
+segment44:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R2), R13
+	MOVD Segment_AStep+0(R2), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart47
 
@@ -2068,21 +2068,21 @@ loop51:
 	BNE loop51
 
 done46:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done45
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term44
+	BNE segment44
 
 done45:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -2120,9 +2120,9 @@ done45:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2131,7 +2131,7 @@ done45:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2140,7 +2140,7 @@ done45:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2149,7 +2149,7 @@ done45:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2158,7 +2158,7 @@ done45:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2167,7 +2167,7 @@ done45:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R3
+	MOVD Matmul_Start+40(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2176,35 +2176,35 @@ done45:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term52:
-	MOVD Term_A+0(R2), R3
+segment52:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R2), R13
+	MOVD Segment_AStep+0(R2), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart55
 
@@ -2417,21 +2417,21 @@ loop59:
 	BNE loop59
 
 done54:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done53
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term52
+	BNE segment52
 
 done53:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -2471,14 +2471,14 @@ done53:
 	ADD R3, R2
 	RET
 
-otherStrips35:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks35:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips60
-	// 6 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks60
+	// 6 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2486,7 +2486,7 @@ otherStrips35:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2494,7 +2494,7 @@ otherStrips35:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2502,7 +2502,7 @@ otherStrips35:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2510,7 +2510,7 @@ otherStrips35:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2518,7 +2518,7 @@ otherStrips35:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R2
+	MOVD Matmul_Start+40(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -2526,35 +2526,35 @@ otherStrips35:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term61:
-	MOVD Term_A+0(R3), R4
+segment61:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
 	ADD R5, R9, R10
-	MOVD Term_B+0(R3), R11
+	MOVD Segment_B+0(R3), R11
 	LSL $2, R11
 	ADD R0, R11
 	MOVD ZR, R12
-	MOVD Term_BStrip+0(R3), R13
+	MOVD Segment_BVecBlock+0(R3), R13
 	LSL $2, R13
-	MOVD Term_AStep+0(R3), R13
+	MOVD Segment_AStep+0(R3), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R3), R14
+	MOVD Segment_BStep+0(R3), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R3), R19
+	MOVD Segment_Depth+0(R3), R19
 	CMP $4, R5
 	BNE rowsApart64
 
@@ -2773,21 +2773,21 @@ loop68:
 	BNE loop68
 
 done63:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done62
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term61
+	BNE segment61
 
 done62:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -2819,9 +2819,9 @@ done62:
 	FMOVQ F22, 32(R2)
 	FMOVQ F23, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2830,7 +2830,7 @@ done62:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2839,7 +2839,7 @@ done62:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2848,7 +2848,7 @@ done62:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2857,7 +2857,7 @@ done62:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2866,7 +2866,7 @@ done62:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R3
+	MOVD Matmul_Start+40(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -2875,35 +2875,35 @@ done62:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term69:
-	MOVD Term_A+0(R2), R3
+segment69:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
-	MOVD Term_B+0(R2), R10
+	MOVD Segment_B+0(R2), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R2), R12
+	MOVD Segment_BVecBlock+0(R2), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R2), R13
+	MOVD Segment_AStep+0(R2), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R2), R14
+	MOVD Segment_BStep+0(R2), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R2), R15
+	MOVD Segment_Depth+0(R2), R15
 	CMP $4, R4
 	BNE rowsApart72
 
@@ -3116,21 +3116,21 @@ loop76:
 	BNE loop76
 
 done71:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done70
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term69
+	BNE segment69
 
 done70:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -3170,14 +3170,14 @@ done70:
 	ADD R3, R2
 	RET
 
-otherStrips60:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks60:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips77
-	// 6 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks77
+	// 6 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3185,7 +3185,7 @@ otherStrips60:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3193,7 +3193,7 @@ otherStrips60:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3201,7 +3201,7 @@ otherStrips60:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3209,7 +3209,7 @@ otherStrips60:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3217,7 +3217,7 @@ otherStrips60:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Start+40(R1), R2
+	MOVD Matmul_Start+40(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3225,35 +3225,35 @@ otherStrips60:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term78:
-	MOVD Term_A+0(R3), R4
+segment78:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
 	ADD R5, R9, R10
-	MOVD Term_B+0(R3), R11
+	MOVD Segment_B+0(R3), R11
 	LSL $2, R11
 	ADD R0, R11
 	MOVD ZR, R12
-	MOVD Term_BStrip+0(R3), R13
+	MOVD Segment_BVecBlock+0(R3), R13
 	LSL $2, R13
-	MOVD Term_AStep+0(R3), R13
+	MOVD Segment_AStep+0(R3), R13
 	LSL $2, R13
-	MOVD Term_BStep+0(R3), R14
+	MOVD Segment_BStep+0(R3), R14
 	LSL $2, R14
-	MOVD Product_AheadStep+0(R1), R15
+	MOVD Matmul_AheadStep+0(R1), R15
 	LSL $2, R15
-	MOVD Term_Depth+0(R3), R19
+	MOVD Segment_Depth+0(R3), R19
 	CMP $4, R5
 	BNE rowsApart81
 
@@ -3472,21 +3472,21 @@ loop85:
 	BNE loop85
 
 done80:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done79
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term78
+	BNE segment78
 
 done79:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -3520,19 +3520,19 @@ done79:
 	ADD R3, R2
 	RET
 
-otherStrips77:
+otherVecBlocks77:
 
 otherRows1:
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $5, R2
 	BNE otherRows86
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips87
-	// 5 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks87
+	// 5 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3540,7 +3540,7 @@ otherRows1:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3548,7 +3548,7 @@ otherRows1:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3556,7 +3556,7 @@ otherRows1:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3564,7 +3564,7 @@ otherRows1:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -3572,34 +3572,34 @@ otherRows1:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term88:
-	MOVD Term_A+0(R3), R4
+segment88:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
-	MOVD Term_B+0(R3), R10
+	MOVD Segment_B+0(R3), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R3), R12
+	MOVD Segment_BVecBlock+0(R3), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R3), R12
+	MOVD Segment_AStep+0(R3), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R3), R13
+	MOVD Segment_BStep+0(R3), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R3), R15
+	MOVD Segment_Depth+0(R3), R15
 	CMP $4, R5
 	BNE rowsApart91
 
@@ -3792,21 +3792,21 @@ loop95:
 	BNE loop95
 
 done90:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done89
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term88
+	BNE segment88
 
 done89:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -3833,9 +3833,9 @@ done89:
 	FMOVQ F18, 32(R2)
 	FMOVQ F19, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -3844,7 +3844,7 @@ done89:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -3853,7 +3853,7 @@ done89:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -3862,7 +3862,7 @@ done89:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -3871,7 +3871,7 @@ done89:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -3880,34 +3880,34 @@ done89:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term96:
-	MOVD Term_A+0(R2), R3
+segment96:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart99
 
@@ -4094,21 +4094,21 @@ loop103:
 	BNE loop103
 
 done98:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done97
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term96
+	BNE segment96
 
 done97:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -4140,9 +4140,9 @@ done97:
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -4151,7 +4151,7 @@ done97:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -4160,7 +4160,7 @@ done97:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -4169,7 +4169,7 @@ done97:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -4178,7 +4178,7 @@ done97:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -4187,34 +4187,34 @@ done97:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term104:
-	MOVD Term_A+0(R2), R3
+segment104:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart107
 
@@ -4401,21 +4401,21 @@ loop111:
 	BNE loop111
 
 done106:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done105
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term104
+	BNE segment104
 
 done105:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -4447,10 +4447,10 @@ done105:
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -4459,7 +4459,7 @@ done105:
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -4468,7 +4468,7 @@ done105:
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -4477,7 +4477,7 @@ done105:
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -4486,7 +4486,7 @@ done105:
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVQ 48(R2), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -4495,35 +4495,35 @@ done105:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term112:
-	MOVD Term_A+0(R2), R3
+segment112:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
 	ADD R11<<1, R11, R12
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart115
 
@@ -4710,21 +4710,21 @@ loop119:
 	BNE loop119
 
 done114:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done113
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term112
+	BNE segment112
 
 done113:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	ADD R5, R2, R4
@@ -4759,14 +4759,14 @@ done113:
 	ADD R3, R2
 	RET
 
-otherStrips87:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks87:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips120
-	// 5 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks120
+	// 5 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -4774,7 +4774,7 @@ otherStrips87:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -4782,7 +4782,7 @@ otherStrips87:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -4790,7 +4790,7 @@ otherStrips87:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -4798,7 +4798,7 @@ otherStrips87:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -4806,34 +4806,34 @@ otherStrips87:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term121:
-	MOVD Term_A+0(R3), R4
+segment121:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
-	MOVD Term_B+0(R3), R10
+	MOVD Segment_B+0(R3), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R3), R12
+	MOVD Segment_BVecBlock+0(R3), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R3), R12
+	MOVD Segment_AStep+0(R3), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R3), R13
+	MOVD Segment_BStep+0(R3), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R3), R15
+	MOVD Segment_Depth+0(R3), R15
 	CMP $4, R5
 	BNE rowsApart124
 
@@ -5026,21 +5026,21 @@ loop128:
 	BNE loop128
 
 done123:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done122
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term121
+	BNE segment121
 
 done122:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -5067,9 +5067,9 @@ done122:
 	FMOVQ F18, 32(R2)
 	FMOVQ F19, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5078,7 +5078,7 @@ done122:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5087,7 +5087,7 @@ done122:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5096,7 +5096,7 @@ done122:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5105,7 +5105,7 @@ done122:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5114,34 +5114,34 @@ done122:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term129:
-	MOVD Term_A+0(R2), R3
+segment129:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart132
 
@@ -5328,21 +5328,21 @@ loop136:
 	BNE loop136
 
 done131:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done130
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term129
+	BNE segment129
 
 done130:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -5374,9 +5374,9 @@ done130:
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5385,7 +5385,7 @@ done130:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5394,7 +5394,7 @@ done130:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5403,7 +5403,7 @@ done130:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5412,7 +5412,7 @@ done130:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -5421,34 +5421,34 @@ done130:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term137:
-	MOVD Term_A+0(R2), R3
+segment137:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart140
 
@@ -5635,21 +5635,21 @@ loop144:
 	BNE loop144
 
 done139:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done138
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term137
+	BNE segment137
 
 done138:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -5683,14 +5683,14 @@ done138:
 	ADD R3, R2
 	RET
 
-otherStrips120:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks120:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips145
-	// 5 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks145
+	// 5 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -5698,7 +5698,7 @@ otherStrips120:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -5706,7 +5706,7 @@ otherStrips120:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -5714,7 +5714,7 @@ otherStrips120:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -5722,7 +5722,7 @@ otherStrips120:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -5730,34 +5730,34 @@ otherStrips120:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term146:
-	MOVD Term_A+0(R3), R4
+segment146:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
-	MOVD Term_B+0(R3), R10
+	MOVD Segment_B+0(R3), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R3), R12
+	MOVD Segment_BVecBlock+0(R3), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R3), R12
+	MOVD Segment_AStep+0(R3), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R3), R13
+	MOVD Segment_BStep+0(R3), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R3), R15
+	MOVD Segment_Depth+0(R3), R15
 	CMP $4, R5
 	BNE rowsApart149
 
@@ -5950,21 +5950,21 @@ loop153:
 	BNE loop153
 
 done148:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done147
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term146
+	BNE segment146
 
 done147:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -5991,9 +5991,9 @@ done147:
 	FMOVQ F18, 32(R2)
 	FMOVQ F19, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6002,7 +6002,7 @@ done147:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6011,7 +6011,7 @@ done147:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6020,7 +6020,7 @@ done147:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6029,7 +6029,7 @@ done147:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R3
+	MOVD Matmul_Start+32(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6038,34 +6038,34 @@ done147:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term154:
-	MOVD Term_A+0(R2), R3
+segment154:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
 	ADD R4, R7, R8
-	MOVD Term_B+0(R2), R9
+	MOVD Segment_B+0(R2), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R2), R11
+	MOVD Segment_BVecBlock+0(R2), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R2), R12
+	MOVD Segment_AStep+0(R2), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R2), R13
+	MOVD Segment_BStep+0(R2), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R2), R14
+	MOVD Segment_Depth+0(R2), R14
 	CMP $4, R4
 	BNE rowsApart157
 
@@ -6252,21 +6252,21 @@ loop161:
 	BNE loop161
 
 done156:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done155
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term154
+	BNE segment154
 
 done155:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -6300,14 +6300,14 @@ done155:
 	ADD R3, R2
 	RET
 
-otherStrips145:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks145:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips162
-	// 5 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks162
+	// 5 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6315,7 +6315,7 @@ otherStrips145:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6323,7 +6323,7 @@ otherStrips145:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6331,7 +6331,7 @@ otherStrips145:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6339,7 +6339,7 @@ otherStrips145:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+32(R1), R2
+	MOVD Matmul_Start+32(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6347,34 +6347,34 @@ otherStrips145:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term163:
-	MOVD Term_A+0(R3), R4
+segment163:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
 	ADD R5, R8, R9
-	MOVD Term_B+0(R3), R10
+	MOVD Segment_B+0(R3), R10
 	LSL $2, R10
 	ADD R0, R10
 	MOVD ZR, R11
-	MOVD Term_BStrip+0(R3), R12
+	MOVD Segment_BVecBlock+0(R3), R12
 	LSL $2, R12
-	MOVD Term_AStep+0(R3), R12
+	MOVD Segment_AStep+0(R3), R12
 	LSL $2, R12
-	MOVD Term_BStep+0(R3), R13
+	MOVD Segment_BStep+0(R3), R13
 	LSL $2, R13
-	MOVD Product_AheadStep+0(R1), R14
+	MOVD Matmul_AheadStep+0(R1), R14
 	LSL $2, R14
-	MOVD Term_Depth+0(R3), R15
+	MOVD Segment_Depth+0(R3), R15
 	CMP $4, R5
 	BNE rowsApart166
 
@@ -6567,21 +6567,21 @@ loop170:
 	BNE loop170
 
 done165:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done164
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term163
+	BNE segment163
 
 done164:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -6610,19 +6610,19 @@ done164:
 	ADD R3, R2
 	RET
 
-otherStrips162:
+otherVecBlocks162:
 
 otherRows86:
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $4, R2
 	BNE otherRows171
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips172
-	// 4 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks172
+	// 4 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6630,7 +6630,7 @@ otherRows86:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6638,7 +6638,7 @@ otherRows86:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6646,7 +6646,7 @@ otherRows86:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -6654,33 +6654,33 @@ otherRows86:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term173:
-	MOVD Term_A+0(R3), R4
+segment173:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
-	MOVD Term_B+0(R3), R9
+	MOVD Segment_B+0(R3), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R3), R11
+	MOVD Segment_BVecBlock+0(R3), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R3), R11
+	MOVD Segment_AStep+0(R3), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R3), R12
+	MOVD Segment_BStep+0(R3), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R3), R14
+	MOVD Segment_Depth+0(R3), R14
 	CMP $4, R5
 	BNE rowsApart176
 
@@ -6846,21 +6846,21 @@ loop180:
 	BNE loop180
 
 done175:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done174
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term173
+	BNE segment173
 
 done174:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -6882,9 +6882,9 @@ done174:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6893,7 +6893,7 @@ done174:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6902,7 +6902,7 @@ done174:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6911,7 +6911,7 @@ done174:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -6920,33 +6920,33 @@ done174:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term181:
-	MOVD Term_A+0(R2), R3
+segment181:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart184
 
@@ -7106,21 +7106,21 @@ loop188:
 	BNE loop188
 
 done183:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done182
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term181
+	BNE segment181
 
 done182:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -7146,9 +7146,9 @@ done182:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7157,7 +7157,7 @@ done182:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7166,7 +7166,7 @@ done182:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7175,7 +7175,7 @@ done182:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7184,33 +7184,33 @@ done182:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term189:
-	MOVD Term_A+0(R2), R3
+segment189:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart192
 
@@ -7370,21 +7370,21 @@ loop196:
 	BNE loop196
 
 done191:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done190
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term189
+	BNE segment189
 
 done190:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -7410,10 +7410,10 @@ done190:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -7422,7 +7422,7 @@ done190:
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -7431,7 +7431,7 @@ done190:
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -7440,7 +7440,7 @@ done190:
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -7449,34 +7449,34 @@ done190:
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVQ 48(R2), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term197:
-	MOVD Term_A+0(R2), R3
+segment197:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
 	ADD R10<<1, R10, R11
-	MOVD Term_AStep+0(R2), R10
+	MOVD Segment_AStep+0(R2), R10
 	LSL $2, R10
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart200
 
@@ -7636,21 +7636,21 @@ loop204:
 	BNE loop204
 
 done199:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done198
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term197
+	BNE segment197
 
 done198:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	ADD R5, R2, R4
@@ -7679,14 +7679,14 @@ done198:
 	ADD R3, R2
 	RET
 
-otherStrips172:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks172:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips205
-	// 4 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks205
+	// 4 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -7694,7 +7694,7 @@ otherStrips172:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -7702,7 +7702,7 @@ otherStrips172:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -7710,7 +7710,7 @@ otherStrips172:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -7718,33 +7718,33 @@ otherStrips172:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term206:
-	MOVD Term_A+0(R3), R4
+segment206:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
-	MOVD Term_B+0(R3), R9
+	MOVD Segment_B+0(R3), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R3), R11
+	MOVD Segment_BVecBlock+0(R3), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R3), R11
+	MOVD Segment_AStep+0(R3), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R3), R12
+	MOVD Segment_BStep+0(R3), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R3), R14
+	MOVD Segment_Depth+0(R3), R14
 	CMP $4, R5
 	BNE rowsApart209
 
@@ -7910,21 +7910,21 @@ loop213:
 	BNE loop213
 
 done208:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done207
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term206
+	BNE segment206
 
 done207:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -7946,9 +7946,9 @@ done207:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7957,7 +7957,7 @@ done207:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7966,7 +7966,7 @@ done207:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7975,7 +7975,7 @@ done207:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -7984,33 +7984,33 @@ done207:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term214:
-	MOVD Term_A+0(R2), R3
+segment214:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart217
 
@@ -8170,21 +8170,21 @@ loop221:
 	BNE loop221
 
 done216:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done215
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term214
+	BNE segment214
 
 done215:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -8210,9 +8210,9 @@ done215:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8221,7 +8221,7 @@ done215:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8230,7 +8230,7 @@ done215:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8239,7 +8239,7 @@ done215:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8248,33 +8248,33 @@ done215:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term222:
-	MOVD Term_A+0(R2), R3
+segment222:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart225
 
@@ -8434,21 +8434,21 @@ loop229:
 	BNE loop229
 
 done224:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done223
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term222
+	BNE segment222
 
 done223:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -8476,14 +8476,14 @@ done223:
 	ADD R3, R2
 	RET
 
-otherStrips205:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks205:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips230
-	// 4 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks230
+	// 4 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -8491,7 +8491,7 @@ otherStrips205:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -8499,7 +8499,7 @@ otherStrips205:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -8507,7 +8507,7 @@ otherStrips205:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -8515,33 +8515,33 @@ otherStrips205:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term231:
-	MOVD Term_A+0(R3), R4
+segment231:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
-	MOVD Term_B+0(R3), R9
+	MOVD Segment_B+0(R3), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R3), R11
+	MOVD Segment_BVecBlock+0(R3), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R3), R11
+	MOVD Segment_AStep+0(R3), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R3), R12
+	MOVD Segment_BStep+0(R3), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R3), R14
+	MOVD Segment_Depth+0(R3), R14
 	CMP $4, R5
 	BNE rowsApart234
 
@@ -8707,21 +8707,21 @@ loop238:
 	BNE loop238
 
 done233:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done232
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term231
+	BNE segment231
 
 done232:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -8743,9 +8743,9 @@ done232:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8754,7 +8754,7 @@ done232:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8763,7 +8763,7 @@ done232:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8772,7 +8772,7 @@ done232:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R3
+	MOVD Matmul_Start+24(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -8781,33 +8781,33 @@ done232:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term239:
-	MOVD Term_A+0(R2), R3
+segment239:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
 	ADD R4, R6, R7
-	MOVD Term_B+0(R2), R8
+	MOVD Segment_B+0(R2), R8
 	LSL $2, R8
 	ADD R0, R8
 	MOVD ZR, R9
-	MOVD Term_BStrip+0(R2), R10
+	MOVD Segment_BVecBlock+0(R2), R10
 	LSL $2, R10
-	MOVD Term_AStep+0(R2), R11
+	MOVD Segment_AStep+0(R2), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R2), R12
+	MOVD Segment_BStep+0(R2), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R2), R13
+	MOVD Segment_Depth+0(R2), R13
 	CMP $4, R4
 	BNE rowsApart242
 
@@ -8967,21 +8967,21 @@ loop246:
 	BNE loop246
 
 done241:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done240
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term239
+	BNE segment239
 
 done240:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4, R2, R5
 	FMOVQ F0, 0(R5)
@@ -9009,14 +9009,14 @@ done240:
 	ADD R3, R2
 	RET
 
-otherStrips230:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks230:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips247
-	// 4 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks247
+	// 4 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -9024,7 +9024,7 @@ otherStrips230:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -9032,7 +9032,7 @@ otherStrips230:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -9040,7 +9040,7 @@ otherStrips230:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+24(R1), R2
+	MOVD Matmul_Start+24(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -9048,33 +9048,33 @@ otherStrips230:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term248:
-	MOVD Term_A+0(R3), R4
+segment248:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
 	ADD R5, R7, R8
-	MOVD Term_B+0(R3), R9
+	MOVD Segment_B+0(R3), R9
 	LSL $2, R9
 	ADD R0, R9
 	MOVD ZR, R10
-	MOVD Term_BStrip+0(R3), R11
+	MOVD Segment_BVecBlock+0(R3), R11
 	LSL $2, R11
-	MOVD Term_AStep+0(R3), R11
+	MOVD Segment_AStep+0(R3), R11
 	LSL $2, R11
-	MOVD Term_BStep+0(R3), R12
+	MOVD Segment_BStep+0(R3), R12
 	LSL $2, R12
-	MOVD Product_AheadStep+0(R1), R13
+	MOVD Matmul_AheadStep+0(R1), R13
 	LSL $2, R13
-	MOVD Term_Depth+0(R3), R14
+	MOVD Segment_Depth+0(R3), R14
 	CMP $4, R5
 	BNE rowsApart251
 
@@ -9240,21 +9240,21 @@ loop255:
 	BNE loop255
 
 done250:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done249
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term248
+	BNE segment248
 
 done249:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -9278,19 +9278,19 @@ done249:
 	ADD R3, R2
 	RET
 
-otherStrips247:
+otherVecBlocks247:
 
 otherRows171:
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $3, R2
 	BNE otherRows256
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips257
-	// 3 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks257
+	// 3 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9303,7 +9303,7 @@ otherRows171:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9316,7 +9316,7 @@ otherRows171:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9329,32 +9329,32 @@ otherRows171:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term258:
-	MOVD Term_A+0(R3), R4
+segment258:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R8
-	MOVD Term_BStrip+0(R3), R9
+	MOVD Segment_BVecBlock+0(R3), R9
 	LSL $2, R9
-	MOVD Term_AStep+0(R3), R10
+	MOVD Segment_AStep+0(R3), R10
 	LSL $2, R10
-	MOVD Term_BStep+0(R3), R11
+	MOVD Segment_BStep+0(R3), R11
 	LSL $2, R11
-	MOVD Product_AheadStep+0(R1), R12
+	MOVD Matmul_AheadStep+0(R1), R12
 	LSL $2, R12
-	MOVD Term_Depth+0(R3), R13
+	MOVD Segment_Depth+0(R3), R13
 
 loop261:
 	FMOVS (R4)(R8), F24
@@ -9397,21 +9397,21 @@ loop261:
 	BNE loop261
 
 done260:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done259
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term258
+	BNE segment258
 
 done259:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -9443,10 +9443,10 @@ done259:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R4
+	MOVD Matmul_Start+0(R1), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD R4, R5
@@ -9460,7 +9460,7 @@ done259:
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
 	FMOVQ 48(R4), F7
-	MOVD Product_Start+8(R1), R4
+	MOVD Matmul_Start+8(R1), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD R4, R5
@@ -9474,7 +9474,7 @@ done259:
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
 	FMOVQ 48(R4), F15
-	MOVD Product_Start+16(R1), R4
+	MOVD Matmul_Start+16(R1), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD R4, R5
@@ -9488,33 +9488,33 @@ done259:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term262:
-	MOVD Term_A+0(R2), R3
+segment262:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
-	MOVD Term_B+0(R2), R4
+	MOVD Segment_B+0(R2), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R2), R8
+	MOVD Segment_BVecBlock+0(R2), R8
 	LSL $2, R8
 	ADD R8<<1, R8, R9
-	MOVD Term_AStep+0(R2), R10
+	MOVD Segment_AStep+0(R2), R10
 	LSL $2, R10
-	MOVD Term_BStep+0(R2), R11
+	MOVD Segment_BStep+0(R2), R11
 	LSL $2, R11
-	MOVD Product_AheadStep+0(R1), R12
+	MOVD Matmul_AheadStep+0(R1), R12
 	LSL $2, R12
-	MOVD Term_Depth+0(R2), R12
+	MOVD Segment_Depth+0(R2), R12
 
 loop265:
 	FMOVS (R3)(R7), F24
@@ -9556,21 +9556,21 @@ loop265:
 	BNE loop265
 
 done264:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done263
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term262
+	BNE segment262
 
 done263:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	ADD R4<<1, R2, R6
@@ -9608,14 +9608,14 @@ done263:
 	ADD R3, R2
 	RET
 
-otherStrips257:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks257:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips266
-	// 3 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks266
+	// 3 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9628,7 +9628,7 @@ otherStrips257:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9641,7 +9641,7 @@ otherStrips257:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9654,32 +9654,32 @@ otherStrips257:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term267:
-	MOVD Term_A+0(R3), R4
+segment267:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R8
-	MOVD Term_BStrip+0(R3), R9
+	MOVD Segment_BVecBlock+0(R3), R9
 	LSL $2, R9
-	MOVD Term_AStep+0(R3), R10
+	MOVD Segment_AStep+0(R3), R10
 	LSL $2, R10
-	MOVD Term_BStep+0(R3), R11
+	MOVD Segment_BStep+0(R3), R11
 	LSL $2, R11
-	MOVD Product_AheadStep+0(R1), R12
+	MOVD Matmul_AheadStep+0(R1), R12
 	LSL $2, R12
-	MOVD Term_Depth+0(R3), R13
+	MOVD Segment_Depth+0(R3), R13
 
 loop270:
 	FMOVS (R4)(R8), F24
@@ -9722,21 +9722,21 @@ loop270:
 	BNE loop270
 
 done269:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done268
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term267
+	BNE segment267
 
 done268:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -9768,9 +9768,9 @@ done268:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9779,7 +9779,7 @@ done268:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9788,7 +9788,7 @@ done268:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9797,32 +9797,32 @@ done268:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term271:
-	MOVD Term_A+0(R2), R3
+segment271:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
 	ADD R4, R5, R6
-	MOVD Term_B+0(R2), R4
+	MOVD Segment_B+0(R2), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R2), R8
+	MOVD Segment_BVecBlock+0(R2), R8
 	LSL $2, R8
-	MOVD Term_AStep+0(R2), R9
+	MOVD Segment_AStep+0(R2), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R2), R10
+	MOVD Segment_BStep+0(R2), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R2), R11
+	MOVD Segment_Depth+0(R2), R11
 
 loop274:
 	FMOVS (R3)(R7), F12
@@ -9849,21 +9849,21 @@ loop274:
 	BNE loop274
 
 done273:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done272
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term271
+	BNE segment271
 
 done272:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R2, R5
 	FMOVQ F0, 0(R5)
@@ -9885,14 +9885,14 @@ done272:
 	ADD R3, R2
 	RET
 
-otherStrips266:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks266:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips275
-	// 3 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks275
+	// 3 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9905,7 +9905,7 @@ otherStrips266:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9918,7 +9918,7 @@ otherStrips266:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Start+16(R1), R3
+	MOVD Matmul_Start+16(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -9931,32 +9931,32 @@ otherStrips266:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term276:
-	MOVD Term_A+0(R3), R4
+segment276:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R8
-	MOVD Term_BStrip+0(R3), R9
+	MOVD Segment_BVecBlock+0(R3), R9
 	LSL $2, R9
-	MOVD Term_AStep+0(R3), R10
+	MOVD Segment_AStep+0(R3), R10
 	LSL $2, R10
-	MOVD Term_BStep+0(R3), R11
+	MOVD Segment_BStep+0(R3), R11
 	LSL $2, R11
-	MOVD Product_AheadStep+0(R1), R12
+	MOVD Matmul_AheadStep+0(R1), R12
 	LSL $2, R12
-	MOVD Term_Depth+0(R3), R13
+	MOVD Segment_Depth+0(R3), R13
 
 loop279:
 	FMOVS (R4)(R8), F24
@@ -9999,21 +9999,21 @@ loop279:
 	BNE loop279
 
 done278:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done277
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term276
+	BNE segment276
 
 done277:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10047,14 +10047,14 @@ done277:
 	ADD R3, R2
 	RET
 
-otherStrips275:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks275:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips280
-	// 3 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks280
+	// 3 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -10062,7 +10062,7 @@ otherStrips275:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -10070,7 +10070,7 @@ otherStrips275:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+16(R1), R2
+	MOVD Matmul_Start+16(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -10078,32 +10078,32 @@ otherStrips275:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term281:
-	MOVD Term_A+0(R3), R4
+segment281:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
 	ADD R5, R6, R7
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R8
-	MOVD Term_BStrip+0(R3), R9
+	MOVD Segment_BVecBlock+0(R3), R9
 	LSL $2, R9
-	MOVD Term_AStep+0(R3), R9
+	MOVD Segment_AStep+0(R3), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R3), R10
+	MOVD Segment_BStep+0(R3), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R3), R12
+	MOVD Segment_Depth+0(R3), R12
 
 loop284:
 	FMOVS (R4)(R8), F12
@@ -10131,21 +10131,21 @@ loop284:
 	BNE loop284
 
 done283:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done282
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term281
+	BNE segment281
 
 done282:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10164,19 +10164,19 @@ done282:
 	ADD R3, R2
 	RET
 
-otherStrips280:
+otherVecBlocks280:
 
 otherRows256:
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $2, R2
 	BNE otherRows285
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips286
-	// 2 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks286
+	// 2 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10194,7 +10194,7 @@ otherRows256:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10212,31 +10212,31 @@ otherRows256:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term287:
-	MOVD Term_A+0(R3), R4
+segment287:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R3), R8
+	MOVD Segment_BVecBlock+0(R3), R8
 	LSL $2, R8
-	MOVD Term_AStep+0(R3), R9
+	MOVD Segment_AStep+0(R3), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R3), R10
+	MOVD Segment_BStep+0(R3), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R3), R12
+	MOVD Segment_Depth+0(R3), R12
 
 loop290:
 	FMOVS (R4)(R7), F24
@@ -10281,21 +10281,21 @@ loop290:
 	BNE loop290
 
 done289:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done288
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term287
+	BNE segment287
 
 done288:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10327,10 +10327,10 @@ done288:
 	FMOVQ F22, 32(R5)
 	FMOVQ F23, 48(R5)
 	ADD R3, R2
-	MOVD Product_OutStrip+0(R1), R2
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -10339,7 +10339,7 @@ done288:
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R4
@@ -10348,32 +10348,32 @@ done288:
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R2
+	MOVD $Matmul_Segments+0(R1), R2
 
-term291:
-	MOVD Term_A+0(R2), R3
+segment291:
+	MOVD Segment_A+0(R2), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Term_ARow+0(R2), R4
+	MOVD Segment_ARow+0(R2), R4
 	LSL $2, R4
 	ADD R4, R3, R5
-	MOVD Term_B+0(R2), R4
+	MOVD Segment_B+0(R2), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD ZR, R6
-	MOVD Term_BStrip+0(R2), R7
+	MOVD Segment_BVecBlock+0(R2), R7
 	LSL $2, R7
 	ADD R7<<1, R7, R8
-	MOVD Term_AStep+0(R2), R7
+	MOVD Segment_AStep+0(R2), R7
 	LSL $2, R7
-	MOVD Term_BStep+0(R2), R9
+	MOVD Segment_BStep+0(R2), R9
 	LSL $2, R9
-	MOVD Product_AheadStep+0(R1), R10
+	MOVD Matmul_AheadStep+0(R1), R10
 	LSL $2, R10
-	MOVD Term_Depth+0(R2), R10
+	MOVD Segment_Depth+0(R2), R10
 
 loop294:
 	FMOVS (R3)(R6), F8
@@ -10395,21 +10395,21 @@ loop294:
 	BNE loop294
 
 done293:
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 	CMP R3, R2
 	BNE done292
-	MOVD $Term__size+0(R2), R2
-	MOVD Term_Depth+0(R2), R3
+	MOVD $Segment__size+0(R2), R2
+	MOVD Segment_Depth+0(R2), R3
 	CMP $0, R3
-	BNE term291
+	BNE segment291
 
 done292:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	ADD R5, R2, R4
@@ -10426,14 +10426,14 @@ done292:
 	ADD R3, R2
 	RET
 
-otherStrips286:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks286:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips295
-	// 2 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks295
+	// 2 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10451,7 +10451,7 @@ otherStrips286:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10469,31 +10469,31 @@ otherStrips286:
 	FMOVQ 16(R3), F21
 	FMOVQ 32(R3), F22
 	FMOVQ 48(R3), F23
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term296:
-	MOVD Term_A+0(R3), R4
+segment296:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R3), R8
+	MOVD Segment_BVecBlock+0(R3), R8
 	LSL $2, R8
-	MOVD Term_AStep+0(R3), R9
+	MOVD Segment_AStep+0(R3), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R3), R10
+	MOVD Segment_BStep+0(R3), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R3), R12
+	MOVD Segment_Depth+0(R3), R12
 
 loop299:
 	FMOVS (R4)(R7), F24
@@ -10538,21 +10538,21 @@ loop299:
 	BNE loop299
 
 done298:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done297
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term296
+	BNE segment296
 
 done297:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10586,14 +10586,14 @@ done297:
 	ADD R3, R2
 	RET
 
-otherStrips295:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks295:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips300
-	// 2 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks300
+	// 2 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10606,7 +10606,7 @@ otherStrips295:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Start+8(R1), R3
+	MOVD Matmul_Start+8(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10619,31 +10619,31 @@ otherStrips295:
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
 	FMOVQ 48(R3), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term301:
-	MOVD Term_A+0(R3), R4
+segment301:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R3), R8
+	MOVD Segment_BVecBlock+0(R3), R8
 	LSL $2, R8
-	MOVD Term_AStep+0(R3), R9
+	MOVD Segment_AStep+0(R3), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R3), R10
+	MOVD Segment_BStep+0(R3), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R3), R12
+	MOVD Segment_Depth+0(R3), R12
 
 loop304:
 	FMOVS (R4)(R7), F16
@@ -10677,21 +10677,21 @@ loop304:
 	BNE loop304
 
 done303:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done302
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term301
+	BNE segment301
 
 done302:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10715,14 +10715,14 @@ done302:
 	ADD R3, R2
 	RET
 
-otherStrips300:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks300:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips305
-	// 2 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks305
+	// 2 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -10730,7 +10730,7 @@ otherStrips300:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Start+8(R1), R2
+	MOVD Matmul_Start+8(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -10738,31 +10738,31 @@ otherStrips300:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term306:
-	MOVD Term_A+0(R3), R4
+segment306:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
 	ADD R5, R4, R6
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R7
-	MOVD Term_BStrip+0(R3), R8
+	MOVD Segment_BVecBlock+0(R3), R8
 	LSL $2, R8
-	MOVD Term_AStep+0(R3), R8
+	MOVD Segment_AStep+0(R3), R8
 	LSL $2, R8
-	MOVD Term_BStep+0(R3), R9
+	MOVD Segment_BStep+0(R3), R9
 	LSL $2, R9
-	MOVD Product_AheadStep+0(R1), R10
+	MOVD Matmul_AheadStep+0(R1), R10
 	LSL $2, R10
-	MOVD Term_Depth+0(R3), R11
+	MOVD Segment_Depth+0(R3), R11
 
 loop309:
 	FMOVS (R4)(R7), F8
@@ -10785,21 +10785,21 @@ loop309:
 	BNE loop309
 
 done308:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done307
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term306
+	BNE segment306
 
 done307:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -10813,20 +10813,20 @@ done307:
 	ADD R3, R2
 	RET
 
-otherStrips305:
+otherVecBlocks305:
 
 otherRows285:
-	MOVD Product_Rows+0(R1), R2
+	MOVD Matmul_Rows+0(R1), R2
 	CMP $1, R2
 	BNE otherRows310
-	MOVD Product_Strips+0(R1), R2
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $4, R2
-	BNE otherStrips311
-	// 1 rows x 4 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks311
+	// 1 rows x 4 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
 	ADD R2<<1, R2, R3
-	MOVD Product_Start+0(R1), R4
+	MOVD Matmul_Start+0(R1), R4
 	LSL $2, R4
 	ADD R0, R4
 	MOVD R4, R5
@@ -10849,31 +10849,31 @@ otherRows285:
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVQ 48(R2), F15
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term312:
-	MOVD Term_A+0(R3), R4
+segment312:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R6
-	MOVD Term_BStrip+0(R3), R7
+	MOVD Segment_BVecBlock+0(R3), R7
 	LSL $2, R7
 	ADD R7<<1, R7, R8
-	MOVD Term_AStep+0(R3), R9
+	MOVD Segment_AStep+0(R3), R9
 	LSL $2, R9
-	MOVD Term_BStep+0(R3), R10
+	MOVD Segment_BStep+0(R3), R10
 	LSL $2, R10
-	MOVD Product_AheadStep+0(R1), R11
+	MOVD Matmul_AheadStep+0(R1), R11
 	LSL $2, R11
-	MOVD Term_Depth+0(R3), R12
+	MOVD Segment_Depth+0(R3), R12
 
 loop315:
 	FMOVS (R4)(R6), F16
@@ -10912,21 +10912,21 @@ loop315:
 	BNE loop315
 
 done314:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done313
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term312
+	BNE segment312
 
 done313:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	ADD R4<<1, R4, R5
 	FMOVQ F0, 0(R2)
@@ -10951,14 +10951,14 @@ done313:
 	ADD R3, R2
 	RET
 
-otherStrips311:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks311:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $3, R2
-	BNE otherStrips316
-	// 1 rows x 3 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks316
+	// 1 rows x 3 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -10976,30 +10976,30 @@ otherStrips311:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term317:
-	MOVD Term_A+0(R3), R4
+segment317:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R6
-	MOVD Term_BStrip+0(R3), R7
+	MOVD Segment_BVecBlock+0(R3), R7
 	LSL $2, R7
-	MOVD Term_AStep+0(R3), R8
+	MOVD Segment_AStep+0(R3), R8
 	LSL $2, R8
-	MOVD Term_BStep+0(R3), R9
+	MOVD Segment_BStep+0(R3), R9
 	LSL $2, R9
-	MOVD Product_AheadStep+0(R1), R10
+	MOVD Matmul_AheadStep+0(R1), R10
 	LSL $2, R10
-	MOVD Term_Depth+0(R3), R11
+	MOVD Segment_Depth+0(R3), R11
 
 loop320:
 	FMOVS (R4)(R6), F12
@@ -11031,21 +11031,21 @@ loop320:
 	BNE loop320
 
 done319:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done318
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term317
+	BNE segment317
 
 done318:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -11064,14 +11064,14 @@ done318:
 	ADD R3, R2
 	RET
 
-otherStrips316:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks316:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $2, R2
-	BNE otherStrips321
-	// 1 rows x 2 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks321
+	// 1 rows x 2 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R3
+	MOVD Matmul_Start+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
 	MOVD R3, R4
@@ -11084,30 +11084,30 @@ otherStrips316:
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	FMOVQ 48(R3), F7
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term322:
-	MOVD Term_A+0(R3), R4
+segment322:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R6
-	MOVD Term_BStrip+0(R3), R7
+	MOVD Segment_BVecBlock+0(R3), R7
 	LSL $2, R7
-	MOVD Term_AStep+0(R3), R8
+	MOVD Segment_AStep+0(R3), R8
 	LSL $2, R8
-	MOVD Term_BStep+0(R3), R9
+	MOVD Segment_BStep+0(R3), R9
 	LSL $2, R9
-	MOVD Product_AheadStep+0(R1), R10
+	MOVD Matmul_AheadStep+0(R1), R10
 	LSL $2, R10
-	MOVD Term_Depth+0(R3), R11
+	MOVD Segment_Depth+0(R3), R11
 
 loop325:
 	FMOVS (R4)(R6), F8
@@ -11132,21 +11132,21 @@ loop325:
 	BNE loop325
 
 done324:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done323
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term322
+	BNE segment322
 
 done323:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R3
+	MOVD Matmul_OutRow+0(R1), R3
 	LSL $2, R3
-	MOVD Product_OutStrip+0(R1), R4
+	MOVD Matmul_OutVecBlock+0(R1), R4
 	LSL $2, R4
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -11160,14 +11160,14 @@ done323:
 	ADD R3, R2
 	RET
 
-otherStrips321:
-	MOVD Product_Strips+0(R1), R2
+otherVecBlocks321:
+	MOVD Matmul_VecBlocks+0(R1), R2
 	CMP $1, R2
-	BNE otherStrips326
-	// 1 rows x 1 strips
-	MOVD Product_OutStrip+0(R1), R2
+	BNE otherVecBlocks326
+	// 1 rows x 1 vecBlocks
+	MOVD Matmul_OutVecBlock+0(R1), R2
 	LSL $2, R2
-	MOVD Product_Start+0(R1), R2
+	MOVD Matmul_Start+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
 	MOVD R2, R3
@@ -11175,30 +11175,30 @@ otherStrips321:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD Product_Ahead+0(R1), R2
+	MOVD Matmul_Ahead+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD $Product_Terms+0(R1), R3
+	MOVD $Matmul_Segments+0(R1), R3
 
-term327:
-	MOVD Term_A+0(R3), R4
+segment327:
+	MOVD Segment_A+0(R3), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Term_ARow+0(R3), R5
+	MOVD Segment_ARow+0(R3), R5
 	LSL $2, R5
-	MOVD Term_B+0(R3), R5
+	MOVD Segment_B+0(R3), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R6
-	MOVD Term_BStrip+0(R3), R7
+	MOVD Segment_BVecBlock+0(R3), R7
 	LSL $2, R7
-	MOVD Term_AStep+0(R3), R7
+	MOVD Segment_AStep+0(R3), R7
 	LSL $2, R7
-	MOVD Term_BStep+0(R3), R8
+	MOVD Segment_BStep+0(R3), R8
 	LSL $2, R8
-	MOVD Product_AheadStep+0(R1), R9
+	MOVD Matmul_AheadStep+0(R1), R9
 	LSL $2, R9
-	MOVD Term_Depth+0(R3), R10
+	MOVD Segment_Depth+0(R3), R10
 
 loop330:
 	FMOVS (R4)(R6), F4
@@ -11216,21 +11216,21 @@ loop330:
 	BNE loop330
 
 done329:
-	MOVD $Product_Terms+0(R1), R4
+	MOVD $Matmul_Segments+0(R1), R4
 	CMP R4, R3
 	BNE done328
-	MOVD $Term__size+0(R3), R3
-	MOVD Term_Depth+0(R3), R4
+	MOVD $Segment__size+0(R3), R3
+	MOVD Segment_Depth+0(R3), R4
 	CMP $0, R4
-	BNE term327
+	BNE segment327
 
 done328:
-	MOVD Product_Out+0(R1), R2
+	MOVD Matmul_Out+0(R1), R2
 	LSL $2, R2
 	ADD R0, R2
-	MOVD Product_OutRow+0(R1), R0
+	MOVD Matmul_OutRow+0(R1), R0
 	LSL $2, R0
-	MOVD Product_OutStrip+0(R1), R3
+	MOVD Matmul_OutVecBlock+0(R1), R3
 	LSL $2, R3
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
@@ -11239,7 +11239,7 @@ done328:
 	ADD R0, R2
 	RET
 
-otherStrips326:
+otherVecBlocks326:
 
 otherRows310:
 	RET
@@ -11259,7 +11259,7 @@ TEXT ·lstmForwardNEON(SB), NOSPLIT, $0-32
 	ADD R1, R6
 	MOVD ZR, R7
 	MOVD $4, R8
-	MOVD Cell_Strips+0(R2), R9
+	MOVD Cell_VecBlocks+0(R2), R9
 	MUL R9, R8
 
 loop1:
@@ -11410,7 +11410,7 @@ loop2:
 	ADD R1, R6
 	MOVD ZR, R7
 	MOVD $4, R8
-	MOVD Cell_Strips+0(R2), R9
+	MOVD Cell_VecBlocks+0(R2), R9
 	MUL R9, R8
 
 loop3:
@@ -11482,18 +11482,18 @@ TEXT ·lstmBackwardNEON(SB), NOSPLIT, $0-32
 	MOVD Cell_Aux+0(R2), R6
 	LSL $2, R6
 	ADD R1, R6
-	MOVD Cell_Above+0(R2), R7
+	MOVD Cell_DOut+0(R2), R7
 	LSL $2, R7
 	ADD R1, R7
-	MOVD Cell_Sum+0(R2), R8
+	MOVD Cell_DNext+0(R2), R8
 	LSL $2, R8
 	ADD R1, R8
-	MOVD Cell_Pending+0(R2), R9
+	MOVD Cell_DCell+0(R2), R9
 	LSL $2, R9
 	ADD R1, R9
 	MOVD ZR, R10
 	MOVD $4, R11
-	MOVD Cell_Strips+0(R2), R12
+	MOVD Cell_VecBlocks+0(R2), R12
 	MUL R12, R11
 
 loop1:
@@ -11574,7 +11574,7 @@ TEXT ·gruGatesForwardNEON(SB), NOSPLIT, $0-32
 	ADD R1, R5
 	MOVD ZR, R6
 	MOVD $4, R7
-	MOVD Cell_Strips+0(R2), R8
+	MOVD Cell_VecBlocks+0(R2), R8
 	MUL R8, R7
 
 loop1:
@@ -11664,15 +11664,15 @@ TEXT ·gruGatesBackwardNEON(SB), NOSPLIT, $0-32
 	MOVD Cell_H+0(R1), R3
 	LSL $2, R3
 	ADD R0, R3
-	MOVD Cell_Sum+0(R1), R4
+	MOVD Cell_DNext+0(R1), R4
 	LSL $2, R4
 	ADD R0, R4
-	MOVD Cell_Pending+0(R1), R5
+	MOVD Cell_DCell+0(R1), R5
 	LSL $2, R5
 	ADD R0, R5
 	MOVD ZR, R6
 	MOVD $4, R7
-	MOVD Cell_Strips+0(R1), R8
+	MOVD Cell_VecBlocks+0(R1), R8
 	MUL R8, R7
 
 loop1:
@@ -11724,7 +11724,7 @@ TEXT ·gruCandidateForwardNEON(SB), NOSPLIT, $0-32
 	ADD R1, R5
 	MOVD ZR, R6
 	MOVD $4, R7
-	MOVD Cell_Strips+0(R2), R8
+	MOVD Cell_VecBlocks+0(R2), R8
 	MUL R8, R7
 
 loop1:
@@ -11793,18 +11793,18 @@ TEXT ·gruCandidateBackwardNEON(SB), NOSPLIT, $0-32
 	MOVD Cell_H+0(R2), R4
 	LSL $2, R4
 	ADD R1, R4
-	MOVD Cell_Above+0(R2), R5
+	MOVD Cell_DOut+0(R2), R5
 	LSL $2, R5
 	ADD R1, R5
-	MOVD Cell_Sum+0(R2), R6
+	MOVD Cell_DNext+0(R2), R6
 	LSL $2, R6
 	ADD R1, R6
-	MOVD Cell_Pending+0(R2), R7
+	MOVD Cell_DCell+0(R2), R7
 	LSL $2, R7
 	ADD R1, R7
 	MOVD ZR, R8
 	MOVD $4, R9
-	MOVD Cell_Strips+0(R2), R10
+	MOVD Cell_VecBlocks+0(R2), R10
 	MUL R10, R9
 
 loop1:
@@ -11864,7 +11864,7 @@ TEXT ·rnnForwardNEON(SB), NOSPLIT, $0-32
 	ADD R1, R3
 	MOVD ZR, R4
 	MOVD $4, R5
-	MOVD Cell_Strips+0(R2), R6
+	MOVD Cell_VecBlocks+0(R2), R6
 	MUL R6, R5
 
 loop1:
@@ -11924,15 +11924,15 @@ TEXT ·rnnBackwardNEON(SB), NOSPLIT, $0-32
 	MOVD args+24(FP), R2
 	MOVD Cell_GateStride+0(R2), R3
 	LSL $2, R3
-	MOVD Cell_Above+0(R2), R3
+	MOVD Cell_DOut+0(R2), R3
 	LSL $2, R3
 	ADD R1, R3
-	MOVD Cell_Sum+0(R2), R4
+	MOVD Cell_DNext+0(R2), R4
 	LSL $2, R4
 	ADD R1, R4
 	MOVD ZR, R5
 	MOVD $4, R6
-	MOVD Cell_Strips+0(R2), R7
+	MOVD Cell_VecBlocks+0(R2), R7
 	MUL R7, R6
 
 loop1:
@@ -11978,7 +11978,7 @@ TEXT ·softmaxNEON(SB), NOSPLIT, $0-32
 	FMOVQ 0(R3), F0
 	MOVD ZR, R1
 	MOVD $4, R5
-	MOVD Softmax_Strips+0(R2), R6
+	MOVD Softmax_VecBlocks+0(R2), R6
 	MUL R6, R5
 
 loop1:
@@ -11996,7 +11996,7 @@ loop1:
 	FMOVQ 208(R0), F0
 	MOVD ZR, R1
 	MOVD $4, R5
-	MOVD Softmax_Strips+0(R2), R6
+	MOVD Softmax_VecBlocks+0(R2), R6
 	MUL R6, R5
 
 loop2:
@@ -12041,7 +12041,7 @@ loop2:
 	FDIV4(1, 2, 0)
 	MOVD ZR, R0
 	MOVD $4, R1
-	MOVD Softmax_Strips+0(R2), R3
+	MOVD Softmax_VecBlocks+0(R2), R3
 	MUL R3, R1
 
 loop3:
@@ -12077,7 +12077,7 @@ TEXT ·dropoutNEON(SB), NOSPLIT, $0-32
 	VDUP V4.S[0], V6.S4
 	MOVD ZR, R0
 	MOVD $4, R1
-	MOVD Dropout_Strips+0(R2), R5
+	MOVD Dropout_VecBlocks+0(R2), R5
 	MUL R5, R1
 
 loop1:
@@ -12124,7 +12124,7 @@ loop1:
 	ADD R3, R6
 	MOVD ZR, R7
 	MOVD $4, R8
-	MOVD Scatter_Strips+0(R1), R9
+	MOVD Scatter_VecBlocks+0(R1), R9
 	MUL R9, R8
 
 loop2:
@@ -12163,7 +12163,7 @@ TEXT ·rmspropNEON(SB), NOSPLIT, $0-32
 	VDUP V0.S[0], V2.S4
 	FMOVQ 208(R0), F0
 	FSUB4(2, 0, 3)
-	FMOVS RMSprop_Rate+0(R2), F0
+	FMOVS RMSprop_LearningRate+0(R2), F0
 	VDUP V0.S[0], V4.S4
 	FMOVS RMSprop_Decay+0(R2), F0
 	VDUP V0.S[0], V5.S4
@@ -12172,7 +12172,7 @@ TEXT ·rmspropNEON(SB), NOSPLIT, $0-32
 	FMOVQ 304(R0), F0
 	MOVD ZR, R0
 	MOVD $4, R1
-	MOVD RMSprop_Strips+0(R2), R6
+	MOVD RMSprop_VecBlocks+0(R2), R6
 	MUL R6, R1
 
 loop1:
@@ -12230,7 +12230,7 @@ TEXT ·adamWNEON(SB), NOSPLIT, $0-32
 	FMOVQ 336(R0), F7
 	MOVD ZR, R0
 	MOVD $4, R1
-	MOVD AdamW_Strips+0(R2), R7
+	MOVD AdamW_VecBlocks+0(R2), R7
 	MUL R7, R1
 
 loop1:
@@ -12261,7 +12261,7 @@ loop1:
 	ADD R0, R3, R7
 	FMOVQ 0(R7), F8
 	FMUL4(8, 10, 11)
-	FMOVS AdamW_Rate+0(R2), F8
+	FMOVS AdamW_LearningRate+0(R2), F8
 	VDUP V8.S[0], V10.S4
 	VFMLS V9.S4, V10.S4, V11.S4
 	FMOVQ F11, 0(R7)
@@ -12292,7 +12292,7 @@ TEXT ·momentumNEON(SB), NOSPLIT, $0-32
 	FMOVQ 320(R0), F0
 	MOVD ZR, R0
 	MOVD $4, R1
-	MOVD Momentum_Strips+0(R2), R6
+	MOVD Momentum_VecBlocks+0(R2), R6
 	MUL R6, R1
 
 loop1:
@@ -12330,7 +12330,7 @@ TEXT ·combineNEON(SB), NOSPLIT, $0-32
 	VDUP V0.S[0], V2.S4
 	MOVD ZR, R0
 	MOVD $4, R4
-	MOVD Combine_Strips+0(R1), R5
+	MOVD Combine_VecBlocks+0(R1), R5
 	MUL R5, R4
 
 loop1:

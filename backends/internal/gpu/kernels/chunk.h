@@ -1,4 +1,4 @@
-// The persistent kernels' share of a matrix-vector product is a chunk: CHUNK_DEPTH terms of four
+// The persistent kernels' shard of a matrix-vector product is a chunk: CHUNK_DEPTH k-steps of four
 // neighbouring sums. With the hidden size padded to whole slices of CHUNK_DEPTH, each gate's
 // square of recurrent weights is cut into chunks, numbered by [gate, slice, unit / 4].
 //
@@ -28,7 +28,7 @@ DEVICE int packed_index(int layer, int direction, int k, int chunk) {
     return ((layer * 2 + direction) * CHUNK_DEPTH + k) * CHUNK_STRIDE + chunk;
 }
 
-// Where a chunk's terms start in the operand, in float4s. Forward, all gates multiply the same
+// Where a chunk's k-steps start in the operand, in float4s. Forward, all gates multiply the same
 // [padded] vector; backward, each has its own.
 DEVICE int chunk_operand(int hidden, int direction, int chunk) {
     int slice = chunk_slice(hidden, chunk);

@@ -1,5 +1,5 @@
 // Multiplies chunks whose weights never leave the multiprocessor during the time loop. A thread
-// keeps the first terms of its chunks in registers, and the rest in shared memory. CUDA only.
+// keeps the first k-steps of its chunks in registers, and the rest in shared memory. CUDA only.
 
 #define OWNED (MAX_CHUNKS / GROUP) // chunks for each thread
 #define SHARED_DEPTH (SHARED_BYTES / (MAX_CHUNKS * 16))
@@ -43,8 +43,8 @@ DEVICE void multiply_chunks(const Weights *w, int stage, const float4 *operand, 
         UNROLL for (int k = 0; k < CHUNK_DEPTH; k++) {
             float4 weight = k < REGISTER_DEPTH ? w->held[i][k] : *shared_weight(i * GROUP + THREAD, k);
             UNROLL for (int row = 0; row < ROWS; row++) {
-                float4 terms = operand[row * row_stride + w->operand[i] + k / 4];
-                sum[row] += terms[k % 4] * weight;
+                float4 k_values = operand[row * row_stride + w->operand[i] + k / 4];
+                sum[row] += k_values[k % 4] * weight;
             }
         }
         UNROLL for (int row = 0; row < ROWS; row++) partial[row * MAX_CHUNKS + w->partial[i]] = sum[row];

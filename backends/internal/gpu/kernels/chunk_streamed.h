@@ -15,13 +15,13 @@ DEVICE void load_weights(Weights *w, Layer l, int direction, GLOBAL const float4
 DEVICE void multiply_chunks(const Weights *w, int stage, LOCAL const float4 *operand, int row_stride, LOCAL float4 *partial) {
     int per_gate = chunks_per_gate(w->hidden);
     for (int chunk = first_gate(stage) * per_gate + THREAD; chunk < end_gate(stage) * per_gate; chunk += GROUP) {
-        LOCAL const float4 *terms = operand + chunk_operand(w->hidden, w->direction, chunk);
+        LOCAL const float4 *k_values = operand + chunk_operand(w->hidden, w->direction, chunk);
         GLOBAL const float4 *weights = w->packed + chunk;
         float4 even[ROWS], odd[ROWS];
         UNROLL for (int row = 0; row < ROWS; row++) even[row] = odd[row] = 0.0f;
         UNROLL for (int k = 0; k < CHUNK_DEPTH; k += 4) {
             UNROLL for (int row = 0; row < ROWS; row++) {
-                float4 x = terms[row * row_stride + k / 4];
+                float4 x = k_values[row * row_stride + k / 4];
                 even[row] += x.x * weights[k * CHUNK_STRIDE];
                 odd[row] += x.y * weights[(k + 1) * CHUNK_STRIDE];
                 even[row] += x.z * weights[(k + 2) * CHUNK_STRIDE];

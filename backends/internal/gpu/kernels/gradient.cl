@@ -12,13 +12,13 @@ DEVICE void sum_rows(LOCAL float4 *sums, GLOBAL const operand_t *matrix, int wid
     int column = first_column + THREAD % SUM_QUADS * 4;
     float4 sum = 0.0f;
     for (int first = begin + THREAD / SUM_QUADS; first < end && column < width; first += ROWS_IN_FLIGHT * ROW_LANES) {
-        float4 terms[ROWS_IN_FLIGHT];
+        float4 k_values[ROWS_IN_FLIGHT];
         UNROLL for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
             int row = min(first + i * ROW_LANES, end - 1); // so that no load waits for a branch
-            terms[i] = load_quad(matrix + (sorted ? batch_sorted(batch, positions, row) : row) * width + column);
+            k_values[i] = load_quad(matrix + (sorted ? batch_sorted(batch, positions, row) : row) * width + column);
         }
         UNROLL for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
-            if (first + i * ROW_LANES < end) sum += terms[i];
+            if (first + i * ROW_LANES < end) sum += k_values[i];
         }
     }
     sums[THREAD] = sum;
@@ -64,9 +64,9 @@ KERNEL sum_splits(GLOBAL float *grads, GLOBAL const float *partials, GLOBAL cons
     Matrix m = matrices[GROUP_Y];
     int row = GROUP_X, columns = row < m.gates * m.gate_rows ? units : 0, split_size = m.gates * m.padded_gate_rows * hidden;
     for (int column = THREAD; column < columns; column += GROUP) {
-        GLOBAL const float *terms = partials + m.partials + padded_row(m, row) * hidden + column;
+        GLOBAL const float *k_values = partials + m.partials + padded_row(m, row) * hidden + column;
         float sum = 0.0f;
-        for (int split = 0; split < m.splits; split++) sum += terms[split * split_size];
+        for (int split = 0; split < m.splits; split++) sum += k_values[split * split_size];
         grads[m.weight + row * units + column] = scale * sum;
     }
 }

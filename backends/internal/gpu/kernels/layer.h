@@ -1,5 +1,5 @@
 // Moves one unit of a recurrent layer between memory and the cell's formulas, with the first
-// layer's table look-up, dropout, resets and the carried state.
+// layer's table look-up, dropout, resets and the hidden state.
 //
 // Loads are kept apart from their use. A thread stalls at the first use of a load, so a kernel
 // can put its matmul in between.
@@ -17,7 +17,7 @@ typedef struct {
     GLOBAL operand_t *h;        // before each position
     GLOBAL operand_t *gated_h;  // a GRU's aux
     GLOBAL operand_t *output;   // h after each position, with dropout
-    GLOBAL float *carry;        // [rows, layers, states, units]
+    GLOBAL float *hidden_state;        // [rows, layers, states, units]
     int layers, first_stage, last_stage;
     int rows, steps, units, hidden, width;
     int first_row; // in the global batch
@@ -32,10 +32,10 @@ typedef struct {
 #define LAYER_PARAMETERS                                                                                      \
     GLOBAL const uint *batch, GLOBAL const float *table, GLOBAL float *gates, GLOBAL float *state,            \
     GLOBAL float *tanh_c, GLOBAL operand_t *h, GLOBAL operand_t *gated_h, GLOBAL operand_t *output,           \
-    GLOBAL float *carry, int layers, int first_stage, int last_stage, int rows, int steps, int units,         \
+    GLOBAL float *hidden_state, int layers, int first_stage, int last_stage, int rows, int steps, int units,         \
     int hidden, int width, int first_row, uint drop_threshold, float keep_scale, int precision
 #define LAYER(index)                                                                                          \
-    {batch, table, gates, state, tanh_c, h, gated_h, output, carry, layers, first_stage, last_stage, rows,    \
+    {batch, table, gates, state, tanh_c, h, gated_h, output, hidden_state, layers, first_stage, last_stage, rows,    \
      steps, units, hidden, width, first_row, drop_threshold, keep_scale, precision, index, batch[BATCH_KEY]}
 
 DEVICE bool is_lstm(Layer l) { return l.first_stage == LSTM; }
@@ -64,8 +64,8 @@ DEVICE uint load_state_mask(Layer l, int t, int row) {
     return batch_state_mask(l.batch, l.steps * l.rows, min(t, l.steps - 1) * l.rows + row);
 }
 
-DEVICE GLOBAL float *carried(Layer l, int row, int unit) {
-    return l.carry + (row * l.layers + l.index) * (is_lstm(l) ? 2 : 1) * l.units + unit;
+DEVICE GLOBAL float *saved(Layer l, int row, int unit) {
+    return l.hidden_state + (row * l.layers + l.index) * (is_lstm(l) ? 2 : 1) * l.units + unit;
 }
 
 // A cell reads either h or c of its old state, so one value serves for both.
@@ -88,11 +88,11 @@ DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
     store_operand(l.precision, l.h, unit_index(l, t, row, unit), s.h);
 }
 
-// Starts time t from the carried state.
+// Starts time t from the hidden state.
 DEVICE State begin_state(Layer l, int t, int row, int unit) {
     State s = {0.0f, 0.0f};
-    if (unit < l.units) s.h = *carried(l, row, unit);
-    if (unit < l.units && is_lstm(l)) s.c = carried(l, row, unit)[l.units];
+    if (unit < l.units) s.h = *saved(l, row, unit);
+    if (unit < l.units && is_lstm(l)) s.c = saved(l, row, unit)[l.units];
     s = after_reset(s, load_state_mask(l, t, row));
     store_state(l, t, row, unit, s);
     return s;
@@ -127,7 +127,7 @@ DEVICE GLOBAL const float *gate_inputs(Layer l, int t, int row, int unit, int sy
     return l.gates + gate_index(l, t, row, unit);
 }
 
-// Stores what a stage has computed. The state after time step end - 1 goes to the carry.
+// Stores what a stage has computed. The state after time step end - 1 goes to hidden_state.
 DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit, Unit u, uint state_mask) {
     int at = unit_index(l, t, row, unit);
     store_gates(l, stage, t, row, unit, u);
@@ -140,18 +140,18 @@ DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit,
     if (t + 1 < end) {
         store_state(l, t + 1, row, unit, after_reset(u.state, state_mask));
     } else if (unit < l.units) {
-        *carried(l, row, unit) = u.state.h;
-        if (is_lstm(l)) carried(l, row, unit)[l.units] = u.state.c;
+        *saved(l, row, unit) = u.state.h;
+        if (is_lstm(l)) saved(l, row, unit)[l.units] = u.state.c;
     }
 }
 
 // The backward kernels take these too. In 32 bits, dgates is the same buffer as gates.
 //   douts   [layers, positions, hidden]: the gradient of output
 //   dgates  [layers, positions, width]: the gradient of the gates before their activation
-//   dcarry  [layers, rows, 2, hidden]: the dstate and the sum of cell_backward, between launches
-#define BACKWARD_PARAMETERS GLOBAL float *douts, GLOBAL operand_t *dgates, GLOBAL float *dcarry
+//   dcell  [layers, rows, 2, hidden]: the dstate and the sum of cell_backward, between launches
+#define BACKWARD_PARAMETERS GLOBAL float *douts, GLOBAL operand_t *dgates, GLOBAL float *dcell
 
-DEVICE int dcarry_index(Layer l, int row, int unit) { return (l.index * l.rows + row) * 2 * l.hidden + unit; }
+DEVICE int dcell_index(Layer l, int row, int unit) { return (l.index * l.rows + row) * 2 * l.hidden + unit; }
 
 DEVICE Loaded load_backward(Layer l, int stage, int t, int row, int unit, GLOBAL const float *douts) {
     Loaded in = NOTHING_LOADED;

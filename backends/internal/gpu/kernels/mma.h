@@ -1,7 +1,7 @@
-// The tensor cores of sm_75 and later. A warp adds the product of 16 lines of each operand, over
-// MMA_K terms, to a block of 16 x 16 sums. CUDA only.
+// The tensor cores of sm_75 and later. A warp adds the matmul of 16 lines of each operand, over
+// MMA_K k-steps, to a block of 16 x 16 sums. CUDA only.
 //
-// A fragment is four quarters of 8 lines x one vector of terms, with one word of each in each
+// A fragment is four quarters of 8 lines x one vector of k-steps, with one word of each in each
 // thread: word lane % 4 of line lane / 4. Their order is the one in which mma takes them.
 
 #define MMA_K (2 * VECTOR)
@@ -41,7 +41,7 @@ DEVICE Fragment load_fragment(Operand o, int lines, bool is_b, const operand_t *
 DEVICE void multiply_block(Operand, Operand, Fragment a, Fragment b, float2 *sums) {
     UNROLL for (int j = 0; j < 4; j += 2) { // eight columns at a time
         float s0 = sums[j].x, s1 = sums[j].y, s2 = sums[j + 1].x, s3 = sums[j + 1].y;
-#if PRECISION == FP16 // sm_75 takes half the terms at a time
+#if PRECISION == FP16 // sm_75 takes half the k-steps at a time
         UNROLL for (int k = 0; k < 2; k++) {
             asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
                          : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)

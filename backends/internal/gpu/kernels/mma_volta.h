@@ -1,5 +1,5 @@
-// mma.h for sm_70, in fp16. Its mma is four separate products of 8 x 8 x 4, each by four lanes of
-// the warp's lower half and the same four of its upper half. Here each half of a product takes
+// mma.h for sm_70, in fp16. Its mma is four separate matmuls of 8 x 8 x 4, each by four lanes of
+// the warp's lower half and the same four of its upper half. Here each half of a matmul takes
 // four neighbouring lines, eight from the other's, so that the loads have no bank conflicts.
 
 #define MMA_K 16
@@ -14,7 +14,7 @@ DEVICE int first_line(bool is_b) { return LANE / 16 * 8 + (is_b ? LANE / 8 % 2 :
 DEVICE int block_row(int i) { return first_line(false) + LANE % 2 + i % 2 * 2; }
 DEVICE int block_column(int i) { return first_line(true) % 8 + LANE / 2 % 2 * 2 + i / 2 * 8; }
 
-// A lane gives four terms of one line, or one term of four lines: whichever lie side by side.
+// A lane gives four k-steps of one line, or one k-step of four lines: whichever lie side by side.
 DEVICE Fragment load_fragment(Operand o, int lines, bool is_b, const operand_t *first) {
     if (o.lines_are_rows) {
         const float4 *own = (const float4 *)(first + staged_index(o, lines, first_line(is_b) + LANE % 4, 0));

@@ -1,7 +1,7 @@
 // Muon's matmuls, as engine.Muon describes them, with square tiles. Every buffer holds one padded
 // matrix for each hidden weight, and GROUP_Z chooses it.
 //
-// G, P and Q are polynomials of one symmetric matrix, so their products are symmetric too. GROUP_X
+// G, P and Q are polynomials of one symmetric matrix, so their matmuls are symmetric too. GROUP_X
 // numbers the tiles on and below the diagonal, and each is also stored in its mirror's place.
 
 typedef struct {
@@ -70,11 +70,11 @@ KERNEL muon_step(GLOBAL float *params, GLOBAL const float *xs, GLOBAL const floa
     multiply_and_share(rows_of(xs + GROUP_Z * width * hidden, hidden, GROUP_X * TILE_M, width),
                        columns_of(qs + GROUP_Z * hidden * hidden, hidden, GROUP_Y * TILE_N, hidden), hidden, tile);
     Matrix m = matrices[GROUP_Z];
-    float rate = setting(batch, BATCH_RATE) * scale * normalizers[GROUP_Z], keep = setting(batch, BATCH_KEEP);
+    float lr = setting(batch, BATCH_LEARNING_RATE) * scale * normalizers[GROUP_Z], keep = setting(batch, BATCH_KEEP);
     for (int i = THREAD; i < TILE_M * TILE_N; i += GROUP) {
         int row = plain_row(m, GROUP_X * TILE_M + i / TILE_N), column = GROUP_Y * TILE_N + i % TILE_N;
         if (row < 0 || column >= units) continue;
         GLOBAL float *param = params + m.weight + row * units + column;
-        *param = keep * *param - rate * tile_result(tile, i / TILE_N, i % TILE_N);
+        *param = keep * *param - lr * tile_result(tile, i / TILE_N, i % TILE_N);
     }
 }

@@ -29,7 +29,7 @@ KERNEL pack_weights(GLOBAL operand_t *weights, GLOBAL float *biases, GLOBAL cons
     if (!is_table && GROUP_X < m.gates * m.gate_rows) pack_row(weights, biases, params, m, GROUP_Y, GROUP_X, units, hidden, width);
 }
 
-// Packs term GROUP_Y of every chunk of layer GROUP_Z, a float for each thread.
+// Packs k-step GROUP_Y of every chunk of layer GROUP_Z, a float for each thread.
 KERNEL pack_recurrent(GLOBAL float *packed, GLOBAL const float *params, GLOBAL const Matrix *matrices, int gates, int hidden) {
     int chunk = GLOBAL_THREAD / 4, layer = GROUP_Z;
     if (chunk >= gates * chunks_per_gate(hidden)) return;

@@ -7,8 +7,8 @@
 // keeps its units' state in registers, and does its loads and stores while other warps multiply.
 
 #define OWNED_UNITS LARGER(1, ROWS * MAX_HIDDEN / GROUP)
-#define FORWARD_TERMS MAX_HIDDEN // of one row's operand
-#define BACKWARD_TERMS (MAX_GATES * MAX_HIDDEN)
+#define FORWARD_K MAX_HIDDEN // of one row's operand
+#define BACKWARD_K (MAX_GATES * MAX_HIDDEN)
 
 // One of a thread's units.
 typedef struct {
@@ -55,14 +55,14 @@ DEVICE Loaded load_inputs(Layer l, int t, Owned o, int *symbol) {
 }
 
 KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_layer, int first_t, int span) {
-    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * FORWARD_TERMS / 4];
-    LOCAL float *terms = (LOCAL float *)operand;
+    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * FORWARD_K / 4];
+    LOCAL float *k_values = (LOCAL float *)operand;
     Layer given = LAYER(first_layer + GROUP_Z), l = with_known_cell(given);
     int begin = first_t - GROUP_Z * span, end = min(begin + span, steps);
     Weights weights;
     load_weights(&weights, l, FORWARD, packed);
     clear(partial, ROWS * MAX_CHUNKS);
-    clear(operand, ROWS * FORWARD_TERMS / 4);
+    clear(operand, ROWS * FORWARD_K / 4);
     BARRIER();
 
     Loaded in[OWNED_UNITS]; // after a stage, with its results
@@ -71,7 +71,7 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
     EACH_OWNED(i, o) {
         symbol[i] = load_symbol(l, begin, o.row);
         held[i] = begin_state(l, begin, o.row, o.unit);
-        terms[o.group_row * FORWARD_TERMS + o.unit] = held[i].h;
+        k_values[o.group_row * FORWARD_K + o.unit] = held[i].h;
     }
     for (int t = begin; t < end; t++) {
         UNROLL for (int stage = FIRST_STAGE; stage <= LAST_STAGE; stage++) {
@@ -85,7 +85,7 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
                     in[i] = next;
                 }
             }
-            multiply_chunks(&weights, stage, operand, FORWARD_TERMS / 4, partial);
+            multiply_chunks(&weights, stage, operand, FORWARD_K / 4, partial);
             BARRIER();
             EACH_OWNED(i, o) {
                 Unit u = in[i].unit;
@@ -95,7 +95,7 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
                 }
                 in[i].unit = u = cell_forward(stage, u);
                 if (stage == LAST_STAGE) held[i] = after_reset(u.state, in[i].state_mask);
-                terms[o.group_row * FORWARD_TERMS + o.unit] = stage == LAST_STAGE ? held[i].h : u.aux;
+                k_values[o.group_row * FORWARD_K + o.unit] = stage == LAST_STAGE ? held[i].h : u.aux;
             }
         }
     }
@@ -103,21 +103,21 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
 }
 
 KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_layer, int first_t, int span, BACKWARD_PARAMETERS) {
-    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * BACKWARD_TERMS / 4];
-    LOCAL float *terms = (LOCAL float *)operand; // [ROWS, gates, padded_size]
+    SHARED float4 partial[ROWS * MAX_CHUNKS], operand[ROWS * BACKWARD_K / 4];
+    LOCAL float *k_values = (LOCAL float *)operand; // [ROWS, gates, padded_size]
     Layer given = LAYER(first_layer + GROUP_Z), l = with_known_cell(given);
     int begin = first_t - GROUP_Z * span, end = min(begin + span, steps);
     Weights weights;
     load_weights(&weights, l, BACKWARD, packed);
     clear(partial, ROWS * MAX_CHUNKS);
-    clear(operand, ROWS * BACKWARD_TERMS / 4);
+    clear(operand, ROWS * BACKWARD_K / 4);
     BARRIER();
 
     Loaded in[OWNED_UNITS];
     float dstate[OWNED_UNITS], sum[OWNED_UNITS], factor[OWNED_UNITS];
     EACH_OWNED(i, o) {
-        dstate[i] = end < steps ? dcarry[dcarry_index(l, o.row, o.unit)] : 0.0f;
-        sum[i] = end < steps ? dcarry[dcarry_index(l, o.row, o.unit) + hidden] : 0.0f;
+        dstate[i] = end < steps ? dcell[dcell_index(l, o.row, o.unit)] : 0.0f;
+        sum[i] = end < steps ? dcell[dcell_index(l, o.row, o.unit) + hidden] : 0.0f;
         in[i] = load_backward(l, LAST_STAGE, end - 1, o.row, o.unit, douts);
         factor[i] = dropout_factor(l, end - 1, o.row, o.unit);
     }
@@ -125,7 +125,7 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
         UNROLL for (int stage = LAST_STAGE; stage >= FIRST_STAGE; stage--) {
             EACH_OWNED(i, o) {
                 in[i].unit = unit_backward(l, stage, in[i], factor[i], sum[i], &dstate[i]);
-                LOCAL float *own = terms + o.group_row * BACKWARD_TERMS + o.unit;
+                LOCAL float *own = k_values + o.group_row * BACKWARD_K + o.unit;
                 UNROLL for (int g = 0; g < MAX_GATES; g++) {
                     if (g >= first_gate(stage) && g < end_gate(stage)) own[g * padded_size(hidden)] = in[i].unit.gate[g];
                 }
@@ -138,7 +138,7 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
                     factor[i] = dropout_factor(l, t - 1, o.row, o.unit);
                 }
             }
-            multiply_chunks(&weights, stage, operand, BACKWARD_TERMS / 4, partial);
+            multiply_chunks(&weights, stage, operand, BACKWARD_K / 4, partial);
             BARRIER();
             EACH_OWNED(i, o) {
                 sum[i] = 0.0f;
@@ -149,7 +149,7 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
         }
     }
     EACH_OWNED(i, o) {
-        dcarry[dcarry_index(l, o.row, o.unit)] = dstate[i];
-        dcarry[dcarry_index(l, o.row, o.unit) + hidden] = sum[i];
+        dcell[dcell_index(l, o.row, o.unit)] = dstate[i];
+        dcell[dcell_index(l, o.row, o.unit) + hidden] = sum[i];
     }
 }

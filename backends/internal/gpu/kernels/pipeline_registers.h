@@ -1,4 +1,4 @@
-// multiply_tile with two stages: the group multiplies the terms in one while the next are on their
+// multiply_tile with two stages: the group multiplies the k-steps in one while the next are on their
 // way, through registers, to the other.
 
 DEVICE void plan_copies(Operand o, int lines, int depth, Copy *copies) {

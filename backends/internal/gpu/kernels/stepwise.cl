@@ -78,13 +78,13 @@ KERNEL step_forward(LAYER_PARAMETERS, STEP_PARAMETERS, GLOBAL const float *biase
 }
 
 // Loads a thread's next EARLY_BACKWARD items. No dstate comes from beyond the last time step.
-DEVICE void load_items(Layer l, int stage, int t, int first, bool has_dstate, GLOBAL const float *douts, GLOBAL const float *dcarry,
+DEVICE void load_items(Layer l, int stage, int t, int first, bool has_dstate, GLOBAL const float *douts, GLOBAL const float *dcell,
                        Loaded *in, float *dstate) {
     UNROLL for (int i = 0; i < EARLY_BACKWARD; i++) {
         Item item = item_of(l, TILE_N_SHIFT, first + i * GROUP);
         if (!item.exists) continue;
         in[i] = load_backward(l, stage, t, item.row, item.unit, douts);
-        dstate[i] = has_dstate ? dcarry[dcarry_index(l, item.row, item.unit)] : 0.0f;
+        dstate[i] = has_dstate ? dcell[dcell_index(l, item.row, item.unit)] : 0.0f;
     }
 }
 
@@ -102,14 +102,14 @@ KERNEL step_backward(LAYER_PARAMETERS, STEP_PARAMETERS, BACKWARD_PARAMETERS) {
 
     Loaded in[EARLY_BACKWARD];
     float dstate[EARLY_BACKWARD];
-    if (recurrent) load_items(l, stage, t, THREAD, multiplies, douts, dcarry, in, dstate);
+    if (recurrent) load_items(l, stage, t, THREAD, multiplies, douts, dcell, in, dstate);
 
     multiply_and_share(rows_of(dgates + gate_index(l, min(next_t, steps - 1), 0, first_column), width, GROUP_X * TILE_M, rows),
                        columns_of(weights + (matrix * width + first_column) * hidden, hidden, GROUP_Y * TILE_N, hidden),
                        multiplies ? end_column - first_column : 0, tile);
 
     for (int first = THREAD; first < TILE_M * TILE_N; first += EARLY_BACKWARD * GROUP) {
-        if (recurrent && first != THREAD) load_items(l, stage, t, first, multiplies, douts, dcarry, in, dstate);
+        if (recurrent && first != THREAD) load_items(l, stage, t, first, multiplies, douts, dcell, in, dstate);
         UNROLL for (int i = 0; i < EARLY_BACKWARD; i++) {
             Item item = item_of(l, TILE_N_SHIFT, first + i * GROUP);
             if (!item.exists) continue;
@@ -117,7 +117,7 @@ KERNEL step_backward(LAYER_PARAMETERS, STEP_PARAMETERS, BACKWARD_PARAMETERS) {
             if (recurrent) {
                 Unit u = unit_backward(l, stage, in[i], dropout_factor(l, t, item.row, item.unit), sum, &dstate[i]);
                 store_backward(l, stage, t, item.row, item.unit, u, dgates);
-                dcarry[dcarry_index(l, item.row, item.unit)] = dstate[i];
+                dcell[dcell_index(l, item.row, item.unit)] = dstate[i];
             } else if (multiplies) {
                 douts[unit_index(l, t, item.row, item.unit) - layer_size(l)] = sum;
             }

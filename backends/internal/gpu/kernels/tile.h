@@ -1,7 +1,7 @@
-// A group multiplies TILE_M lines of one operand by TILE_N lines of another, TILE_K terms at a
-// time. SLICES teams of threads share those terms, which keeps a small tile's threads busy.
+// A group multiplies TILE_M lines of one operand by TILE_N lines of another, TILE_K k-steps at a
+// time. SLICES teams of threads share those k-steps, which keeps a small tile's threads busy.
 //
-// Two headers follow this one. The first (tile_fma.h or tile_mma.h) multiplies the terms that
+// Two headers follow this one. The first (tile_fma.h or tile_mma.h) multiplies the k-steps that
 // are staged in local memory, and defines:
 //
 //   STAGED_SIZE(lines)          the operands that a stage holds of one matrix
@@ -24,7 +24,7 @@
 #define MAX_COPIES COPIES(LARGER(TILE_M, TILE_N))
 
 // Rows come in runs of 1 << run_shift, so that one tile can hold the same units of
-// several gates. Lines and terms that lie outside the matrix count as zero.
+// several gates. Lines and k-steps that lie outside the matrix count as zero.
 typedef struct {
     GLOBAL const operand_t *data; // the tile's first line
     int lines;                    // how many of each run exist
@@ -35,13 +35,13 @@ typedef struct {
 
 #define ONE_RUN 16
 
-// The lines from first on of a matrix [lines, stride], whose terms lie along its rows.
+// The lines from first on of a matrix [lines, stride], whose k-steps lie along its rows.
 DEVICE Operand rows_of(GLOBAL const operand_t *matrix, int stride, int first, int lines) {
     Operand o = {matrix + first * stride, lines - first, true, stride, ONE_RUN, 0};
     return o;
 }
 
-// The lines from first on of a matrix [depth, stride], whose terms lie along its columns.
+// The lines from first on of a matrix [depth, stride], whose k-steps lie along its columns.
 DEVICE Operand columns_of(GLOBAL const operand_t *matrix, int stride, int first, int lines) {
     Operand o = {matrix + first, lines - first, false, stride, ONE_RUN, 0};
     return o;
@@ -56,7 +56,7 @@ typedef struct {
 // advances an index and makes one comparison.
 typedef struct {
     uint index; // unsigned, or compilers widen it to a pointer, in twice the registers
-    int end_k; // in a turn whose first term is not below this, the vector is zero
+    int end_k; // in a turn whose first k-step is not below this, the vector is zero
 } Copy;
 
 DEVICE Copy plan_copy(Operand o, Place p, int depth) {

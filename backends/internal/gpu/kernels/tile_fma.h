@@ -6,7 +6,7 @@
 DEVICE int staged_stride(Operand o, int lines) { return o.lines_are_rows ? lines + 4 : lines; }
 
 // Neighbouring threads take neighbouring vectors: all along a row of columns, but only two from a
-// row of terms, which keeps their stores in separate banks.
+// row of k-steps, which keeps their stores in separate banks.
 DEVICE Place place_of(Operand o, uint lines, int i) {
     uint number = (uint)(i * GROUP + THREAD);
     Place in_rows = {(int)(number / 2 % lines), (int)(number % 2 * 4 + number / (2 * lines) * 8)};

@@ -20,18 +20,18 @@ KERNEL sum_squares(GLOBAL float *squares, GLOBAL const float *grads, int size) {
     if (THREAD == 0) squares[GROUP_X] = sum;
 }
 
-// One group lowers the batch's BATCH_NORM_SCALE from the 1 that the host sent, if the gradient is too long.
+// One group lowers the batch's GRAD_NORM_SCALE from the 1 that the host sent, if the gradient's L2 norm is over the limit.
 KERNEL limit_norm(GLOBAL uint *batch, GLOBAL const float *squares) {
     SHARED float sums[GROUP];
     float sum = 0.0f;
     for (int i = THREAD; i < SQUARE_GROUPS; i += GROUP) sum += squares[i];
-    float actual = sqrt(group_sum(sums, sum)), limit = setting(batch, BATCH_NORM);
-    if (THREAD == 0 && actual > limit) batch[BATCH_NORM_SCALE] = as_uint(limit / actual);
+    float actual = sqrt(group_sum(sums, sum)), limit = setting(batch, MAX_GRAD_NORM);
+    if (THREAD == 0 && actual > limit) batch[GRAD_NORM_SCALE] = as_uint(limit / actual);
 }
 
 DEVICE float clipped(GLOBAL const uint *batch, float g) {
     float limit = setting(batch, BATCH_CLIP);
-    g *= setting(batch, BATCH_NORM_SCALE);
+    g *= setting(batch, GRAD_NORM_SCALE);
     return g > limit ? limit : g < -limit ? -limit : g; // unlike fmin and fmax, this keeps a NaN
 }
 
@@ -44,7 +44,7 @@ KERNEL rmsprop(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mo
     int i = GLOBAL_THREAD;
     if (i >= size) return;
     float g = clipped(batch, grads[i]);
-    params[i] -= setting(batch, BATCH_RATE) * g / (sqrt(advance_square(batch, moments + i, g)) + EPSILON);
+    params[i] -= setting(batch, BATCH_LEARNING_RATE) * g / (sqrt(advance_square(batch, moments + i, g)) + EPSILON);
 }
 
 // count parameters from first on. Go's adamTable writes these.
@@ -56,14 +56,14 @@ typedef struct {
 KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
              GLOBAL const AdamTensor *tensors, int threads) {
     AdamTensor tensor = tensors[GROUP_Y];
-    float rate_scale = tensor.is_embedding ? setting(batch, BATCH_EMBEDDING_RATE) : 1.0f;
-    float rate = setting(batch, BATCH_RATE) * rate_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
+    float lr_scale = tensor.is_embedding ? setting(batch, BATCH_EMBEDDING_LR_SCALE) : 1.0f;
+    float lr = setting(batch, BATCH_LEARNING_RATE) * lr_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
     float keep = tensor.decays ? setting(batch, BATCH_KEEP) : 1.0f;
     for (int i = tensor.first + GLOBAL_THREAD; i < tensor.first + tensor.count; i += threads) {
         float g = clipped(batch, grads[i]);
         float square = advance_square(batch, moments + i, g) * setting(batch, BATCH_SQUARE_CORRECTION);
         float momentum = moments[size + i] = MOMENTUM * moments[size + i] + (1.0f - MOMENTUM) * g;
-        params[i] = keep * params[i] - rate * momentum / (sqrt(square) + EPSILON);
+        params[i] = keep * params[i] - lr * momentum / (sqrt(square) + EPSILON);
     }
 }
 

@@ -2,9 +2,9 @@ package main
 
 import "github.com/mmcloughlin/avo/operand"
 
-// addTerm keeps a register for each row of a, and passes b through two more. With 24 sums, that is all 32.
-func (m *arm) addTerm(t tile, sums [][]vector, term, ahead scalar) {
-	field := func(name string) operand.Mem { return fieldOf(term, "Term", name) }
+// addSegment keeps a register for each row of a, and passes b through two more. With 24 sums, that is all 32.
+func (m *arm) addSegment(t tile, sums [][]vector, segment, ahead scalar) {
+	field := func(name string) operand.Mem { return fieldOf(segment, "Segment", name) }
 	rows, aRow := []scalar{t.pointer(field("A"))}, t.stride(field("ARow"))
 	for row := 1; row < t.rows; row++ {
 		rows = append(rows, m.newScalar())
@@ -12,7 +12,7 @@ func (m *arm) addTerm(t tile, sums [][]vector, term, ahead scalar) {
 	}
 	along, b := m.newScalar(), t.pointer(field("B")) // along counts bytes from the start of a row
 	m.zero(along)
-	columns := t.vectors(b, t.stride(field("BStrip")))
+	columns := t.vectors(b, t.stride(field("BVecBlock")))
 	aStep, bStep, aheadStep := t.stride(field("AStep")), t.stride(field("BStep")), t.stride(t.field("AheadStep"))
 	depth := t.integer(field("Depth"))
 
@@ -26,7 +26,7 @@ func (m *arm) addTerm(t tile, sums [][]vector, term, ahead scalar) {
 	step := func(a []lane, k int) {
 		m.outerProduct(sums, a, k, columns)
 		m.increase(bStep, b)
-		if t.firstStrip == 0 {
+		if t.firstVecBlock == 0 {
 			m.emit("PRFM (R%s), PLDL2KEEP", ahead)
 			m.increase(aheadStep, ahead)
 		}

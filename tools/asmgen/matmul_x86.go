@@ -10,25 +10,25 @@ import (
 // unroll equals kernel.Unroll.
 const unroll = 4
 
-// termLoop is the registers of the loops over a Term's k.
-type termLoop struct {
+// segmentLoop is the registers of the loops over a Segment's k.
+type segmentLoop struct {
 	tile
 	*build.Context
-	sums        [][]vector
-	term, ahead scalar
-	a           []scalar // one for each three rows
-	b           scalar
-	rows        []operand.Mem
-	columns     []operand.Mem
-	bStep       scalar
-	aheadStep   scalar
+	sums           [][]vector
+	segment, ahead scalar
+	a              []scalar // one for each three rows
+	b              scalar
+	rows           []operand.Mem
+	columns        []operand.Mem
+	bStep          scalar
+	aheadStep      scalar
 }
 
-func (m *x86) addTerm(t tile, sums [][]vector, term, ahead scalar) {
-	l := termLoop{tile: t, Context: m.Context, sums: sums, term: term, ahead: ahead}
+func (m *x86) addSegment(t tile, sums [][]vector, segment, ahead scalar) {
+	l := segmentLoop{tile: t, Context: m.Context, sums: sums, segment: segment, ahead: ahead}
 	// One address register reaches three rows of a.
-	l.a = []scalar{t.pointer(l.termField("A"))}
-	aRow := t.stride(l.termField("ARow"))
+	l.a = []scalar{t.pointer(l.segmentField("A"))}
+	aRow := t.stride(l.segmentField("ARow"))
 	l.rows = t.strided(l.a[0], aRow, min(t.rows, 3))
 	if t.rows > 3 {
 		l.a = append(l.a, t.newScalar())
@@ -36,10 +36,10 @@ func (m *x86) addTerm(t tile, sums [][]vector, term, ahead scalar) {
 		t.increase(aRow, l.a[1])
 		l.rows = append(l.rows, t.strided(l.a[1], aRow, t.rows-3)...)
 	}
-	l.b = t.pointer(l.termField("B"))
-	l.columns = t.vectors(l.b, t.stride(l.termField("BStrip")))
-	l.bStep, l.aheadStep = t.stride(l.termField("BStep")), t.stride(t.field("AheadStep"))
-	depth := t.integer(l.termField("Depth"))
+	l.b = t.pointer(l.segmentField("B"))
+	l.columns = t.vectors(l.b, t.stride(l.segmentField("BVecBlock")))
+	l.bStep, l.aheadStep = t.stride(l.segmentField("BStep")), t.stride(t.field("AheadStep"))
+	depth := t.integer(l.segmentField("Depth"))
 
 	// An AVX2 tile has so few FMAs for each k that the loop's own instructions slow it.
 	if m.isa != avx2 || t.rows <= 3 {
@@ -54,20 +54,22 @@ func (m *x86) addTerm(t tile, sums [][]vector, term, ahead scalar) {
 	t.label(done)
 }
 
-func (l termLoop) termField(name string) operand.Mem { return fieldOf(l.term, "Term", name) }
+func (l segmentLoop) segmentField(name string) operand.Mem {
+	return fieldOf(l.segment, "Segment", name)
+}
 
-// addOuterProduct adds the term of one k, and moves b on to the next.
-func (l termLoop) addOuterProduct(rows []operand.Mem) {
+// addOuterProduct adds the outer product of one k, and moves b on to the next.
+func (l segmentLoop) addOuterProduct(rows []operand.Mem) {
 	l.outerProduct(l.sums, rows, l.columns)
-	if l.firstStrip == 0 {
+	if l.firstVecBlock == 0 {
 		l.PREFETCHT1(operand.Mem{Base: l.ahead})
 		l.ADDQ(l.aheadStep, l.ahead)
 	}
 	l.ADDQ(l.bStep, l.b)
 }
 
-func (l termLoop) plainLoop(depth scalar) {
-	aStep := l.stride(l.termField("AStep"))
+func (l segmentLoop) plainLoop(depth scalar) {
+	aStep := l.stride(l.segmentField("AStep"))
 	l.repeat(depth, func() {
 		l.addOuterProduct(l.rows)
 		for _, base := range l.a {
@@ -76,17 +78,17 @@ func (l termLoop) plainLoop(depth scalar) {
 	})
 }
 
-// unrolledLoops add the terms unroll at a time if either stride of a is 1. They leave in depth the number that remain.
-func (l termLoop) unrolledLoops(depth scalar) {
+// unrolledLoops add the k-steps unroll at a time if either stride of a is 1. They leave in depth the number that remain.
+func (l segmentLoop) unrolledLoops(depth scalar) {
 	done := l.newLabel("unrolled")
 	l.CMPQ(depth, operand.U8(unroll))
 	l.JL(operand.LabelRef(done))
 	ifUnit := func(stride string, loop func(count scalar)) {
 		other := l.newLabel("other" + stride)
-		l.jumpUnlessEqual(l.termField(stride), operand.U8(1), other)
+		l.jumpUnlessEqual(l.segmentField(stride), operand.U8(1), other)
 		l.SHRQ(operand.U8(bits.TrailingZeros(unroll)), depth)
 		loop(depth)
-		l.MOVQ(l.termField("Depth"), depth)
+		l.MOVQ(l.segmentField("Depth"), depth)
 		l.ANDQ(operand.U8(unroll-1), depth)
 		l.JMP(operand.LabelRef(done))
 		l.label(other)
@@ -97,8 +99,8 @@ func (l termLoop) unrolledLoops(depth scalar) {
 }
 
 // rowMajorLoop is for an AStep of 1. It also prefetches the weights that come next.
-func (l termLoop) rowMajorLoop(count scalar) {
-	next := l.stride(l.termField("BAhead"))
+func (l segmentLoop) rowMajorLoop(count scalar) {
+	next := l.stride(l.segmentField("BAhead"))
 	column := l.newScalar()
 	l.LEAQ(l.columns[0], column)
 	l.ADDQ(column, next)
@@ -111,7 +113,7 @@ func (l termLoop) rowMajorLoop(count scalar) {
 			l.addOuterProduct(rows)
 		}
 		l.PREFETCHT1(operand.Mem{Base: next})
-		l.ADDQ(operand.U8(stripBytes), next)
+		l.ADDQ(operand.U8(vecBlockBytes), next)
 		for _, base := range l.a {
 			l.ADDQ(operand.U8(unroll*floatBytes), base)
 		}
@@ -119,12 +121,12 @@ func (l termLoop) rowMajorLoop(count scalar) {
 }
 
 // columnMajorLoop is for an ARow of 1, where one address register reaches all rows.
-func (l termLoop) columnMajorLoop(count scalar) {
+func (l segmentLoop) columnMajorLoop(count scalar) {
 	var rows []operand.Mem
 	for row := range l.rows {
 		rows = append(rows, l.rows[0].Offset(row*floatBytes))
 	}
-	aStep := l.stride(l.termField("AStep"))
+	aStep := l.stride(l.segmentField("AStep"))
 	l.repeat(count, func() {
 		for range unroll {
 			l.addOuterProduct(rows)

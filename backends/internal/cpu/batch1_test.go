@@ -17,7 +17,7 @@ func predictions(t *testing.T, spec engine.Spec, threads int) []float32 {
 		t.Fatal(err)
 	}
 	defer func() { _ = e.Close() }()
-	if (e.lone != nil) != (spec.Rows == 1) {
+	if (e.batch1 != nil) != (spec.Rows == 1) {
 		t.Fatalf("%d rows take the wrong path", spec.Rows)
 	}
 	_ = e.Write(engine.Params, spec.Model.InitScaled(1))
@@ -40,7 +40,7 @@ func predictions(t *testing.T, spec engine.Spec, threads int) []float32 {
 	return all
 }
 
-func TestLoneSequenceEqualsARowOfABatch(t *testing.T) {
+func TestBatch1SequenceEqualsARowOfABatch(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU, model.RNN} {
 		for layers, hidden := range map[int]int{1: 130, 2: 128, 3: 7} {
 			spec := testSpec(cell, layers, hidden, 2, 4)

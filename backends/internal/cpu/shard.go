@@ -4,36 +4,36 @@ import "github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 
 // A thread that owns rows of the batch needs no barrier, but reads all of a layer's weights at every
 // time step. That is cheap while they fit its cache, or while it has many rows to use them on.
-// Otherwise teams of threads share rows and split the columns, with a barrier after each move.
+// Otherwise teams of threads share rows and split the columns, with a barrier after each op.
 const (
 	cachedWeightFloats = 200 << 10 // in a second-level cache of 1 MiB
 	rowsPerTeam        = 24        // enough to hide reading weights from the shared cache
-	leastMoveWork      = 1 << 18   // multiply-adds of a thread that are worth a barrier
+	minOpWork          = 1 << 18   // multiply-adds of a thread that are worth a barrier
 )
 
 // split is how the threads divide the passes through time.
 type split struct {
-	shares   []share
-	teamSize int // shares with the same rows
-	maxRows  int // in a share
+	shards   []shard
+	teamSize int // shards with the same rows
+	maxRows  int // in a shard
 }
 
-// share is one task's part of every move.
-type share struct {
-	rows   span
-	tiles  []span // rows, cut into register tiles
-	scored span   // the rows whose softmax it takes
-	strips span   // of hidden units
-	// The panels of its products: as many strips as one tile holds.
-	hiddenPanels, singleStrips, vocabPanels []span
-	sum, pending                            matrix // indexed by the batch's rows; see kernel.Cell
+// shard is one task's part of every op.
+type shard struct {
+	rows      span
+	tiles     []span // rows, cut into register tiles
+	lossRows  span   // the rows whose softmax it takes
+	vecBlocks span   // of hidden units
+	// The panels of its matmuls: as many vector blocks as one tile holds.
+	hiddenPanels, singleVecBlocks, vocabPanels []span
+	dNext, dCell                               matrix // indexed by the batch's rows; see kernel.Cell
 
 	speed float64 // in positions a second; 0 until it is known
 }
 
-// setRows moves a share that has no team. It allocates nothing.
-func (s *share) setRows(rows span) {
-	s.rows, s.scored, s.tiles = rows, rows, s.tiles[:ceilDiv(rows.len(), kernel.MaxRows)]
+// setRows moves a shard that has no team. It allocates nothing.
+func (s *shard) setRows(rows span) {
+	s.rows, s.lossRows, s.tiles = rows, rows, s.tiles[:ceilDiv(rows.len(), kernel.MaxRows)]
 	for i := range s.tiles {
 		s.tiles[i] = rows.part(i, len(s.tiles))
 	}
@@ -48,14 +48,14 @@ func (p planner) layerWeights() int {
 func (p planner) teams(threads int) (teams, size int) {
 	hidden, layerWeights := p.Model.Hidden, p.layerWeights()
 	teams, size = min(threads, p.Rows), 1
-	if layerWeights/p.terms <= cachedWeightFloats && threads <= p.Rows {
+	if layerWeights/p.packing <= cachedWeightFloats && threads <= p.Rows {
 		return teams, size
 	}
 	// The largest team that leaves no more threads idle, and has enough to share.
-	for tried := 2; tried <= min(threads, ceilDiv(strips(hidden), kernel.MaxStrips)); tried++ {
+	for tried := 2; tried <= min(threads, ceilDiv(vecBlocks(hidden), kernel.MaxVecBlocks)); tried++ {
 		fewer := min(threads/tried, p.Rows)
 		wanted := p.Rows/teams < rowsPerTeam
-		if wanted && fewer*tried >= teams*size && p.Rows*layerWeights/(fewer*tried) >= leastMoveWork {
+		if wanted && fewer*tried >= teams*size && p.Rows*layerWeights/(fewer*tried) >= minOpWork {
 			teams, size = fewer, tried
 		}
 	}
@@ -68,21 +68,21 @@ func (p planner) split(threads int) split {
 	if size == 1 { // with room to be rebalanced
 		all.maxRows = min(2*all.maxRows, p.Rows)
 	}
-	var sum, pending matrix
+	var dNext, dCell matrix
 	if p.Training {
-		sum, pending = p.matrix(p.Rows, p.Model.Hidden), p.matrix(p.Rows, p.Model.Hidden)
+		dNext, dCell = p.matrix(p.Rows, p.Model.Hidden), p.matrix(p.Rows, p.Model.Hidden)
 	}
 	for team := range teams {
 		rows := span{0, p.Rows}.part(team, teams)
 		for member := range size {
-			s := share{
-				rows: rows, scored: rows.part(member, size), sum: sum, pending: pending,
+			s := shard{
+				rows: rows, lossRows: rows.part(member, size), dNext: dNext, dCell: dCell,
 				tiles:       append(make([]span, 0, ceilDiv(all.maxRows, kernel.MaxRows)), rows.split(kernel.MaxRows)...),
-				strips:      span{0, strips(p.Model.Hidden)}.part(member, size),
-				vocabPanels: span{0, strips(p.Model.Vocab)}.part(member, size).split(kernel.MaxStrips),
+				vecBlocks:   span{0, vecBlocks(p.Model.Hidden)}.part(member, size),
+				vocabPanels: span{0, vecBlocks(p.Model.Vocab)}.part(member, size).split(kernel.MaxVecBlocks),
 			}
-			s.hiddenPanels, s.singleStrips = s.strips.split(kernel.MaxStrips), s.strips.split(1)
-			all.shares = append(all.shares, s)
+			s.hiddenPanels, s.singleVecBlocks = s.vecBlocks.split(kernel.MaxVecBlocks), s.vecBlocks.split(1)
+			all.shards = append(all.shards, s)
 		}
 	}
 	return all
