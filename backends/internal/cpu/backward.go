@@ -1,6 +1,6 @@
 package cpu
 
-// backwardStage turns a stage's activations into the gradients of its matmuls.
+// backwardStage turns a stage's activations into dGates, the gradients of its pre-activations.
 func (w *worker) backwardStage(s *shard, o op) {
 	l := w.layers[o.layer]
 	if o.stage == len(w.stages)-1 {
@@ -10,9 +10,10 @@ func (w *worker) backwardStage(s *shard, o op) {
 	next, nextT := w.stages[(o.stage+1)%len(w.stages)], o.t+(o.stage+1)/len(w.stages)
 	last := nextT == w.steps()
 
-	epilogue := func(panel span) {
+	// dGates, dCell = cell_backward(dOut + dNext, dCell); kernel/generic_cell.go has the formulas
+	cellBackward := func(panel span) {
 		for row := s.rows.first; row < s.rows.end; row++ {
-			if last || nextT > o.t && w.resets(nextT, row) { // nothing comes back from the future
+			if last || nextT > o.t && w.resets(nextT, row) { // no gradient crosses the end of a batch or a reset
 				clear(w.vecBlock(s.dNext, row, panel))
 				clear(w.vecBlock(s.dCell, row, panel))
 			}
@@ -22,11 +23,12 @@ func (w *worker) backwardStage(s *shard, o op) {
 		w.kernels.Backward[w.stages[o.stage].Epilogue](w.mem, c)
 	}
 	if last {
-		epilogue(s.vecBlocks)
+		cellBackward(s.vecBlocks)
 		return
 	}
+	// dNext = (the next stage's dGates) W_hh, with cellBackward after each panel
 	columns := span{next.FirstGate * l.padded, (next.FirstGate + next.Gates) * l.padded}
-	w.multiply(s, s.dNext, w.zeros, l.values.from(nextT*w.spec.Rows, 0), l.recurrent.backward, columns, s.hiddenPanels, epilogue)
+	w.multiply(s, s.dNext, w.zeros, l.values.from(nextT*w.spec.Rows, 0), l.recurrent.backward, columns, s.hiddenPanels, cellBackward)
 }
 
 // inputGradient takes a time step's gradients back through a layer's input weights, to the output of

@@ -15,7 +15,7 @@ const speedSmoothing = 0.25
 // runShard runs a shard's passes through time, and notes its speed.
 func (w *worker) runShard(s *shard) {
 	began := time.Now()
-	w.ops(func(o op) {
+	w.passes(func(o op) {
 		o.do(w, s, o)
 		if o.completes {
 			w.schedule.passed[o.layer].Add(1)
@@ -80,7 +80,7 @@ func (w *worker) takeGradients() {
 			return
 		}
 		if g.next.CompareAndSwap(next, next+1) {
-			w.gradient(task)
+			w.weightGradient(task)
 		}
 	}
 }

@@ -1,9 +1,14 @@
 // Package cpu is the engine that trains on the processor's cores.
 //
-// A step has four phases, each a list of tasks for one pool of workers: forward and backward
-// through time, by rows of the batch and, if need be, by columns; weight gradients, by blocks of the result; the update, by
-// range; and repacking the weights, by vector block. Every sum belongs to one task and has one order,
-// so the results do not depend on the number of threads.
+// Start at step.go, which shows one training step. A step has four phases, each a list of tasks
+// for one pool of workers:
+//
+//   - the forward and backward passes, split by rows of the batch and, if need be, by columns
+//   - the weight gradients, split by blocks of the result
+//   - the optimizer's update, split by ranges of the parameters
+//   - repacking the weights, split by vector blocks (16 floats)
+//
+// Every sum belongs to one task and has one order, so the results do not depend on the number of threads.
 package cpu
 
 import (
@@ -98,37 +103,6 @@ func (e *Engine) Kernels() string { return e.kernels.Name }
 
 // Precision is that of the kernel set.
 func (e *Engine) Precision() string { return e.kernels.Precision }
-
-// Backward implements engine.Engine.
-func (e *Engine) Backward(b engine.Batch, step uint64) {
-	e.training, e.hiddenState = true, e.trainState
-	e.mask, e.stepKey = engine.NewMask(e.spec.Dropout), engine.StepKey(e.spec.Seed, step)
-	e.run(b)
-	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
-		e.pool.run(&e.gradients)
-	}
-}
-
-// Eval implements engine.Engine.
-func (e *Engine) Eval(b engine.Batch) {
-	e.training, e.hiddenState, e.mask = false, e.evalState, engine.NewMask(0)
-	e.run(b)
-}
-
-func (e *Engine) run(b engine.Batch) {
-	e.batch = b
-	e.runThroughTime()
-	sum, count := 0.0, 0
-	for position, target := range b.Targets {
-		if target != engine.NoTarget {
-			sum += float64(e.positionLoss[position])
-			count++
-		}
-	}
-	e.losses = append(e.losses, float32(sum/float64(max(count, 1))))
-}
-
-func (e *Engine) steps() int { return len(e.batch.Inputs) / e.spec.Rows }
 
 // Losses implements engine.Engine.
 func (e *Engine) Losses(dst []float32) ([]float32, error) {

@@ -7,36 +7,8 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// eachState pairs a shard of each state vector of a layer before time t with its place in hiddenState.
-func (w *worker) eachState(s *shard, layer, t int, visit func(row int, state, saved []float32)) {
-	config, l := &w.spec.Model, w.layers[layer]
-	states, units := [...]matrix{l.h, l.c}, span{s.vecBlocks.first * lanes, min(s.vecBlocks.end*lanes, config.Hidden)}
-	for row := s.rows.first; row < s.rows.end; row++ {
-		for i, state := range states[:config.Cell.States()] {
-			saved := w.hiddenState[row*config.StateSize()+(layer*config.Cell.States()+i)*config.Hidden:]
-			visit(row, w.vecBlock(state, t*w.spec.Rows+row, s.vecBlocks), saved[units.first:units.end])
-		}
-	}
-}
-
-func (w *worker) loadState(s *shard, o op) {
-	w.eachState(s, o.layer, 0, func(_ int, state, saved []float32) { copy(state, saved) })
-	w.resetState(s, o.layer, 0)
-}
-
-func (w *worker) resetState(s *shard, layer, t int) {
-	if w.batch.Resets == nil {
-		return
-	}
-	w.eachState(s, layer, t, func(row int, state, _ []float32) {
-		if w.resets(t, row) {
-			clear(state)
-		}
-	})
-}
-
-// forwardStage runs the epilogue on each panel straight after its matmuls, while it is in
-// cache. So a tile holds all of the stage's gates for the same units.
+// forwardStage runs one stage of a layer's cell at one time step. The pointwise part follows each
+// panel's matmuls, while the panel is in cache, so a tile holds all of the stage's gates for the same units.
 func (w *worker) forwardStage(s *shard, o op) {
 	l, stage, first := w.layers[o.layer], w.stages[o.stage], o.t*w.spec.Rows
 	if o.stage == 0 {
@@ -46,6 +18,8 @@ func (w *worker) forwardStage(s *shard, o op) {
 	if stage.Gates > 1 {
 		panels, vecBlockStep = s.singleVecBlocks, vecBlocks(l.units)
 	}
+
+	// The matmul's segments are x W_ihᵀ and h W_hhᵀ. The first layer has only the latter.
 	p := &w.matmul
 	p.OutRow, p.OutVecBlock, p.Segments[1].Depth = l.values.stride, vecBlockStep*lanes, 0
 	var firstA, firstB [2]int
@@ -54,6 +28,7 @@ func (w *worker) forwardStage(s *shard, o op) {
 		firstA[i], firstB[i] = p.Segments[i].A, p.Segments[i].B
 		p.Segments[i].BVecBlock *= vecBlockStep
 	}
+
 	for at, panel := range panels {
 		vecBlock := stage.FirstGate*vecBlocks(l.units) + panel.first
 		table, offset := l.table.from(0, vecBlock*lanes), vecBlock*l.recurrent.forward.vecBlockStride()
@@ -63,13 +38,16 @@ func (w *worker) forwardStage(s *shard, o op) {
 			p.Segments[0].BAhead = weightsAhead(toNext, part, p.Segments[0].Depth)
 			p.Segments[1].BAhead = p.Segments[0].BAhead
 			p.Rows, p.Out = tile.len(), l.values.index(first+tile.first, vecBlock*lanes)
+			// gates = the biases, and in the first layer the symbol's embedding
 			for i, symbol := range w.batch.Inputs[first+tile.first : first+tile.end] {
 				p.Start[i] = table.index(int(symbol), 0)
 			}
+			// gates += x W_ihᵀ + h W_hhᵀ
 			p.Segments[0].A, p.Segments[1].A = firstA[0]+tile.first*p.Segments[0].ARow, firstA[1]+tile.first*p.Segments[1].ARow
 			w.prefetcher.aim(p)
 			w.matmulKernel(w.mem, p)
 		}
+		// h, c = cell(gates, h, c); kernel/generic_cell.go has the formulas
 		w.kernels.Forward[stage.Epilogue](w.mem, w.cellArgs(l, o.t, s.rows, panel))
 	}
 	if o.stage == len(w.stages)-1 {
@@ -77,7 +55,7 @@ func (w *worker) forwardStage(s *shard, o op) {
 	}
 }
 
-// endTimeStep hands the new state to the layer above, and to the next time step or batch.
+// endTimeStep hands the new hidden state to the layer above, through dropout, and to the next time step or batch.
 func (w *worker) endTimeStep(s *shard, o op) {
 	if l := w.layers[o.layer]; l.copied {
 		w.applyMask(s, l.output, l.h.from(w.spec.Rows, 0), o.layer, o.t)
@@ -97,6 +75,7 @@ func (w *worker) decoderForward(s *shard, o op) {
 		span{0, w.spec.Model.Hidden}, s.vocabPanels, nil)
 }
 
+// softmaxLoss computes the loss of each row at a time step.
 func (w *worker) softmaxLoss(s *shard, o op) {
 	for row := s.lossRows.first; row < s.lossRows.end; row++ {
 		w.crossEntropy(o.t*w.spec.Rows + row)
@@ -123,4 +102,34 @@ func (w *worker) crossEntropy(position int) {
 	}
 	by := normalizer{s.Max, float32(math.Log(float64(s.Sum)))}
 	w.normalizers[position], w.positionLoss[position] = by, by.logSum-(targetLogit-by.max)
+}
+
+// eachState pairs a shard of each state vector of a layer before time t with its place in hiddenState.
+func (w *worker) eachState(s *shard, layer, t int, visit func(row int, state, saved []float32)) {
+	config, l := &w.spec.Model, w.layers[layer]
+	states, units := [...]matrix{l.h, l.c}, span{s.vecBlocks.first * lanes, min(s.vecBlocks.end*lanes, config.Hidden)}
+	for row := s.rows.first; row < s.rows.end; row++ {
+		for i, state := range states[:config.Cell.States()] {
+			saved := w.hiddenState[row*config.StateSize()+(layer*config.Cell.States()+i)*config.Hidden:]
+			visit(row, w.vecBlock(state, t*w.spec.Rows+row, s.vecBlocks), saved[units.first:units.end])
+		}
+	}
+}
+
+// loadState starts a layer from the hidden state that the last batch left.
+func (w *worker) loadState(s *shard, o op) {
+	w.eachState(s, o.layer, 0, func(_ int, state, saved []float32) { copy(state, saved) })
+	w.resetState(s, o.layer, 0)
+}
+
+// resetState zeroes the hidden state of the rows that start a new sequence at time t.
+func (w *worker) resetState(s *shard, layer, t int) {
+	if w.batch.Resets == nil {
+		return
+	}
+	w.eachState(s, layer, t, func(row int, state, _ []float32) {
+		if w.resets(t, row) {
+			clear(state)
+		}
+	})
 }

@@ -48,7 +48,8 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 	return tasks
 }
 
-func (w *worker) gradient(task *gradientTask) {
+// weightGradient sets a block of each of a dense's weight gradients to dGatesᵀ x, over all positions.
+func (w *worker) weightGradient(task *gradientTask) {
 	// One task of each block also sums its biases and embedding, whose operands it has in cache anyway.
 	withTable := task.vecBlocks.first == 0
 	for row := 0; withTable && row < task.tableRows; row++ {
@@ -77,10 +78,10 @@ func (w *worker) gradient(task *gradientTask) {
 // sumOuterProducts adds the outer products of some positions to sums. Meanwhile each tile
 // prefetches a vector block of the operands of the positions that follow.
 func (w *worker) sumOuterProducts(task *gradientTask, positions span) {
-	deltas := task.values.from(positions.first, task.column())
+	dGates := task.values.from(positions.first, task.column())
 	w.prefetcher.clear()
-	w.prefetcher.addColumns(deltas.from(gradientDepth, 0), vecBlocks(task.units.len()), w.packing)
-	a := w.operand(0, deltas, positions.len(), task.units.len())
+	w.prefetcher.addColumns(dGates.from(gradientDepth, 0), vecBlocks(task.units.len()), w.packing)
+	a := w.operand(0, dGates, positions.len(), task.units.len())
 
 	p, t := &w.matmul, &w.matmul.Segments[0]
 	p.OutRow, p.OutVecBlock, p.Segments[1].Depth = w.sums[0].stride, lanes, 0

@@ -87,3 +87,37 @@ func (p planner) split(threads int) split {
 	}
 	return all
 }
+
+// timeJob has a task for each shard. In a team, that is the current op. Otherwise it is all ops.
+func (e *Engine) timeJob() job {
+	if e.teamSize > 1 {
+		return job{len(e.shards), func(w *worker, task int) { e.op.do(w, &e.shards[task], e.op) }}
+	}
+	return job{len(e.shards), func(w *worker, task int) {
+		e.schedule.started.Add(1)
+		if w.runShard(&e.shards[task]); e.training {
+			w.takeGradients()
+		}
+	}}
+}
+
+// runThroughTime runs the passes over the current batch on the pool's threads.
+func (e *Engine) runThroughTime() {
+	if e.batch1 != nil {
+		e.pool.asFirstWorker((*worker).runBatch1)
+		return
+	}
+	e.schedule.reset()
+	if e.teamSize == 1 {
+		e.rebalance()
+		e.pool.run(&e.throughTime)
+		return
+	}
+	e.passes(func(o op) {
+		e.op = o
+		e.pool.run(&e.throughTime)
+		if o.completes {
+			e.schedule.passed[o.layer].Store(int32(len(e.shards)))
+		}
+	})
+}

@@ -18,23 +18,6 @@ type updates struct {
 	normScale float32
 }
 
-// Update implements engine.Engine.
-func (e *Engine) Update(o engine.Optimizer) {
-	var sum float64
-	if o.Norm > 0 {
-		e.pool.run(&e.gradNorm)
-		for _, part := range e.squares {
-			sum += part
-		}
-	}
-	e.optimizer, e.normScale = o, o.NormScale(sum)
-	e.pool.run(&e.optimizerStep)
-	if e.spec.Method == engine.Muon {
-		e.runMuon()
-	}
-	e.pool.run(&e.repack)
-}
-
 func (e *Engine) planUpdates() {
 	parts := span{0, e.paramVecBlocks}.split(updateFloats / lanes)
 	e.squares = make([]float64, len(parts))

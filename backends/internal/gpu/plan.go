@@ -24,6 +24,7 @@ type plan struct {
 	launches []Launch
 }
 
+// planLaunches lists the kernel launches of a piece of work. With every part on, it is one training step.
 func planLaunches(s shape, m *memory, w work) []Launch {
 	s.Steps = w.steps
 	p := &plan{shape: s, memory: m, stages: engine.Stages(s.Model.Cell), training: w.backward}

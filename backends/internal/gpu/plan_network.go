@@ -38,11 +38,13 @@ func (p *plan) layerWaves() []wave { return wavefront(p.Model.Layers, ceilDiv(p.
 // matrixWaves has weight matrices for stages, and single time steps.
 func (p *plan) matrixWaves() []wave { return wavefront(p.hiddenMatrices, p.Steps) }
 
+// forward runs the layers through time, then the decoder and the loss. kernels/cell.h has the cells' formulas.
 func (p *plan) forward() {
 	v := p.variant
 	if v.loop == nil {
 		p.launch(v.forward.Module, "step_begin", [3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
 	}
+	// gates = x W_ihᵀ + h W_hhᵀ + biases;  h, c = cell(gates, h, c);  output = dropout(h)
 	if v.pipelined() {
 		for _, w := range p.matrixWaves() {
 			p.stepForward(w)
@@ -53,16 +55,21 @@ func (p *plan) forward() {
 			p.recurForward(w)
 		}
 	}
+	// logits = output W_decoderᵀ + bias
 	p.launch(v.linear.Module, "linear", v.linear.grid(p.positions(), p.paddedVocab, 1),
 		slices.Concat([]any{p.logits, p.output}, p.decoderArgs(), []any{p.biases, p.width})...)
+	// loss = cross_entropy(logits, targets); results = dLogits in training, else the log-probabilities
 	scale, _ := p.gradientScales()
 	p.perThread(v.pointwise, "softmax_loss", p.positions()*softmaxLanes(v.pointwise.Group),
 		p.results, p.logits, p.losses, p.batch, p.positions(), p.Model.Vocab, p.paddedVocab, p.training, scale)
 }
 
+// backward is backpropagation through time, from the decoder down.
 func (p *plan) backward() {
 	v := p.variant
+	// dOut = dLogits W_decoder
 	p.launch(v.dinput.Module, "input_gradient", v.dinput.grid(p.positions(), p.hidden, 1), append([]any{p.douts, p.results}, p.decoderArgs()...)...)
+	// dGates, dCell = cell_backward(dropout(dOut) + dGates[t+1] W_hh, dCell);  the layer below's dOut = dGates W_ih
 	if v.pipelined() {
 		for _, w := range slices.Backward(p.matrixWaves()) {
 			p.stepBackward(w)
@@ -157,6 +164,7 @@ func (p *plan) stepBackward(w wave) {
 	}
 }
 
+// parameterGradients sums dW = dGatesᵀ x over all positions for each weight, then the embedding's and biases' gradients.
 func (p *plan) parameterGradients() {
 	layers, inputs := p.Model.Layers, p.h
 	for _, stage := range p.stages {

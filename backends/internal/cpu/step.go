@@ -1,0 +1,124 @@
+package cpu
+
+import "github.com/charrnn/charrnn/backends/internal/engine"
+
+// This file is one training step, from top to bottom: Backward, then Update. In the comments,
+// B is the batch's rows, H the hidden size, G the cell's gates and V the vocabulary.
+
+// Backward implements engine.Engine. It is PyTorch's forward pass, loss and loss.backward().
+func (e *Engine) Backward(b engine.Batch, step uint64) {
+	e.batch, e.training, e.hiddenState = b, true, e.trainState
+	e.mask, e.stepKey = engine.NewMask(e.spec.Dropout), engine.StepKey(e.spec.Seed, step)
+
+	e.runThroughTime() // forward, then backward
+	e.losses = append(e.losses, e.meanLoss())
+
+	// For each weight, dW = dGatesᵀ x over all positions, where x is what the weight multiplied;
+	// see weightGradient. Threads that finished their rows early have begun on these tasks.
+	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
+		e.pool.run(&e.gradients)
+	}
+}
+
+// Eval implements engine.Engine.
+func (e *Engine) Eval(b engine.Batch) {
+	e.batch, e.training, e.hiddenState = b, false, e.evalState
+	e.mask = engine.NewMask(0)
+
+	e.runThroughTime() // forward only
+	e.losses = append(e.losses, e.meanLoss())
+}
+
+// op is one call in the forward or backward pass, which every shard of the batch makes. It needs
+// the results of the ops before it, but only for its own rows, and its columns can be computed apart.
+type op struct {
+	do              func(*worker, *shard, op)
+	layer, t, stage int
+	completes       bool // whether the layer's dGates are final after it
+}
+
+// passes gives run each op in order. The caller decides which threads do it; see runThroughTime.
+func (e *Engine) passes(run func(op)) {
+	e.forward(run)
+	if e.training {
+		e.backward(run)
+	}
+}
+
+// forward takes one layer at a time through all time steps, so that its weights stay in cache.
+func (e *Engine) forward(run func(op)) {
+	steps, decoder := e.steps(), len(e.layers)
+	for layer := range e.layers {
+		// h, c [B, H] = the hidden state that the last batch left
+		run(op{do: (*worker).loadState, layer: layer})
+		for t := range steps {
+			// gates [B, G*H] = x W_ihᵀ + h W_hhᵀ + biases, where x is the output of the layer below
+			// h, c = cell(gates, h, c)
+			// output [B, H] = dropout(h)
+			for stage := range e.stages {
+				run(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
+			}
+			if layer < decoder-1 {
+				continue
+			}
+			// logits [B, V] = output W_decoderᵀ + bias
+			run(op{do: (*worker).decoderForward, t: t})
+			// loss = cross_entropy(logits, targets); in training, dLogits = (softmax(logits) - onehot(targets)) / B
+			run(op{do: (*worker).softmaxLoss, t: t})
+			if e.training {
+				// dOut [B, H] = dropout(dLogits W_decoder), now, while dLogits is in cache
+				run(op{do: (*worker).inputGradient, layer: decoder, t: t, completes: t == steps-1})
+			}
+		}
+	}
+}
+
+// backward is backpropagation through time, from the top layer down. It starts from the dOut that
+// forward left, and overwrites each layer's gates with their gradient, dGates.
+func (e *Engine) backward(run func(op)) {
+	for layer := len(e.layers) - 1; layer >= 0; layer-- {
+		for t := e.steps() - 1; t >= 0; t-- {
+			// dNext [B, H] = dGates[t+1] W_hh, or zero at the last time step
+			// dGates [B, G*H], dCell = cell_backward(dOut + dNext, dCell)
+			for stage := len(e.stages) - 1; stage >= 0; stage-- {
+				run(op{do: (*worker).backwardStage, layer: layer, t: t, stage: stage, completes: t == 0 && stage == 0})
+			}
+			if layer > 0 {
+				// dOut [B, H] = dropout(dGates W_ih), for the layer below
+				run(op{do: (*worker).inputGradient, layer: layer, t: t})
+			}
+		}
+	}
+}
+
+// Update implements engine.Engine. It is PyTorch's clip_grad_norm_, clip_grad_value_ and optimizer.step().
+func (e *Engine) Update(o engine.Optimizer) {
+	var sumOfSquares float64
+	if o.Norm > 0 {
+		e.pool.run(&e.gradNorm)
+		for _, part := range e.squares {
+			sumOfSquares += part
+		}
+	}
+	e.optimizer, e.normScale = o, o.NormScale(sumOfSquares)
+
+	e.pool.run(&e.optimizerStep) // RMSprop or AdamW, which clip each element as they read it
+	if e.spec.Method == engine.Muon {
+		e.runMuon()
+	}
+	e.pool.run(&e.repack) // the matmuls read packed copies of the weights
+}
+
+// meanLoss is the mean cross-entropy over the current batch's targets.
+func (e *Engine) meanLoss() float32 {
+	sum, count := 0.0, 0
+	for position, target := range e.batch.Targets {
+		if target != engine.NoTarget {
+			sum += float64(e.positionLoss[position])
+			count++
+		}
+	}
+	return float32(sum / float64(max(count, 1)))
+}
+
+func (e *Engine) steps() int { return len(e.batch.Inputs) / e.spec.Rows }
