@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -17,8 +18,11 @@ type Spec struct {
 	Dropout float32 // the fraction of each layer's outputs that training drops
 	Seed    uint64  // of the dropout masks
 	Resets  bool    // whether batches may have Resets
-	Method  string  // of Update: rmsprop (or empty), adamw or muon
+	Method  string  // the optimizer: one of Methods, or empty for rmsprop
 }
+
+// Methods names the optimizers that Spec.Method accepts.
+func Methods() []string { return engine.Methods() }
 
 // maxPositions, with the limits of model.Config, keeps every size in bytes within an int64.
 const maxPositions = 1 << 24
@@ -29,10 +33,8 @@ func validate(s engine.Spec) error {
 		return fmt.Errorf("a batch of %d sequences of %d symbols is not possible: it must hold from 1 to %d symbols", s.Rows, s.Steps, maxPositions)
 	case s.FirstRow < 0 || s.TotalRows > math.MaxInt32 || s.FirstRow > s.TotalRows-s.Rows:
 		return fmt.Errorf("%d rows from row %d do not lie in a batch of %d", s.Rows, s.FirstRow, s.TotalRows)
-	case s.Training && s.Method != engine.RMSprop && s.Method != engine.AdamW && s.Method != engine.Muon:
-		return fmt.Errorf("the method must be rmsprop, adamw or muon, not %q", s.Method)
 	case s.Dropout >= 0 && s.Dropout < 1:
-		return s.Model.Validate()
+		return cmp.Or(s.Model.Validate(), s.Check())
 	}
 	return fmt.Errorf("dropout must be at least 0 and less than 1, not %g", s.Dropout)
 }

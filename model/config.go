@@ -2,7 +2,10 @@
 // lies in the one flat buffer that holds them all, and the values that training starts from.
 package model
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Cell is a kind of recurrent cell.
 type Cell string
@@ -19,27 +22,48 @@ const (
 	RNN Cell = "rnn"
 )
 
-// Gates is the number of blocks of Hidden rows in each of a layer's weights and biases.
-// It is 0 for an unknown cell.
-func (c Cell) Gates() int {
-	switch c {
-	case LSTM:
-		return 4
-	case GRU:
-		return 3
-	case RNN:
-		return 1
-	}
-	return 0
+// cellInfo describes a cell's parameters and hidden state. Its arithmetic belongs to the engines.
+type cellInfo struct {
+	cell          Cell
+	gates, states int
+	prefix        string // of its tensors' names
+	forgetGate    int    // the gate whose bias Init sets to 1, or noGate
 }
 
-// States is the number of vectors that a layer carries through time: h, and an LSTM's c.
-func (c Cell) States() int {
-	if c == LSTM {
-		return 2
-	}
-	return 1
+const noGate = -1
+
+var cells = []cellInfo{
+	{cell: LSTM, gates: 4, states: 2, prefix: "rnn", forgetGate: 1},
+	// Under the usual prefix, torch.nn.GRU would load our GRU and compute something else.
+	{cell: GRU, gates: 3, states: 1, prefix: "gru", forgetGate: noGate},
+	{cell: RNN, gates: 1, states: 1, prefix: "rnn", forgetGate: noGate},
 }
+
+// Cells lists every cell.
+func Cells() []Cell {
+	var all []Cell
+	for _, info := range cells {
+		all = append(all, info.cell)
+	}
+	return all
+}
+
+func (c Cell) info() cellInfo {
+	for _, info := range cells {
+		if info.cell == c {
+			return info
+		}
+	}
+	return cellInfo{forgetGate: noGate}
+}
+
+// Gates is the number of blocks of Hidden rows in each of a layer's weights and biases.
+// It is 0 for an unknown cell.
+func (c Cell) Gates() int { return c.info().gates }
+
+// States is the number of vectors in a layer's hidden state: h, and an LSTM's c.
+// It is 0 for an unknown cell.
+func (c Cell) States() int { return c.info().states }
 
 // These limits lie far above real use. The first three keep every size within an int64.
 const (
@@ -60,7 +84,12 @@ type Config struct {
 // Validate reports why c describes no network. The other methods need a valid Config.
 func (c Config) Validate() error {
 	if c.Cell.Gates() == 0 {
-		return fmt.Errorf("model must be lstm, gru or rnn, not %q", c.Cell)
+		var names []string
+		for _, info := range cells {
+			names = append(names, string(info.cell))
+		}
+		last := len(names) - 1
+		return fmt.Errorf("model must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], c.Cell)
 	}
 	for _, size := range []struct {
 		name         string
@@ -89,7 +118,7 @@ func (c Config) CheckSize() error {
 	return nil
 }
 
-// StateSize is the number of values that one sequence carries through time. They are laid out
+// StateSize is the number of values in one sequence's hidden state. They are laid out
 // as [Layers, Cell.States(), Hidden], with h before c.
 func (c Config) StateSize() int {
 	return c.Layers * c.Cell.States() * c.Hidden

@@ -3,7 +3,7 @@ package model
 import "testing"
 
 func TestCheckSizeCountsAsLayoutDoes(t *testing.T) {
-	for _, cell := range []Cell{LSTM, GRU, RNN} {
+	for _, cell := range Cells() {
 		// Each symbol adds few parameters, so the limit is approached in small steps.
 		config := Config{Cell: cell, Vocab: 1, Hidden: 2000, Layers: 3}
 		perSymbol := (cell.Gates()+1)*config.Hidden + 1

@@ -17,9 +17,9 @@ func (c Config) Init(seed uint64) []float32 {
 	for i := range params {
 		params[i] = (random.Float32() - 0.5) * (2 * initRange)
 	}
-	if c.Cell == LSTM {
+	if gate := c.Cell.info().forgetGate; gate != noGate {
 		for _, layer := range layout.Layers {
-			forget := layer.BiasIH.In(params)[c.Hidden : 2*c.Hidden]
+			forget := layer.BiasIH.In(params)[gate*c.Hidden:][:c.Hidden]
 			for i := range forget {
 				forget[i] = 1
 			}

@@ -2,12 +2,24 @@ package model
 
 import "fmt"
 
+// Role is what a tensor does in the network. Optimizers treat the roles differently.
+type Role string
+
+// The roles.
+const (
+	Embedding    Role = "embedding" // the first layer's input weights, of which a symbol picks one column
+	HiddenWeight Role = "hidden"    // any other weight matrix of a recurrent layer
+	OutputWeight Role = "output"    // the decoder's weight matrix
+	Bias         Role = "bias"
+)
+
 // Tensor names a part of the flat parameter buffer. Element (i, j) of a matrix is at
 // Offset + i*Shape[1] + j. Gradients and optimizer moments have the same layout.
 type Tensor struct {
 	Name   string
 	Shape  []int
 	Offset int
+	Role   Role
 }
 
 // Len is the number of elements in t.
@@ -43,29 +55,25 @@ type Layout struct {
 // Layout places c's parameters in the flat buffer.
 func (c Config) Layout() Layout {
 	var layout Layout
-	place := func(name string, shape ...int) Tensor {
-		t := Tensor{Name: name, Shape: shape, Offset: layout.Size}
+	place := func(name string, role Role, shape ...int) Tensor {
+		t := Tensor{Name: name, Shape: shape, Offset: layout.Size, Role: role}
 		layout.Size += t.Len()
 		return t
 	}
-	// Under the usual prefix, torch.nn.GRU would load our GRU and compute something else.
-	prefix := "rnn"
-	if c.Cell == GRU {
-		prefix = "gru"
-	}
-	rows, inputs := c.Cell.Gates()*c.Hidden, c.Vocab
+	prefix := c.Cell.info().prefix
+	rows, inputs, inputRole := c.Cell.Gates()*c.Hidden, c.Vocab, Embedding
 	for l := range c.Layers {
 		name := func(kind string) string { return fmt.Sprintf("%s.%s_l%d", prefix, kind, l) }
 		layout.Layers = append(layout.Layers, Layer{
-			WeightIH: place(name("weight_ih"), rows, inputs),
-			WeightHH: place(name("weight_hh"), rows, c.Hidden),
-			BiasIH:   place(name("bias_ih"), rows),
-			BiasHH:   place(name("bias_hh"), rows),
+			WeightIH: place(name("weight_ih"), inputRole, rows, inputs),
+			WeightHH: place(name("weight_hh"), HiddenWeight, rows, c.Hidden),
+			BiasIH:   place(name("bias_ih"), Bias, rows),
+			BiasHH:   place(name("bias_hh"), Bias, rows),
 		})
-		inputs = c.Hidden
+		inputs, inputRole = c.Hidden, HiddenWeight
 	}
-	layout.DecoderWeight = place("decoder.weight", c.Vocab, c.Hidden)
-	layout.DecoderBias = place("decoder.bias", c.Vocab)
+	layout.DecoderWeight = place("decoder.weight", OutputWeight, c.Vocab, c.Hidden)
+	layout.DecoderBias = place("decoder.bias", Bias, c.Vocab)
 	return layout
 }
 

@@ -42,7 +42,7 @@ func tensors(spec engine.Spec, r backends.Region) []model.Tensor {
 	}
 	layout := config.Layout()
 	all := layout.Tensors()
-	if r == backends.Moments && spec.Method != "" {
+	if r == backends.Moments && spec.Size(engine.Moments) > layout.Size {
 		for _, t := range layout.Tensors() {
 			all = append(all, model.Tensor{Name: "momentum of " + t.Name, Shape: t.Shape, Offset: layout.Size + t.Offset})
 		}

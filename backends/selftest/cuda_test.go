@@ -1,7 +1,9 @@
 package selftest
 
 import (
+	"compress/bzip2"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -156,7 +158,12 @@ var bugs = []bug{
 // plant returns the setting that makes the stand-in load the module with the bug in it.
 func (b bug) plant(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "internal", "cuda", "ptx", b.module+".ptx"))
+	file, err := os.Open(filepath.Join("..", "internal", "cuda", "ptx", b.module+".ptx.bz2"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(bzip2.NewReader(file))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -93,6 +93,8 @@ func (g *graph) cell(l layer, x node, state gorgonia.Nodes) {
 		state[0] = add(times(z, candidate), sub(h, times(z, h)))
 	case model.RNN:
 		state[0] = tanh(gate(0, h))
+	default:
+		panic("the oracle has no equations for the cell " + g.spec.Model.Cell)
 	}
 }
 

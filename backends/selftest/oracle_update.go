@@ -3,13 +3,13 @@ package selftest
 import (
 	"cmp"
 	"math"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // update takes one step, changing params and moments in place. It spells out the textbook form of
@@ -22,30 +22,33 @@ func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []flo
 	for i, g := range grads {
 		grads[i] = min(max(g, -float64(o.Clip)), float64(o.Clip))
 	}
-	for index, t := range spec.Model.Layout().Tensors() {
+	for _, t := range spec.Model.Layout().Tensors() {
 		x, g, v := params[t.Offset:][:t.Len()], grads[t.Offset:][:t.Len()], moments[t.Offset:][:t.Len()]
-		if spec.Method == "" {
+		switch method := spec.MethodName(); method {
+		case engine.RMSprop:
 			for i := range x {
 				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
 				x[i] -= lr * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
 			}
-			continue
-		}
-		m, lr, hidden := moments[len(params)+t.Offset:][:t.Len()], lr, index > 0 && strings.Contains(t.Name, ".weight_")
-		if index == 0 {
-			lr *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
-		}
-		if hidden {
-			floats.Scale(1-lr*float64(o.WeightDecay), x)
-		}
-		if hidden && spec.Method == engine.Muon {
-			muon(x, m, g, t.Shape[1], lr)
-			continue
-		}
-		for i := range x {
-			v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
-			m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
-			x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+		case engine.AdamW, engine.Muon:
+			m, lr, hidden := moments[len(params)+t.Offset:][:t.Len()], lr, t.Role == model.HiddenWeight
+			if t.Role == model.Embedding {
+				lr *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
+			}
+			if hidden {
+				floats.Scale(1-lr*float64(o.WeightDecay), x)
+			}
+			if hidden && method == engine.Muon {
+				muon(x, m, g, t.Shape[1], lr)
+				continue
+			}
+			for i := range x {
+				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
+				m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
+				x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+			}
+		default:
+			panic("the oracle has no formula for the optimizer " + method)
 		}
 	}
 }

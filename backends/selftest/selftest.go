@@ -87,7 +87,7 @@ func (d targetDevice) openStream(config model.Config, params []float32, rows, st
 	return backends.OpenStream(backends.Target(d), config, params, rows, steps)
 }
 
-var cells = []model.Cell{model.LSTM, model.GRU, model.RNN}
+var cells = model.Cells()
 
 func run(d device) iter.Seq[Result] {
 	return func(yield func(Result) bool) {

@@ -69,9 +69,9 @@ func (t *trial) uniform(n int, limit float64) []float32 {
 // mistake shows more than it would with the small weights that training starts from.
 func (t *trial) randomParams() []float32 {
 	var params []float32
-	for i, tensor := range t.spec.Model.Layout().Tensors() {
-		limit := 0.5 // for a bias, or the first tensor, of which a symbol picks one column
-		if len(tensor.Shape) == 2 && i > 0 {
+	for _, tensor := range t.spec.Model.Layout().Tensors() {
+		limit := 0.5 // for a bias, or the embedding, of which a symbol picks one column
+		if tensor.Role == model.HiddenWeight || tensor.Role == model.OutputWeight {
 			limit = 1.5 / math.Sqrt(float64(tensor.Shape[1]))
 		}
 		params = append(params, t.uniform(tensor.Len(), limit)...)

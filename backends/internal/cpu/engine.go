@@ -12,6 +12,7 @@
 package cpu
 
 import (
+	"fmt"
 	"math"
 	"sync/atomic"
 
@@ -59,6 +60,9 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err = checkKernels(spec, set); err != nil {
+		return nil, err
+	}
 	if threads, err = chooseThreads(threads); err != nil {
 		return nil, err
 	}
@@ -96,6 +100,22 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	}
 	e.pool = newPool(workers)
 	return e, nil
+}
+
+// checkKernels refuses a cell or an optimizer that this engine cannot run.
+func checkKernels(spec engine.Spec, set *kernel.Set) error {
+	if err := spec.Check(); err != nil {
+		return err
+	}
+	for _, stage := range engine.Stages(spec.Model.Cell) {
+		if set.Forward[stage.Epilogue] == nil || set.Backward[stage.Epilogue] == nil {
+			return fmt.Errorf("the kernel set %s lacks the cell %q", set.Name, spec.Model.Cell)
+		}
+	}
+	if spec.Training && optimizerJobs[spec.MethodName()] == nil {
+		return fmt.Errorf("the CPU engine lacks the optimizer %q", spec.Method)
+	}
+	return nil
 }
 
 // Kernels names the kernel set in use.

@@ -5,14 +5,15 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // muonRows is the maximum number of rows in a task. It is at least lanes.
 const muonRows = 4 * kernel.MaxRows
 
 type muonMatrix struct {
-	rule engine.Rule
-	x    matrix // [rows, Hidden]
+	tensor model.Tensor
+	x      matrix // [rows, Hidden]
 	// These are [Hidden, Hidden], and symmetric. gp is G P, and nextQ is Q P.
 	g, p, q, gp, nextQ matrix
 	// x and g are left as they are; this is the factor that gives x a norm of 1.
@@ -29,10 +30,8 @@ type muon struct {
 func (p planner) muonMatrices() []*muonMatrix {
 	var all []*muonMatrix
 	square := func() matrix { return p.matrix(p.Model.Hidden, p.Model.Hidden) }
-	for _, rule := range engine.Rules(p.Model.Layout()) {
-		if rule.Hidden && p.Method == engine.Muon {
-			all = append(all, &muonMatrix{rule: rule, x: p.matrix(rule.Shape[0], p.Model.Hidden), g: square(), p: square(), q: square(), gp: square(), nextQ: square()})
-		}
+	for _, t := range p.UpdatedBy(engine.Muon) {
+		all = append(all, &muonMatrix{tensor: t, x: p.matrix(t.Shape[0], p.Model.Hidden), g: square(), p: square(), q: square(), gp: square(), nextQ: square()})
 	}
 	return all
 }
@@ -90,7 +89,7 @@ func (e *Engine) runMuon() {
 
 // canonical is m's part of a region.
 func (m *muonMatrix) canonical(region int) matrix {
-	return matrix{region + m.rule.Offset, m.rule.Shape[1]}
+	return matrix{region + m.tensor.Offset, m.tensor.Shape[1]}
 }
 
 func (w *worker) muonMomentum(m *muonMatrix, rows span) {
@@ -108,8 +107,8 @@ func (w *worker) muonMomentum(m *muonMatrix, rows span) {
 func (w *worker) muonGram(m *muonMatrix, rows span) {
 	// In runs, so that the part of X at hand stays in the first-level cache.
 	g, start := m.g.from(rows.first, 0), w.zeros
-	for first := 0; first < m.rule.Shape[0]; first += gradientDepth {
-		transposed := kernel.Segment{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.rule.Shape[0]-first)}
+	for first := 0; first < m.tensor.Shape[0]; first += gradientDepth {
+		transposed := kernel.Segment{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.tensor.Shape[0]-first)}
 		w.multiplySegment(g, start, transposed, m.x.from(first, 0), rows.len(), rows.end)
 		start = g
 	}
@@ -138,9 +137,9 @@ func (w *worker) muonTimesP(m *muonMatrix, rows span) {
 func (w *worker) muonNextG(m *muonMatrix, rows span) { w.multiplySymmetric(m.g, m.gp, m.p, rows) }
 
 func (w *worker) muonStep(m *muonMatrix, rows span) {
-	hidden, lr := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.rule.Tensor)*m.normalizer
+	hidden, lr := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.tensor)*m.normalizer
 	w.multiplyRows(w.rows[0], m.x.from(rows.first, 0), m.q, rows.len(), hidden)
-	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.keep(&m.rule), w.rows[0], -lr, rows.len(), hidden)
+	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.optimizer.Keep(m.tensor.Role), w.rows[0], -lr, rows.len(), hidden)
 }
 
 // combineRows sets the first rows and columns of dst to dstScale dst + srcScale src.

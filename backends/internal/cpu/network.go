@@ -101,7 +101,7 @@ func (p planner) network() network {
 		if l.copied {
 			l.forwardBuffers = append(l.forwardBuffers, l.output)
 		}
-		if p.Model.Cell == model.GRU {
+		if len(n.stages) > 1 { // a GRU's backward pass reads h, and it has no c
 			l.backwardBuffers[3] = l.h
 		}
 	}

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // updateFloats is the maximum number of parameters in one task of the update.
@@ -18,16 +19,23 @@ type updates struct {
 	normScale float32
 }
 
+// optimizerJobs plans the element-wise part of each of engine.Methods.
+var optimizerJobs = map[string]func(*Engine) job{
+	engine.RMSprop: (*Engine).rmspropJob,
+	engine.AdamW:   (*Engine).adamJob,
+	engine.Muon:    (*Engine).adamJob, // runMuon updates the hidden weights
+}
+
+// paramParts cuts the flat buffer's vector blocks into tasks.
+func (e *Engine) paramParts() []span { return span{0, e.paramVecBlocks}.split(updateFloats / lanes) }
+
 func (e *Engine) planUpdates() {
-	parts := span{0, e.paramVecBlocks}.split(updateFloats / lanes)
+	parts := e.paramParts()
 	e.squares = make([]float64, len(parts))
 	e.gradNorm = job{len(parts), func(_ *worker, task int) {
 		e.squares[task] = sumOfSquares(e.vecBlock(matrix{at: e.grads}, 0, parts[task]))
 	}}
-	e.optimizerStep = job{len(parts), func(w *worker, task int) { w.applyRMSprop(parts[task]) }}
-	if e.spec.Method == engine.AdamW || e.spec.Method == engine.Muon {
-		e.optimizerStep = e.adamJob()
-	}
+	e.optimizerStep = optimizerJobs[e.spec.MethodName()](e)
 	e.planMuon()
 }
 
@@ -41,6 +49,11 @@ func sumOfSquares(values []float32) float64 {
 	return a + b + c + d
 }
 
+func (e *Engine) rmspropJob() job {
+	parts := e.paramParts()
+	return job{len(parts), func(w *worker, task int) { w.applyRMSprop(parts[task]) }}
+}
+
 func (w *worker) applyRMSprop(vecBlocks span) {
 	at, o := vecBlocks.first*lanes, w.optimizer
 	w.rmsprop = kernel.RMSprop{
@@ -50,38 +63,27 @@ func (w *worker) applyRMSprop(vecBlocks span) {
 	w.kernels.RMSprop(w.mem, &w.rmsprop)
 }
 
-// adamJob covers the tensors that Muon does not move.
+// adamJob covers the tensors that Muon does not update.
 func (e *Engine) adamJob() job {
 	type task struct {
-		rule engine.Rule
+		role model.Role
 		part span
 	}
 	var tasks []task
-	for _, rule := range engine.Rules(e.spec.Model.Layout()) {
-		if rule.Hidden && e.spec.Method == engine.Muon {
-			continue
-		}
-		for _, part := range (span{rule.Offset, rule.Offset + rule.Len()}).split(updateFloats / 2) {
-			tasks = append(tasks, task{rule, part})
+	for _, t := range e.spec.UpdatedBy(engine.AdamW) {
+		for _, part := range (span{t.Offset, t.Offset + t.Len()}).split(updateFloats / 2) {
+			tasks = append(tasks, task{t.Role, part})
 		}
 	}
-	return job{len(tasks), func(w *worker, i int) { w.applyAdamW(&tasks[i].rule, tasks[i].part) }}
+	return job{len(tasks), func(w *worker, i int) { w.applyAdamW(tasks[i].role, tasks[i].part) }}
 }
 
-// keep is the fraction of a tensor that weight decay leaves.
-func (e *Engine) keep(rule *engine.Rule) float32 {
-	if !rule.Hidden {
-		return 1
-	}
-	return e.optimizer.Keep()
-}
-
-func (w *worker) applyAdamW(rule *engine.Rule, part span) {
+func (w *worker) applyAdamW(role model.Role, part span) {
 	at, o := part.first, w.optimizer
 	c1, c2 := o.Corrections()
 	w.adamW = kernel.AdamW{
 		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, VecBlocks: part.len() / lanes,
-		LearningRate: o.Rate * o.RateScale(rule.Embedding) * c1, Keep: w.keep(rule), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
+		LearningRate: o.Rate * o.RateScale(role) * c1, Keep: o.Keep(role), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
 	}
 	if w.adamW.VecBlocks > 0 {
 		w.kernels.AdamW(w.mem, &w.adamW)

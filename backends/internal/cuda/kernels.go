@@ -6,15 +6,19 @@ package cuda
 
 import (
 	"cmp"
+	"compress/bzip2"
 	"embed"
 	"fmt"
+	"io"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
 //go:generate go run ./ptxgen
 
-//go:embed ptx/*.ptx
+// Each module is compressed apart, so that a run unpacks only those that it loads.
+//
+//go:embed ptx/*.ptx.bz2
 var ptxFiles embed.FS
 
 const (
@@ -24,7 +28,12 @@ const (
 
 // ptxOf returns a module's compiled kernels.
 func ptxOf(module *gpu.Module) (string, error) {
-	ptx, err := ptxFiles.ReadFile("ptx/" + module.Name + ".ptx")
+	file, err := ptxFiles.Open("ptx/" + module.Name + ".ptx.bz2")
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	ptx, err := io.ReadAll(bzip2.NewReader(file))
 	return string(ptx), err
 }
 

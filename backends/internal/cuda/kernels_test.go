@@ -37,14 +37,14 @@ func oldestTarget(module *gpu.Module) int { return max(module.Capability, oldest
 func TestThePTXIsCurrent(t *testing.T) {
 	used := map[string]bool{}
 	for _, module := range gpu.CUDAModules() {
-		used[module.Name+".ptx"] = true
+		used[module.Name+".ptx.bz2"] = true
 		ptx, _ := ptxOf(module) // a missing file lacks the lines too
 		for _, line := range []string{
 			fmt.Sprintf("// source sha256 %x\n", sha256.Sum256([]byte(module.Source()))),
 			fmt.Sprintf(".target sm_%d\n", oldestTarget(module)),
 		} {
 			if !strings.Contains(ptx, line) {
-				t.Errorf("ptx/%s.ptx lacks %q; run go generate", module.Name, line)
+				t.Errorf("ptx/%s.ptx.bz2 lacks %q; run go generate", module.Name, line)
 			}
 		}
 	}
@@ -85,7 +85,9 @@ func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 				ptx, err := ptxOf(module)
 				must(t, err)
 				kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
-				report, err := exec.Command(ptxas, "-v", fmt.Sprint("-arch=sm_", architecture), "-o", output, "ptx/"+module.Name+".ptx").CombinedOutput()
+				input := filepath.Join(t.TempDir(), module.Name+".ptx")
+				must(t, os.WriteFile(input, []byte(ptx), 0o600))
+				report, err := exec.Command(ptxas, "-v", fmt.Sprint("-arch=sm_", architecture), "-o", output, input).CombinedOutput()
 				if err != nil || kernels == 0 || len(clean.FindAll(report, -1)) != kernels {
 					t.Errorf("(%v):\n%s", err, report)
 				}

@@ -2,7 +2,12 @@
 // training step on a device, with the arithmetic that all engines must share.
 package engine
 
-import "github.com/charrnn/charrnn/model"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charrnn/charrnn/model"
+)
 
 // Engine runs one model on one device. It is not safe for concurrent use.
 //
@@ -41,8 +46,21 @@ type Spec struct {
 	Dropout             float32
 	Seed                uint64 // of the dropout masks
 	Resets              bool   // whether batches may have Resets
-	Method              string // of Update: RMSprop, AdamW or Muon
+	Method              string // the optimizer: one of Methods, or empty for RMSprop
 	Training            bool   // whether Backward and Update may be called
+}
+
+// Check refuses a cell or an optimizer that this package's tables lack.
+func (s Spec) Check() error {
+	if Stages(s.Model.Cell) == nil {
+		return fmt.Errorf("no engine runs the cell %q", s.Model.Cell)
+	}
+	if s.Training && s.method().name == "" {
+		names := Methods()
+		last := len(names) - 1
+		return fmt.Errorf("the method must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], s.Method)
+	}
+	return nil
 }
 
 // NoTarget in Batch.Targets leaves a position out of the loss and the gradient.
@@ -76,9 +94,7 @@ func (s Spec) Size(r Region) int {
 	case LogProbs:
 		return s.Steps * s.Rows * s.Model.Vocab
 	case Moments:
-		if s.Method == AdamW || s.Method == Muon {
-			return 2 * s.Model.Layout().Size
-		}
+		return s.method().moments * s.Model.Layout().Size
 	}
 	return s.Model.Layout().Size
 }

@@ -3,14 +3,16 @@ package engine
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/charrnn/charrnn/model"
 )
 
-// The methods of updating. The empty name stands for RMSprop. Below, x is a parameter, g its
-// clipped gradient, v its mean square and m its momentum; keep and lr are those of its Rule.
+// The optimizers, or methods. The empty name stands for RMSprop. Below, x is a parameter, g its
+// clipped gradient, v its mean square and m its momentum; keep is Optimizer.Keep, and lr is
+// Rate times Optimizer.RateScale.
 const (
-	// RMSprop follows no Rule:
+	// RMSprop treats all tensors alike:
 	//	v = Decay v + (1 - Decay) g²;  x -= Rate g / (sqrt(v) + Epsilon)
 	RMSprop = "rmsprop"
 	// AdamW, with the c1 and c2 of Optimizer.Corrections:
@@ -26,6 +28,53 @@ const (
 	// and multiply X once, by Q. These matmuls are fp32 in every precision.
 	Muon = "muon"
 )
+
+// method describes an optimizer.
+type method struct {
+	name    string
+	moments int // buffers like Params that it keeps: mean squares, then momenta
+	// The formulas, named as above, that update the hidden weights and all other tensors.
+	hidden, others string
+}
+
+var methods = []method{
+	{name: RMSprop, moments: 1, hidden: RMSprop, others: RMSprop},
+	{name: AdamW, moments: 2, hidden: AdamW, others: AdamW},
+	{name: Muon, moments: 2, hidden: Muon, others: AdamW},
+}
+
+// Methods names every optimizer.
+func Methods() []string {
+	var names []string
+	for _, m := range methods {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+// MethodName is s.Method, with the default filled in.
+func (s Spec) MethodName() string { return cmp.Or(s.Method, RMSprop) }
+
+// method is the zero value for an unknown optimizer, which Check refuses.
+func (s Spec) method() method {
+	for _, m := range methods {
+		if m.name == s.MethodName() {
+			return m
+		}
+	}
+	return method{}
+}
+
+// UpdatedBy lists the tensors to which s's optimizer applies a formula: RMSprop, AdamW or Muon.
+func (s Spec) UpdatedBy(formula string) []model.Tensor {
+	m := s.method()
+	return slices.DeleteFunc(s.Model.Layout().Tensors(), func(t model.Tensor) bool {
+		if t.Role == model.HiddenWeight {
+			return m.hidden != formula
+		}
+		return m.others != formula
+	})
+}
 
 // The constants of the methods.
 const (
@@ -45,16 +94,18 @@ const (
 //
 //	g = min(max(g NormScale(sum of all g²), -Clip), Clip)
 type Optimizer struct {
-	Rate, Decay, Clip float32
-	Norm              float32 // the limit on the whole gradient's L2 norm; 0 for no limit
-	WeightDecay       float32
-	Step              uint64  // counted from 1
-	EmbeddingRate     float32 // the embedding's multiple of Rate; 0 for the constant
+	Rate          float32 // the learning rate
+	Decay         float32 // of the squared-gradient average
+	Clip          float32
+	Norm          float32 // the limit on the whole gradient's L2 norm; 0 for no limit
+	WeightDecay   float32
+	Step          uint64  // counted from 1
+	EmbeddingRate float32 // the embedding's multiple of Rate; 0 for the constant
 }
 
-// RateScale is the multiple of Rate with which AdamW moves a tensor.
-func (o Optimizer) RateScale(embedding bool) float32 {
-	if !embedding {
+// RateScale is the multiple of the learning rate that AdamW gives a tensor.
+func (o Optimizer) RateScale(role model.Role) float32 {
+	if role != model.Embedding {
 		return 1
 	}
 	return cmp.Or(o.EmbeddingRate, EmbeddingRate)
@@ -68,31 +119,18 @@ func (o Optimizer) NormScale(sumOfSquares float64) float32 {
 	return 1
 }
 
-// Keep is the fraction of a hidden matrix that weight decay leaves.
-func (o Optimizer) Keep() float32 { return 1 - o.Rate*o.WeightDecay }
+// Keep is the fraction of a tensor that weight decay leaves. Only hidden weights decay.
+func (o Optimizer) Keep(role model.Role) float32 {
+	if role != model.HiddenWeight {
+		return 1
+	}
+	return 1 - o.Rate*o.WeightDecay
+}
 
 // Corrections returns the factors that make up for m and v having started at zero.
 func (o Optimizer) Corrections() (c1, c2 float32) {
 	step := float64(max(o.Step, 1))
 	return float32(1 / (1 - math.Pow(Momentum, step))), float32(1 / (1 - math.Pow(float64(o.Decay), step)))
-}
-
-// Rule is how AdamW and Muon treat one tensor: lr = Optimizer.RateScale Rate, and
-// keep = Optimizer.Keep for a hidden matrix, else 1.
-type Rule struct {
-	model.Tensor
-	Embedding bool // whether it is the first layer's input weight
-	Hidden    bool // whether it is a recurrent layer's weight, other than the embedding
-}
-
-// Rules has a Rule for each tensor, in order.
-func Rules(layout model.Layout) []Rule {
-	var rules []Rule
-	for _, t := range layout.Tensors() {
-		rules = append(rules, Rule{t, false, len(t.Shape) == 2 && t.Offset < layout.DecoderWeight.Offset})
-	}
-	rules[0].Embedding, rules[0].Hidden = true, false
-	return rules
 }
 
 // MuonScale gives Muon's update of a hidden matrix about the size of AdamW's, so that one learning rate

@@ -25,14 +25,11 @@ type Stage struct {
 	Epilogue         Epilogue
 }
 
-// Stages lists what a cell does in one time step.
-func Stages(cell model.Cell) []Stage {
-	switch cell {
-	case model.LSTM:
-		return []Stage{{0, 4, LSTM}}
-	case model.GRU:
-		return []Stage{{0, 2, GRUGates}, {2, 1, GRUCandidate}}
-	default:
-		return []Stage{{0, 1, RNN}}
-	}
+var stages = map[model.Cell][]Stage{
+	model.LSTM: {{FirstGate: 0, Gates: 4, Epilogue: LSTM}},
+	model.GRU:  {{FirstGate: 0, Gates: 2, Epilogue: GRUGates}, {FirstGate: 2, Gates: 1, Epilogue: GRUCandidate}},
+	model.RNN:  {{FirstGate: 0, Gates: 1, Epilogue: RNN}},
 }
+
+// Stages lists what a cell does in one time step. It is nil for an unknown cell, which Spec.Check refuses.
+func Stages(cell model.Cell) []Stage { return stages[cell] }

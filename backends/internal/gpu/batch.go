@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // The header of the batch buffer; see kernels/batch.h. Launches are prepared once, so all that
@@ -66,7 +67,7 @@ func (words hostBatch) setOptimizer(o engine.Optimizer) {
 	c1, c2 := o.Corrections()
 	settings := [...]float32{
 		batchLearningRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, maxGradNorm: o.Norm, gradNormScale: 1,
-		batchKeep: o.Keep(), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(true),
+		batchKeep: o.Keep(model.HiddenWeight), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(model.Embedding),
 	}
 	for word := batchLearningRate; word < len(settings); word++ {
 		words[word] = math.Float32bits(settings[word])

@@ -7,6 +7,7 @@ package gpu
 
 import (
 	"errors"
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -34,6 +35,9 @@ type queuedLoss struct{ positions, counted int }
 
 // New opens a device and sizes its memory for a variant that was made for it.
 func New(device Device, v Variant) (*Engine, error) {
+	if err := checkKernels(v.Spec); err != nil {
+		return nil, err
+	}
 	if err := device.Fits(v); err != nil {
 		return nil, err
 	}
@@ -56,6 +60,22 @@ func New(device Device, v Variant) (*Engine, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// checkKernels refuses a cell or an optimizer that this engine cannot run.
+func checkKernels(spec engine.Spec) error {
+	if err := spec.Check(); err != nil {
+		return err
+	}
+	for _, stage := range engine.Stages(spec.Model.Cell) {
+		if epilogueMacros[stage.Epilogue] == "" {
+			return fmt.Errorf("the GPU kernels lack the cell %q", spec.Model.Cell)
+		}
+	}
+	if spec.Training && optimizers[spec.MethodName()] == nil {
+		return fmt.Errorf("the GPU engine lacks the optimizer %q", spec.Method)
+	}
+	return nil
 }
 
 // wholeStep is the work that an engine is opened for.

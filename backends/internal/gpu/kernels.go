@@ -31,7 +31,6 @@ type timeLoop struct {
 }
 
 var (
-	cells      = []model.Cell{model.LSTM, model.GRU, model.RNN}
 	layerFiles = []string{"batch.h", "cell.h", "layer.h"}
 
 	matmulFiles   = []string{"matmul.cl"}
@@ -42,8 +41,11 @@ var (
 // newTimeLoop makes a module like base for each cell. multiply is the header that holds the weights.
 func newTimeLoop(base Module, rows int, multiply string) timeLoop {
 	loop := timeLoop{rows, map[model.Cell]*Module{}}
-	for _, cell := range cells {
+	for _, cell := range model.Cells() {
 		m, stages := base, engine.Stages(cell)
+		if stages == nil {
+			panic("package engine has no stages for the cell " + cell)
+		}
 		m.Name = fmt.Sprintf("persistent_%s_%s_%d", base.Name, cell, rows)
 		m.files = slices.Concat(layerFiles, []string{"chunk.h", multiply, "persistent.cl"})
 		m.defines = []define{{"ROWS", rows}, {"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue}}
@@ -154,7 +156,7 @@ var generations = func() []generation {
 func (k *Kernels) Modules() []*Module {
 	modules := []*Module{k.pointwise}
 	for _, loop := range k.persistent {
-		for _, cell := range cells {
+		for _, cell := range model.Cells() {
 			modules = append(modules, loop.modules[cell])
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
-	"github.com/charrnn/charrnn/model"
 )
 
 const (
@@ -65,10 +64,10 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	visit(&m.h, operands(units))
 	visit(&m.output, operands(units))
 	m.tanhC, m.gatedH = m.state, m.h // only one cell uses each
-	switch s.Model.Cell {
-	case model.LSTM:
+	if s.Model.Cell.States() > 1 {
 		visit(&m.tanhC, units)
-	case model.GRU:
+	}
+	if len(engine.Stages(s.Model.Cell)) > 1 {
 		visit(&m.gatedH, operands(units))
 	}
 	visit(&m.logits, positions*s.paddedVocab)
@@ -78,7 +77,9 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	}
 	visit(&m.grads, s.layout.Size)
 	visit(&m.moments, s.Size(engine.Moments))
-	visit(&m.adamTensors, len(s.adamTable()))
+	if words := len(s.adamTable()); words > 0 {
+		visit(&m.adamTensors, words)
+	}
 	visit(&m.squares, squareGroups)
 	visit(&m.partials, s.partialWords)
 	visit(&m.douts, units)
@@ -86,7 +87,7 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	if m.dgates = m.gates; operands(gates) < gates {
 		visit(&m.dgates, operands(gates))
 	}
-	if n := s.hiddenMatrices; s.Method == engine.Muon {
+	if n := len(s.UpdatedBy(engine.Muon)); n > 0 {
 		visit(&m.muon.x, n*s.width*s.hidden)
 		for _, buffer := range []*Buffer{&m.muon.g, &m.muon.p, &m.muon.q, &m.muon.gp, &m.muon.nextQ} {
 			visit(buffer, n*s.hidden*s.hidden)

@@ -46,11 +46,15 @@ var precisions = []string{engine.FP32, engine.TF32, engine.BF16, engine.FP16, an
 
 func precisionNumber(precision string) int { return slices.Index(precisions, precision) }
 
-// shared is the constants that Go and the kernels must agree on.
+// epilogueMacros names the epilogues that kernels/cell.h implements.
+var epilogueMacros = [engine.Epilogues]string{
+	engine.LSTM: "LSTM", engine.GRUGates: "GRU_GATES", engine.GRUCandidate: "GRU_CANDIDATE", engine.RNN: "RNN",
+}
+
+// shared is the other constants that Go and the kernels must agree on.
 var shared = []define{
 	{"FP32", precisionNumber(engine.FP32)}, {"TF32", precisionNumber(engine.TF32)}, {"BF16", precisionNumber(engine.BF16)},
 	{"FP16", precisionNumber(engine.FP16)}, {"ANY_PRECISION", precisionNumber(anyPrecision)}, {"PADDING", padding},
-	{"LSTM", engine.LSTM}, {"GRU_GATES", engine.GRUGates}, {"GRU_CANDIDATE", engine.GRUCandidate},
 	{"MIX_STRIDE", unsigned(engine.MixStride)}, {"MIX_FIRST", unsigned(engine.MixFirst)}, {"MIX_SECOND", unsigned(engine.MixSecond)},
 	{"EPSILON", single(engine.Epsilon)}, {"MOMENTUM", single(engine.Momentum)}, {"MUON_EPSILON", single(engine.MuonEpsilon)},
 	{"MUON_A", single(engine.MuonA)}, {"MUON_B", single(engine.MuonB)}, {"MUON_C", single(engine.MuonC)},
@@ -68,6 +72,9 @@ func unsigned(x uint32) string { return fmt.Sprintf("%#xu", x) }
 func (m *Module) Source() string {
 	var text strings.Builder
 	own := []define{{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes}, {"MIN_GROUPS", max(m.minGroups, 1)}, {"PRECISION", precisionNumber(m.precision)}}
+	for epilogue, macro := range epilogueMacros {
+		own = append(own, define{macro, epilogue})
+	}
 	for _, defines := range [][]define{shared, own, m.defines} {
 		for _, d := range defines {
 			fmt.Fprintf(&text, "#define %s %v\n", d.name, d.value)

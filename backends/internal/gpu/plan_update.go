@@ -10,28 +10,33 @@ func (p *plan) clipGradNorm() {
 	p.launch(p.variant.pointwise, "limit_norm", [3]int{1, 1, 1}, p.batch, p.squares)
 }
 
+// optimizers has the launches of each of engine.Methods.
+var optimizers = map[string][]func(*plan){
+	engine.RMSprop: {(*plan).rmsprop},
+	engine.AdamW:   {(*plan).adamW},
+	engine.Muon:    {(*plan).adamW, (*plan).muonUpdate},
+}
+
 func (p *plan) update() {
-	switch p.Method {
-	case engine.AdamW:
-		p.adamW()
-	case engine.Muon:
-		p.adamW()
-		p.muonUpdate()
-	default:
-		p.perThread(p.variant.pointwise, "rmsprop", p.layout.Size, p.params, p.grads, p.moments, p.batch, p.layout.Size)
+	for _, launch := range optimizers[p.MethodName()] {
+		launch(p)
 	}
+}
+
+func (p *plan) rmsprop() {
+	p.perThread(p.variant.pointwise, "rmsprop", p.layout.Size, p.params, p.grads, p.moments, p.batch, p.layout.Size)
 }
 
 func (p *plan) adamW() {
-	module, rules, largest := p.variant.pointwise, p.adamRules(), 0
-	for _, rule := range rules {
-		largest = max(largest, rule.Len())
+	module, tensors, largest := p.variant.pointwise, p.UpdatedBy(engine.AdamW), 0
+	for _, t := range tensors {
+		largest = max(largest, t.Len())
 	}
 	groups := min(ceilDiv(largest, module.Group), 4*p.variant.units)
-	p.launch(module, "adamw", [3]int{groups, len(rules), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
+	p.launch(module, "adamw", [3]int{groups, len(tensors), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
 }
 
-// muonUpdate moves all hidden matrices at once.
+// muonUpdate updates all hidden matrices at once.
 func (p *plan) muonUpdate() {
 	pointwise, kernels, m := p.variant.pointwise, p.variant.muonTiles, p.muon
 	units, matrices, tiles := p.Model.Hidden, p.hiddenMatrices, kernels.lowerTiles(p.hidden)

@@ -106,7 +106,7 @@ func (s shape) matrixTable() []uint32 {
 	}
 	for i, layer := range s.layout.Layers {
 		m := matrix{bias: layer.BiasIH.Offset, otherBias: layer.BiasHH.Offset, gates: s.Model.Cell.Gates(), gateRows: s.Model.Hidden, paddedGateRows: s.hidden}
-		if m.weight = layer.WeightIH.Offset; i > 0 {
+		if m.weight = layer.WeightIH.Offset; layer.WeightIH.Role == model.HiddenWeight {
 			add(m, s.input, i-1)
 		}
 		m.weight = layer.WeightHH.Offset
@@ -119,22 +119,11 @@ func (s shape) matrixTable() []uint32 {
 	return words
 }
 
-// adamRules lists the tensors that AdamW moves.
-func (s shape) adamRules() []engine.Rule {
-	var rules []engine.Rule
-	for _, rule := range engine.Rules(s.layout) {
-		if !rule.Hidden || s.Method != engine.Muon {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
-}
-
-// adamTable has the words of an AdamTensor, from kernels/update.cl, for each of adamRules.
+// adamTable has the words of an AdamTensor, from kernels/update.cl, for each tensor that AdamW updates.
 func (s shape) adamTable() []uint32 {
 	var words []uint32
-	for _, rule := range s.adamRules() {
-		words = append(words, uint32(rule.Offset), uint32(rule.Len()), boolWord(rule.Hidden), boolWord(rule.Embedding))
+	for _, t := range s.UpdatedBy(engine.AdamW) {
+		words = append(words, uint32(t.Offset), uint32(t.Len()), boolWord(t.Role == model.HiddenWeight), boolWord(t.Role == model.Embedding))
 	}
 	return words
 }

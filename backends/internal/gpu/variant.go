@@ -184,7 +184,7 @@ func (k *Kernels) variant(info Info, spec engine.Spec, decide func(Choice) strin
 	if spec.Training {
 		v.dweight = chooseTile("dweight", k.matmul, func(t tile) bool { return t.n <= d.hidden && fills(fewSplits*t.groups(d.width, d.hidden, layers)) })
 	}
-	if spec.Training && spec.Method == engine.Muon {
+	if spec.Training && len(spec.UpdatedBy(engine.Muon)) > 0 {
 		v.muonTiles = chooseTile("muon", k.muon, func(t tile) bool { return t.n <= d.hidden && fills(t.lowerTiles(d.hidden)*d.hiddenMatrices) })
 	}
 	positions, columns := v.span(spec.Steps)*spec.Rows, d.width

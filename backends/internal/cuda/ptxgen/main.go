@@ -1,36 +1,60 @@
 // Ptxgen compiles the GPU engine's modules to the PTX that package cuda embeds, in the folder ptx.
-// It needs Debian's clang-15 and nothing of NVIDIA's. Run it with go generate.
+// It needs Debian's clang-15 and bzip2, and nothing of NVIDIA's. Run it with go generate, and read
+// its output with bzcat.
 package main
 
 import (
+	"bytes"
+	"compress/bzip2"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
 func main() {
-	stale, _ := filepath.Glob("ptx/*.ptx") // the pattern is sound
-	for _, file := range stale {
-		if err := os.Remove(file); err != nil {
-			log.Fatal(err)
-		}
-	}
+	stale, _ := filepath.Glob("ptx/*") // the pattern is sound
 	for _, module := range gpu.CUDAModules() {
+		path := filepath.Join("ptx", module.Name+".ptx.bz2")
+		stale = slices.DeleteFunc(stale, func(other string) bool { return other == path })
 		ptx, err := compile(module)
 		if err == nil {
-			err = os.WriteFile(filepath.Join("ptx", module.Name+".ptx"), ptx, 0o644)
+			err = store(path, ptx)
 		}
 		if err != nil {
 			log.Fatalf("%s: %v", module.Name, err)
 		}
 	}
+	for _, path := range stale {
+		if err := os.Remove(path); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// store compresses ptx into a file, with bzip2 because that leaves a fifth less than gzip does.
+// It leaves alone a file that holds ptx already, since compressors may differ in their output.
+func store(path string, ptx []byte) error {
+	if old, err := os.ReadFile(path); err == nil {
+		if text, err := io.ReadAll(bzip2.NewReader(bytes.NewReader(old))); err == nil && bytes.Equal(text, ptx) {
+			return nil
+		}
+	}
+	compress := exec.Command("bzip2", "-9")
+	compress.Stdin, compress.Stderr = bytes.NewReader(ptx), os.Stderr
+	compressed, err := compress.Output()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, compressed, 0o644)
 }
 
 var commentsAndBlanks = regexp.MustCompile(`(?m)^\s*(//.*)?\n|[ \t]*//.*`)

@@ -46,7 +46,7 @@ DEVICE Unit cell_forward(int epilogue, Unit u) {
     } else if (epilogue == GRU_CANDIDATE) {
         u.gate[2] = stable_tanh(u.gate[2]);
         u.state.h += u.gate[0] * (u.gate[2] - u.state.h);
-    } else {
+    } else { // epilogue == RNN
         u.gate[0] = stable_tanh(u.gate[0]);
         u.state.h = u.gate[0];
     }
@@ -76,7 +76,7 @@ DEVICE Unit cell_backward(int epilogue, Unit u, float dout, float sum, float *ds
         float r = u.gate[1];
         u.gate[1] = sum * u.state.h * r * (1.0f - r);
         *dstate += sum * r;
-    } else {
+    } else { // epilogue == RNN
         u.gate[0] = (dout + sum) * (1.0f - u.gate[0] * u.gate[0]);
     }
     return u;
