@@ -11,6 +11,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cpu"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/data"
 )
 
 // Device is something that can run a model. Figures that do not apply, or are unknown, are 0.
@@ -129,6 +130,6 @@ func describeGPU(backend string, id int, info gpu.Info) Device {
 func describeCPU() Device {
 	return Device{
 		Backend: cpuBackend, GPUID: -1, Name: cpu.Name(), Type: gpu.CPU,
-		Memory: cpu.AvailableMemory(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
+		Memory: data.AvailableMemory(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
 	}
 }

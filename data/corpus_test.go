@@ -148,10 +148,10 @@ func TestWhatMemoryCannotHoldIsRefused(t *testing.T) {
 	writeFile(t, "bomb", gzipped(large))
 	writeFile(t, "wide", large[:6e5]+string(distinct(300)))
 	for source, want := range map[string]string{
-		"large": "it has 2.0 MB, and 1.0 MB of memory is available",
-		"bomb":  "unpacked, it takes more than the 1.0 MB",
-		"wide":  "more than the 1.0 MB",
-		"-":     "standard input: it takes more than the 1.0 MB",
+		"large": "it has 1.9 MiB, and 976.6 KiB of memory is available",
+		"bomb":  "unpacked, it takes more than the 976.6 KiB",
+		"wide":  "more than the 976.6 KiB",
+		"-":     "standard input: it takes more than the 976.6 KiB",
 	} {
 		_, err := Load(t.Context(), source, LoadOptions{Stdin: strings.NewReader(large)})
 		wantError(t, err, want, "use a part of it")

@@ -1,36 +1,20 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"os"
-	"strings"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// memoryLimit is the most bytes that a corpus may take: nine tenths of what the machine, or the
-// container, can give. Running out is no error that a program gets to report, so it asks first.
-// (The CPU engine has a probe of its own: sharing one would take an exported name.)
-var memoryLimit = func() int64 {
-	available := uint64(math.MaxInt)
-	for _, ask := range []func() (uint64, error){memlimit.FromSystem, memlimit.FromCgroup, unusedOnLinux} {
-		if size, err := ask(); err == nil && size > 0 {
-			available = min(available, size)
-		}
-	}
-	return int64(available / 10 * 9)
-}
+// AvailableMemory is the bytes that this process can still use, or 0 if that is unknown. On Linux
+// it heeds a container's limit and ulimit -v. Go cannot recover from running out of memory, so
+// whatever allocates much asks first.
+func AvailableMemory() uint64 { return systemMemory() }
 
-func unusedOnLinux() (uint64, error) {
-	info, err := os.ReadFile("/proc/meminfo")
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(info), "MemAvailable:")
-	var kibibytes uint64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	return kibibytes << 10, err
+// memoryLimit is the maximum size of a corpus in bytes: nine tenths of the available memory.
+var memoryLimit = func() int64 {
+	available := min(cmp.Or(AvailableMemory(), math.MaxInt), math.MaxInt)
+	return int64(available / 10 * 9)
 }
 
 const useLess = "use a part of it, or a machine with more memory"
@@ -40,9 +24,16 @@ func outgrown(limit int64) error {
 	return fmt.Errorf("it takes more than the %s of memory available; %s", formatSize(limit), useLess)
 }
 
-func formatSize(bytes int64) string {
-	if bytes >= 1e9 {
-		return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
+// FormatSize writes a number of bytes for people to read, such as "1.5 GiB".
+func FormatSize(bytes uint64) string {
+	size, unit := float64(bytes)/(1<<10), "KiB"
+	for _, next := range []string{"MiB", "GiB", "TiB"} {
+		if size >= 1<<10 {
+			size, unit = size/(1<<10), next
+		}
 	}
-	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+	return fmt.Sprintf("%.1f %s", size, unit)
 }
+
+// formatSize is FormatSize for the signed sizes that files have.
+func formatSize(bytes int64) string { return FormatSize(uint64(bytes)) }

@@ -10,13 +10,7 @@ import (
 )
 
 // freeMemory is the bytes that the host has left, or 0 if that is unknown. Tests replace it.
-var freeMemory = func() uint64 {
-	host, err := backends.Target{Backend: "cpu"}.Devices()
-	if err != nil {
-		return 0
-	}
-	return host[0].Memory
-}
+var freeMemory = data.AvailableMemory
 
 // openToSave is openWorker, but also refuses a model that would fail at its first save.
 func openToSave(target backends.Target, o Options, corpus *data.Corpus) (*worker, error) {
@@ -28,8 +22,8 @@ func openToSave(target backends.Target, o Options, corpus *data.Corpus) (*worker
 	// The system cannot say what the engine took, since it counts no page before its first use.
 	training, saving := allocated()-before, w.saveBytes()
 	if available > 0 && training+saving > available {
-		err = fmt.Errorf("this model and batch need %d MiB of memory, %d of them for saving, but %d MiB is available; "+
-			"lower -rnn_size, -num_layers, -batch_size or -seq_length", (training+saving)>>20, saving>>20, available>>20)
+		err = fmt.Errorf("this model and batch need %s of memory, %s of it for saving, but %s is available; "+
+			"lower -rnn_size, -num_layers, -batch_size or -seq_length", data.FormatSize(training+saving), data.FormatSize(saving), data.FormatSize(available))
 	} else if err = w.config.CheckSize(); err != nil {
 		err = fmt.Errorf("%w; lower -rnn_size or -num_layers", err)
 	}

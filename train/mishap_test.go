@@ -74,7 +74,7 @@ func TestMemoryForSavingCounts(t *testing.T) {
 	freeMemory = func() uint64 { return 6 * params }
 	job.Options.CheckpointDir = filepath.Join(t.TempDir(), "cv")
 	_, err := job.Run(t.Context())
-	wantError(t, err, "8 of them for saving, but 25 MiB is available", "-rnn_size")
+	wantError(t, err, "8.4 MiB of it for saving, but 25.2 MiB is available", "-rnn_size")
 	if _, err := os.Stat(job.Options.CheckpointDir); err == nil {
 		t.Error("a refused run made its folder")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/data"
 )
 
 // Name is the processor's name.
@@ -85,7 +86,7 @@ const (
 // memory, so it asks the system first.
 func allocate(floats uint64) ([]float32, error) {
 	needed := floats * floatBytes
-	if available := min(cmp.Or(AvailableMemory(), math.MaxInt), math.MaxInt); needed > available {
+	if available := min(cmp.Or(data.AvailableMemory(), math.MaxInt), math.MaxInt); needed > available {
 		return nil, engine.TooLarge("memory", needed, available)
 	}
 	mem := make([]float32, floats+lanes)

@@ -7,10 +7,4 @@ func processorName() string {
 	return name
 }
 
-// AvailableMemory is the machine's memory in bytes, or 0 if that is unknown.
-func AvailableMemory() uint64 {
-	size, _ := unix.SysctlUint64("hw.memsize")
-	return size
-}
-
 func preferHugePages([]float32) {}

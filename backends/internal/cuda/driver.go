@@ -9,6 +9,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/dl"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/data"
 )
 
 type (
@@ -93,7 +94,7 @@ func (d *driver) withFreeMemory(err error) error {
 	defer pinner.Unpin()
 	var total uintptr
 	if free, infoErr := get[uintptr](d.cu, d.cu.getFreeMemory, dl.Pin(&pinner, &total)); infoErr == nil {
-		return fmt.Errorf("%w, with %d of %d MiB free", err, free>>20, total>>20)
+		return fmt.Errorf("%w, with %s of %s free", err, data.FormatSize(uint64(free)), data.FormatSize(uint64(total)))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/data"
 )
 
 // callError is a call that did not return CUDA_SUCCESS.
@@ -54,7 +55,7 @@ func explain(info gpu.Info, doing string, err error) error {
 	return fmt.Errorf("CUDA failed on %s (driver for %s) while %s: %w; %s", info.Name, info.Driver, doing, err, advice(err))
 }
 
-func allocating(bytes int) string { return fmt.Sprintf("allocating %.3f MiB", float64(bytes)/(1<<20)) }
+func allocating(bytes int) string { return "allocating " + data.FormatSize(uint64(bytes)) }
 
 const (
 	wslLibrary   = "/usr/lib/wsl/lib/libcuda.so.1"

@@ -148,7 +148,7 @@ func TestTheTurnsReachEveryModule(t *testing.T) {
 	for _, kernels := range append(h100.Kernels(), portableKernels...) {
 		reached := map[string]bool{}
 		for turn := range Turns {
-			for _, cell := range cells {
+			for _, cell := range model.Cells() {
 				spec := testSpec(cell, 8)
 				spec.Method = engine.Muon
 				for _, name := range kernels.Rotated(h100, spec, turn).ModuleNames() {

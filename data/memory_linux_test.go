@@ -1,4 +1,4 @@
-package cpu
+package data
 
 import (
 	"testing"
