@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,12 +14,15 @@ import (
 type Spec struct {
 	Model   model.Config
 	Rows    int     // sequences in a batch
-	Steps   int     // the most time steps in a batch
-	Dropout float32 // the share of each layer's outputs that training drops
+	Steps   int     // the maximum number of time steps in a batch
+	Dropout float32 // the fraction of each layer's outputs that training drops
 	Seed    uint64  // of the dropout masks
 	Resets  bool    // whether batches may have Resets
-	Method  string  // of Update: rmsprop (or empty), adamw or muon
+	Method  string  // the optimizer: one of Methods, or empty for rmsprop
 }
+
+// Methods names the optimizers that Spec.Method accepts.
+func Methods() []string { return engine.Methods() }
 
 // maxPositions, with the limits of model.Config, keeps every size in bytes within an int64.
 const maxPositions = 1 << 24
@@ -29,10 +33,8 @@ func validate(s engine.Spec) error {
 		return fmt.Errorf("a batch of %d sequences of %d symbols is not possible: it must hold from 1 to %d symbols", s.Rows, s.Steps, maxPositions)
 	case s.FirstRow < 0 || s.TotalRows > math.MaxInt32 || s.FirstRow > s.TotalRows-s.Rows:
 		return fmt.Errorf("%d rows from row %d do not lie in a batch of %d", s.Rows, s.FirstRow, s.TotalRows)
-	case s.Training && s.Method != engine.RMSprop && s.Method != engine.AdamW && s.Method != engine.Muon:
-		return fmt.Errorf("the method must be rmsprop, adamw or muon, not %q", s.Method)
 	case s.Dropout >= 0 && s.Dropout < 1:
-		return s.Model.Validate()
+		return cmp.Or(s.Model.Validate(), s.Check())
 	}
 	return fmt.Errorf("dropout must be at least 0 and less than 1, not %g", s.Dropout)
 }
@@ -67,10 +69,10 @@ func checkBatch(spec engine.Spec, b Batch) error {
 
 // Optimizer is the settings of one Update.
 type Optimizer struct {
-	Rate  float32
-	Decay float32 // of the mean squared gradient
+	Rate  float32 // the learning rate
+	Decay float32 // of the squared-gradient average: RMSprop's alpha, Adam's beta2
 	Clip  float32 // each element of the gradient is clamped to ±Clip
-	Norm  float32 // before that, the whole gradient is shortened to this length; 0 for no limit
+	Norm  float32 // before that, the whole gradient's L2 norm is clipped to this; 0 for no limit
 	// These two are for adamw and muon.
 	WeightDecay float32 // of the recurrent layers' weights, other than the first layer's input weights
 	Step        uint64  // counted from 1
@@ -86,6 +88,6 @@ const (
 	Params    = Region(engine.Params)    // laid out by model.Layout
 	Grads     = Region(engine.Grads)     // like Params: a mean over rows, a sum over time, not clipped
 	Moments   = Region(engine.Moments)   // like Params: mean squares; for adamw and muon, then momenta
-	Carry     = Region(engine.Carry)     // the state between training batches: [Rows, StateSize]
-	EvalCarry = Region(engine.EvalCarry) // the state between Eval's batches, like Carry
+	Carry     = Region(engine.Carry)     // the hidden state between training batches: [Rows, StateSize]
+	EvalCarry = Region(engine.EvalCarry) // the hidden state between Eval's batches, like Carry
 )

@@ -3,54 +3,57 @@ package selftest
 import (
 	"cmp"
 	"math"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // update takes one step, changing params and moments in place. It spells out the textbook form of
 // each method, and shares only constants with the engines.
 func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []float64) {
-	rate, decay, step := float64(o.Rate), float64(o.Decay), float64(o.Step)
-	if length := floats.Norm(grads, 2); o.Norm > 0 && length > float64(o.Norm) {
-		floats.Scale(float64(o.Norm)/length, grads)
+	lr, decay, step := float64(o.Rate), float64(o.Decay), float64(o.Step)
+	if norm := floats.Norm(grads, 2); o.Norm > 0 && norm > float64(o.Norm) {
+		floats.Scale(float64(o.Norm)/norm, grads)
 	}
 	for i, g := range grads {
 		grads[i] = min(max(g, -float64(o.Clip)), float64(o.Clip))
 	}
-	for index, t := range spec.Model.Layout().Tensors() {
+	for _, t := range spec.Model.Layout().Tensors() {
 		x, g, v := params[t.Offset:][:t.Len()], grads[t.Offset:][:t.Len()], moments[t.Offset:][:t.Len()]
-		if spec.Method == "" {
+		switch method := spec.MethodName(); method {
+		case engine.RMSprop:
 			for i := range x {
 				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
-				x[i] -= rate * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
+				x[i] -= lr * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
 			}
-			continue
-		}
-		m, rate, hidden := moments[len(params)+t.Offset:][:t.Len()], rate, index > 0 && strings.Contains(t.Name, ".weight_")
-		if index == 0 {
-			rate *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
-		}
-		if hidden {
-			floats.Scale(1-rate*float64(o.WeightDecay), x)
-		}
-		if hidden && spec.Method == engine.Muon {
-			muon(x, m, g, t.Shape[1], rate)
-			continue
-		}
-		for i := range x {
-			v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
-			m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
-			x[i] -= rate * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+		case engine.AdamW, engine.Muon:
+			m, lr, hidden := moments[len(params)+t.Offset:][:t.Len()], lr, t.Role == model.HiddenWeight
+			if t.Role == model.Embedding {
+				lr *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
+			}
+			if hidden {
+				floats.Scale(1-lr*float64(o.WeightDecay), x)
+			}
+			if hidden && method == engine.Muon {
+				muon(x, m, g, t.Shape[1], lr)
+				continue
+			}
+			for i := range x {
+				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
+				m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
+				x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+			}
+		default:
+			panic("the oracle has no formula for the optimizer " + method)
 		}
 	}
 }
 
-func muon(params, momenta, grads []float64, columns int, rate float64) {
+func muon(params, momenta, grads []float64, columns int, lr float64) {
 	values := make([]float64, len(params))
 	for i, g := range grads {
 		momenta[i] = engine.Momentum*momenta[i] + g
@@ -68,5 +71,5 @@ func muon(params, momenta, grads []float64, columns int, rate float64) {
 			return engine.MuonA*value + engine.MuonB*cubic.At(i, j) + engine.MuonC*quintic.At(i, j)
 		}, x)
 	}
-	floats.AddScaled(params, -rate*0.2*math.Sqrt(float64(rows)), values)
+	floats.AddScaled(params, -lr*0.2*math.Sqrt(float64(rows)), values)
 }

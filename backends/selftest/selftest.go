@@ -75,8 +75,8 @@ func (d targetDevice) inTurn(turn int) device {
 
 func (d targetDevice) open(spec engine.Spec) (session, error) {
 	target := backends.Target(d)
-	share := privileged.Of(&target)
-	share.FirstRow, share.TotalRows = spec.FirstRow, spec.TotalRows
+	shard := privileged.Of(&target)
+	shard.FirstRow, shard.TotalRows = spec.FirstRow, spec.TotalRows
 	return backends.Open(target, backends.Spec{
 		Model: spec.Model, Rows: spec.Rows, Steps: spec.Steps,
 		Dropout: spec.Dropout, Seed: spec.Seed, Resets: spec.Resets, Method: spec.Method,
@@ -87,7 +87,7 @@ func (d targetDevice) openStream(config model.Config, params []float32, rows, st
 	return backends.OpenStream(backends.Target(d), config, params, rows, steps)
 }
 
-var cells = []model.Cell{model.LSTM, model.GRU, model.RNN}
+var cells = model.Cells()
 
 func run(d device) iter.Seq[Result] {
 	return func(yield func(Result) bool) {

@@ -2,7 +2,12 @@
 // training step on a device, with the arithmetic that all engines must share.
 package engine
 
-import "github.com/charrnn/charrnn/model"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charrnn/charrnn/model"
+)
 
 // Engine runs one model on one device. It is not safe for concurrent use.
 //
@@ -11,11 +16,11 @@ import "github.com/charrnn/charrnn/model"
 // Callers have checked all sizes and symbols.
 type Engine interface {
 	// Backward runs forward from Carry with the dropout masks of the given step, leaves the
-	// final state in Carry and the gradient in Grads, and queues the batch's loss.
+	// final hidden state in Carry and the gradient in Grads, and queues the batch's loss.
 	Backward(b Batch, step uint64)
 	// Update moves Params along Grads.
 	Update(o Optimizer)
-	// Eval runs forward from EvalCarry without dropout, leaves the final state in EvalCarry
+	// Eval runs forward from EvalCarry without dropout, leaves the final hidden state in EvalCarry
 	// and the predictions in LogProbs, and queues the batch's loss.
 	Eval(b Batch)
 	// Losses waits, then moves the queued losses to the end of dst. At most MaxQueued may
@@ -35,14 +40,27 @@ const MaxQueued = 256
 type Spec struct {
 	Model model.Config
 	Rows  int // sequences in this engine's batch
-	Steps int // the most time steps in a batch
+	Steps int // the maximum number of time steps in a batch
 	// These rows are rows FirstRow and on of a batch of TotalRows, which other engines share.
 	FirstRow, TotalRows int
 	Dropout             float32
 	Seed                uint64 // of the dropout masks
 	Resets              bool   // whether batches may have Resets
-	Method              string // of Update: RMSprop, AdamW or Muon
+	Method              string // the optimizer: one of Methods, or empty for RMSprop
 	Training            bool   // whether Backward and Update may be called
+}
+
+// Check refuses a cell or an optimizer that this package's tables lack.
+func (s Spec) Check() error {
+	if Stages(s.Model.Cell) == nil {
+		return fmt.Errorf("no engine runs the cell %q", s.Model.Cell)
+	}
+	if s.Training && s.method().name == "" {
+		names := Methods()
+		last := len(names) - 1
+		return fmt.Errorf("the method must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], s.Method)
+	}
+	return nil
 }
 
 // NoTarget in Batch.Targets leaves a position out of the loss and the gradient.
@@ -63,7 +81,7 @@ const (
 	Params    Region = iota // model.Layout
 	Grads                   // like Params: the sum over time, divided by TotalRows; not clipped
 	Moments                 // like Params: mean squares; then, but for RMSprop, like Params again: momenta
-	Carry                   // [Rows, Model.StateSize()]
+	Carry                   // the hidden state: [Rows, Model.StateSize()]
 	EvalCarry               // like Carry
 	LogProbs                // [steps, Rows, Vocab], valid from an Eval until the next batch
 )
@@ -76,9 +94,7 @@ func (s Spec) Size(r Region) int {
 	case LogProbs:
 		return s.Steps * s.Rows * s.Model.Vocab
 	case Moments:
-		if s.Method == AdamW || s.Method == Muon {
-			return 2 * s.Model.Layout().Size
-		}
+		return s.method().moments * s.Model.Layout().Size
 	}
 	return s.Model.Layout().Size
 }

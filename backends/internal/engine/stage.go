@@ -2,7 +2,7 @@ package engine
 
 import "github.com/charrnn/charrnn/model"
 
-// Epilogue names the pointwise arithmetic that follows a stage's product.
+// Epilogue names the pointwise arithmetic that follows a stage's matmul.
 type Epilogue int
 
 // The epilogues. Each has a forward and a backward form, and may keep one more vector a step,
@@ -15,7 +15,7 @@ const (
 	Epilogues                    // how many there are
 )
 
-// Stage is a matrix product for some of a cell's gates, then an epilogue. The recurrent operand
+// Stage is a matmul for some of a cell's gates, then an epilogue. The recurrent operand
 // of a cell's first stage is h, and that of a later stage is aux.
 //
 // So in the backward pass a stage takes its gradient from the stage that ran after it: the next
@@ -25,14 +25,11 @@ type Stage struct {
 	Epilogue         Epilogue
 }
 
-// Stages lists what a cell does in one time step.
-func Stages(cell model.Cell) []Stage {
-	switch cell {
-	case model.LSTM:
-		return []Stage{{0, 4, LSTM}}
-	case model.GRU:
-		return []Stage{{0, 2, GRUGates}, {2, 1, GRUCandidate}}
-	default:
-		return []Stage{{0, 1, RNN}}
-	}
+var stages = map[model.Cell][]Stage{
+	model.LSTM: {{FirstGate: 0, Gates: 4, Epilogue: LSTM}},
+	model.GRU:  {{FirstGate: 0, Gates: 2, Epilogue: GRUGates}, {FirstGate: 2, Gates: 1, Epilogue: GRUCandidate}},
+	model.RNN:  {{FirstGate: 0, Gates: 1, Epilogue: RNN}},
 }
+
+// Stages lists what a cell does in one time step. It is nil for an unknown cell, which Spec.Check refuses.
+func Stages(cell model.Cell) []Stage { return stages[cell] }

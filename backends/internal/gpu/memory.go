@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
-	"github.com/charrnn/charrnn/model"
 )
 
 const (
@@ -17,7 +16,7 @@ const (
 // device's cap on one buffer, and lets a checker see an overrun. The kernels' headers give their shapes.
 type memory struct {
 	params, grads, moments Buffer
-	carry, evalCarry       Buffer
+	trainState, evalState  Buffer
 	batch                  Buffer
 	losses                 Buffer // [slots, positions]
 	matrices, adamTensors  Buffer // constant tables
@@ -28,10 +27,10 @@ type memory struct {
 	logits                                 Buffer
 	results                                Buffer // log-probabilities, or the logits' gradient
 
-	douts, dgates, dcarry Buffer
-	partials              Buffer
-	squares               Buffer // [squareGroups]
-	muon                  muonMemory
+	douts, dgates, dcell Buffer
+	partials             Buffer
+	squares              Buffer // [squareGroups]
+	muon                 muonMemory
 }
 
 // muonMemory has a matrix in each buffer for each hidden matrix; see engine.Muon.
@@ -49,8 +48,8 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	units, gates := layers*positions*s.hidden, layers*positions*s.width
 
 	visit(&m.params, s.layout.Size)
-	visit(&m.carry, s.Size(engine.Carry))
-	visit(&m.evalCarry, s.Size(engine.EvalCarry))
+	visit(&m.trainState, s.Size(engine.Carry))
+	visit(&m.evalState, s.Size(engine.EvalCarry))
 	visit(&m.batch, batchWords(positions, s.Model.Vocab))
 	visit(&m.losses, s.slots*positions)
 	visit(&m.matrices, len(s.matrixTable()))
@@ -65,10 +64,10 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	visit(&m.h, operands(units))
 	visit(&m.output, operands(units))
 	m.tanhC, m.gatedH = m.state, m.h // only one cell uses each
-	switch s.Model.Cell {
-	case model.LSTM:
+	if s.Model.Cell.States() > 1 {
 		visit(&m.tanhC, units)
-	case model.GRU:
+	}
+	if len(engine.Stages(s.Model.Cell)) > 1 {
 		visit(&m.gatedH, operands(units))
 	}
 	visit(&m.logits, positions*s.paddedVocab)
@@ -78,15 +77,17 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	}
 	visit(&m.grads, s.layout.Size)
 	visit(&m.moments, s.Size(engine.Moments))
-	visit(&m.adamTensors, len(s.adamTable()))
+	if words := len(s.adamTable()); words > 0 {
+		visit(&m.adamTensors, words)
+	}
 	visit(&m.squares, squareGroups)
 	visit(&m.partials, s.partialWords)
 	visit(&m.douts, units)
-	visit(&m.dcarry, layers*s.Rows*2*s.hidden)
+	visit(&m.dcell, layers*s.Rows*2*s.hidden)
 	if m.dgates = m.gates; operands(gates) < gates {
 		visit(&m.dgates, operands(gates))
 	}
-	if n := s.hiddenMatrices; s.Method == engine.Muon {
+	if n := len(s.UpdatedBy(engine.Muon)); n > 0 {
 		visit(&m.muon.x, n*s.width*s.hidden)
 		for _, buffer := range []*Buffer{&m.muon.g, &m.muon.p, &m.muon.q, &m.muon.gp, &m.muon.nextQ} {
 			visit(buffer, n*s.hidden*s.hidden)
@@ -135,6 +136,6 @@ func (m *memory) allocate(s shape, driver Driver) (err error) {
 func (m *memory) region(r engine.Region) Buffer {
 	return [...]Buffer{
 		engine.Params: m.params, engine.Grads: m.grads, engine.Moments: m.moments,
-		engine.Carry: m.carry, engine.EvalCarry: m.evalCarry, engine.LogProbs: m.results,
+		engine.Carry: m.trainState, engine.EvalCarry: m.evalState, engine.LogProbs: m.results,
 	}[r]
 }

@@ -38,11 +38,13 @@ func (p *plan) layerWaves() []wave { return wavefront(p.Model.Layers, ceilDiv(p.
 // matrixWaves has weight matrices for stages, and single time steps.
 func (p *plan) matrixWaves() []wave { return wavefront(p.hiddenMatrices, p.Steps) }
 
+// forward runs the layers through time, then the decoder and the loss. kernels/cell.h has the cells' formulas.
 func (p *plan) forward() {
 	v := p.variant
 	if v.loop == nil {
 		p.launch(v.forward.Module, "step_begin", [3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
 	}
+	// gates = x W_ihᵀ + h W_hhᵀ + biases;  h, c = cell(gates, h, c);  output = dropout(h)
 	if v.pipelined() {
 		for _, w := range p.matrixWaves() {
 			p.stepForward(w)
@@ -53,16 +55,21 @@ func (p *plan) forward() {
 			p.recurForward(w)
 		}
 	}
+	// logits = output W_decoderᵀ + bias
 	p.launch(v.linear.Module, "linear", v.linear.grid(p.positions(), p.paddedVocab, 1),
 		slices.Concat([]any{p.logits, p.output}, p.decoderArgs(), []any{p.biases, p.width})...)
+	// loss = cross_entropy(logits, targets); results = dLogits in training, else the log-probabilities
 	scale, _ := p.gradientScales()
 	p.perThread(v.pointwise, "softmax_loss", p.positions()*softmaxLanes(v.pointwise.Group),
 		p.results, p.logits, p.losses, p.batch, p.positions(), p.Model.Vocab, p.paddedVocab, p.training, scale)
 }
 
+// backward is backpropagation through time, from the decoder down.
 func (p *plan) backward() {
 	v := p.variant
+	// dOut = dLogits W_decoder
 	p.launch(v.dinput.Module, "input_gradient", v.dinput.grid(p.positions(), p.hidden, 1), append([]any{p.douts, p.results}, p.decoderArgs()...)...)
+	// dGates, dCell = cell_backward(dropout(dOut) + dGates[t+1] W_hh, dCell);  the layer below's dOut = dGates W_ih
 	if v.pipelined() {
 		for _, w := range slices.Backward(p.matrixWaves()) {
 			p.stepBackward(w)
@@ -78,12 +85,12 @@ func (p *plan) backward() {
 
 // layerArgs is LAYER_PARAMETERS, followed by more.
 func (p *plan) layerArgs(more ...any) []any {
-	carry, mask := p.evalCarry, engine.NewMask(0)
+	hiddenState, mask := p.evalState, engine.NewMask(0)
 	if p.training {
-		carry, mask = p.carry, engine.NewMask(p.Dropout)
+		hiddenState, mask = p.trainState, engine.NewMask(p.Dropout)
 	}
 	return append([]any{
-		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, carry,
+		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, hiddenState,
 		p.Model.Layers, int(p.stages[0].Epilogue), int(p.stages[len(p.stages)-1].Epilogue),
 		p.Rows, p.Steps, p.Model.Hidden, p.hidden, p.width, p.FirstRow, int(mask.Threshold), mask.Scale, precisionNumber(p.variant.Precision),
 	}, more...)
@@ -125,7 +132,7 @@ func (p *plan) recurForward(w wave) {
 
 func (p *plan) recurBackward(w wave) {
 	if p.variant.loop != nil {
-		p.persistent("recur_backward", w, p.douts, p.dgates, p.dcarry)
+		p.persistent("recur_backward", w, p.douts, p.dgates, p.dcell)
 		return
 	}
 	for t := p.Steps - 1; t >= 0; t-- {
@@ -153,10 +160,11 @@ func (p *plan) stepBackward(w wave) {
 	kernels := p.variant.backward
 	for _, stage := range slices.Backward(p.stages) {
 		p.launch(kernels.Module, "step_backward", kernels.grid(p.Rows, p.hidden, w.count),
-			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.douts, p.dgates, p.dcarry)...)
+			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.douts, p.dgates, p.dcell)...)
 	}
 }
 
+// parameterGradients sums dW = dGatesᵀ x over all positions for each weight, then the embedding's and biases' gradients.
 func (p *plan) parameterGradients() {
 	layers, inputs := p.Model.Layers, p.h
 	for _, stage := range p.stages {

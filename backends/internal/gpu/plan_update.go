@@ -5,33 +5,38 @@ import "github.com/charrnn/charrnn/backends/internal/engine"
 // squareGroups is how many groups share the sum of the gradient's squares.
 const squareGroups = 512
 
-func (p *plan) limitNorm() {
+func (p *plan) clipGradNorm() {
 	p.launch(p.variant.pointwise, "sum_squares", [3]int{squareGroups, 1, 1}, p.squares, p.grads, p.layout.Size)
 	p.launch(p.variant.pointwise, "limit_norm", [3]int{1, 1, 1}, p.batch, p.squares)
 }
 
+// optimizers has the launches of each of engine.Methods.
+var optimizers = map[string][]func(*plan){
+	engine.RMSprop: {(*plan).rmsprop},
+	engine.AdamW:   {(*plan).adamW},
+	engine.Muon:    {(*plan).adamW, (*plan).muonUpdate},
+}
+
 func (p *plan) update() {
-	switch p.Method {
-	case engine.AdamW:
-		p.adamW()
-	case engine.Muon:
-		p.adamW()
-		p.muonUpdate()
-	default:
-		p.perThread(p.variant.pointwise, "rmsprop", p.layout.Size, p.params, p.grads, p.moments, p.batch, p.layout.Size)
+	for _, launch := range optimizers[p.MethodName()] {
+		launch(p)
 	}
+}
+
+func (p *plan) rmsprop() {
+	p.perThread(p.variant.pointwise, "rmsprop", p.layout.Size, p.params, p.grads, p.moments, p.batch, p.layout.Size)
 }
 
 func (p *plan) adamW() {
-	module, rules, largest := p.variant.pointwise, p.adamRules(), 0
-	for _, rule := range rules {
-		largest = max(largest, rule.Len())
+	module, tensors, largest := p.variant.pointwise, p.UpdatedBy(engine.AdamW), 0
+	for _, t := range tensors {
+		largest = max(largest, t.Len())
 	}
 	groups := min(ceilDiv(largest, module.Group), 4*p.variant.units)
-	p.launch(module, "adamw", [3]int{groups, len(rules), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
+	p.launch(module, "adamw", [3]int{groups, len(tensors), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
 }
 
-// muonUpdate moves all hidden matrices at once.
+// muonUpdate updates all hidden matrices at once.
 func (p *plan) muonUpdate() {
 	pointwise, kernels, m := p.variant.pointwise, p.variant.muonTiles, p.muon
 	units, matrices, tiles := p.Model.Hidden, p.hiddenMatrices, kernels.lowerTiles(p.hidden)
@@ -47,18 +52,18 @@ func (p *plan) muonUpdate() {
 	p.launch(pointwise, "muon_normalizer", [3]int{matrices, 1, 1}, m.normalizers, m.g, p.hidden)
 	for iteration := range engine.MuonSteps {
 		polynomial, last := m.p, iteration == engine.MuonSteps-1
-		var products [][2]Buffer
+		var matmuls [][2]Buffer
 		if iteration == 0 {
 			polynomial = m.q // which would have been the identity
 		} else {
-			products = append(products, [2]Buffer{m.nextQ, m.q})
+			matmuls = append(matmuls, [2]Buffer{m.nextQ, m.q})
 			m.q, m.nextQ = m.nextQ, m.q
 		}
 		if !last {
-			products = append(products, [2]Buffer{m.gp, m.g})
+			matmuls = append(matmuls, [2]Buffer{m.gp, m.g})
 		}
 		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices}, polynomial, m.g, m.normalizers, p.hidden)
-		if multiply(polynomial, p.hidden, products...); !last {
+		if multiply(polynomial, p.hidden, matmuls...); !last {
 			multiply(polynomial, p.hidden, [2]Buffer{m.g, m.gp})
 		}
 	}

@@ -1,0 +1,123 @@
+package cpu
+
+import "github.com/charrnn/charrnn/backends/internal/cpu/kernel"
+
+// A thread that owns rows of the batch needs no barrier, but reads all of a layer's weights at every
+// time step. That is cheap while they fit its cache, or while it has many rows to use them on.
+// Otherwise teams of threads share rows and split the columns, with a barrier after each op.
+const (
+	cachedWeightFloats = 200 << 10 // in a second-level cache of 1 MiB
+	rowsPerTeam        = 24        // enough to hide reading weights from the shared cache
+	minOpWork          = 1 << 18   // multiply-adds of a thread that are worth a barrier
+)
+
+// split is how the threads divide the passes through time.
+type split struct {
+	shards   []shard
+	teamSize int // shards with the same rows
+	maxRows  int // in a shard
+}
+
+// shard is one task's part of every op.
+type shard struct {
+	rows      span
+	tiles     []span // rows, cut into register tiles
+	lossRows  span   // the rows whose softmax it takes
+	vecBlocks span   // of hidden units
+	// The panels of its matmuls: as many vector blocks as one tile holds.
+	hiddenPanels, singleVecBlocks, vocabPanels []span
+	dNext, dCell                               matrix // indexed by the batch's rows; see kernel.Cell
+
+	speed float64 // in positions a second; 0 until it is known
+}
+
+// setRows moves a shard that has no team. It allocates nothing.
+func (s *shard) setRows(rows span) {
+	s.rows, s.lossRows, s.tiles = rows, rows, s.tiles[:ceilDiv(rows.len(), kernel.MaxRows)]
+	for i := range s.tiles {
+		s.tiles[i] = rows.part(i, len(s.tiles))
+	}
+}
+
+// layerWeights is the weights that the largest layer multiplies in a time step.
+func (p planner) layerWeights() int {
+	return p.Model.Cell.Gates() * p.Model.Hidden * p.Model.Hidden * min(p.Model.Layers, 2)
+}
+
+// teams returns how many teams there are, and how many threads each has.
+func (p planner) teams(threads int) (teams, size int) {
+	hidden, layerWeights := p.Model.Hidden, p.layerWeights()
+	teams, size = min(threads, p.Rows), 1
+	if layerWeights/p.packing <= cachedWeightFloats && threads <= p.Rows {
+		return teams, size
+	}
+	// The largest team that leaves no more threads idle, and has enough to share.
+	for tried := 2; tried <= min(threads, ceilDiv(vecBlocks(hidden), kernel.MaxVecBlocks)); tried++ {
+		fewer := min(threads/tried, p.Rows)
+		wanted := p.Rows/teams < rowsPerTeam
+		if wanted && fewer*tried >= teams*size && p.Rows*layerWeights/(fewer*tried) >= minOpWork {
+			teams, size = fewer, tried
+		}
+	}
+	return teams, size
+}
+
+func (p planner) split(threads int) split {
+	teams, size := p.teams(threads)
+	all := split{teamSize: size, maxRows: ceilDiv(p.Rows, teams)}
+	if size == 1 { // with room to be rebalanced
+		all.maxRows = min(2*all.maxRows, p.Rows)
+	}
+	var dNext, dCell matrix
+	if p.Training {
+		dNext, dCell = p.matrix(p.Rows, p.Model.Hidden), p.matrix(p.Rows, p.Model.Hidden)
+	}
+	for team := range teams {
+		rows := span{0, p.Rows}.part(team, teams)
+		for member := range size {
+			s := shard{
+				rows: rows, lossRows: rows.part(member, size), dNext: dNext, dCell: dCell,
+				tiles:       append(make([]span, 0, ceilDiv(all.maxRows, kernel.MaxRows)), rows.split(kernel.MaxRows)...),
+				vecBlocks:   span{0, vecBlocks(p.Model.Hidden)}.part(member, size),
+				vocabPanels: span{0, vecBlocks(p.Model.Vocab)}.part(member, size).split(kernel.MaxVecBlocks),
+			}
+			s.hiddenPanels, s.singleVecBlocks = s.vecBlocks.split(kernel.MaxVecBlocks), s.vecBlocks.split(1)
+			all.shards = append(all.shards, s)
+		}
+	}
+	return all
+}
+
+// timeJob has a task for each shard. In a team, that is the current op. Otherwise it is all ops.
+func (e *Engine) timeJob() job {
+	if e.teamSize > 1 {
+		return job{len(e.shards), func(w *worker, task int) { e.op.do(w, &e.shards[task], e.op) }}
+	}
+	return job{len(e.shards), func(w *worker, task int) {
+		e.schedule.started.Add(1)
+		if w.runShard(&e.shards[task]); e.training {
+			w.takeGradients()
+		}
+	}}
+}
+
+// runThroughTime runs the passes over the current batch on the pool's threads.
+func (e *Engine) runThroughTime() {
+	if e.batch1 != nil {
+		e.pool.asFirstWorker((*worker).runBatch1)
+		return
+	}
+	e.schedule.reset()
+	if e.teamSize == 1 {
+		e.rebalance()
+		e.pool.run(&e.throughTime)
+		return
+	}
+	e.passes(func(o op) {
+		e.op = o
+		e.pool.run(&e.throughTime)
+		if o.completes {
+			e.schedule.passed[o.layer].Store(int32(len(e.shards)))
+		}
+	})
+}
