@@ -2,7 +2,6 @@ package data
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -48,7 +47,7 @@ func parseEncoding(name string) (string, error) {
 	if found, err := htmlindex.Get(lower); err == nil && found != encoding.Replacement {
 		return htmlindex.Name(found)
 	}
-	return "", fmt.Errorf("encoding must be auto, bytes, or a name such as utf-8, utf-16, windows-1252, gbk or shift_jis, not %q", name)
+	return "", invalid("encoding", "must be auto, bytes, or a name such as utf-8, utf-16, windows-1252, gbk or shift_jis, not %q", name)
 }
 
 // charsetDecoder converts to UTF-8 from an encoding that parseEncoding returned, other than auto

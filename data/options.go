@@ -1,11 +1,12 @@
 package data
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/charrnn/charrnn/model"
 )
 
 // LoadOptions adjusts Load. The zero value is ready to use.
@@ -58,21 +59,25 @@ func (o LoadOptions) readsEveryFile() bool {
 	return o.Recursive || o.Items == itemsFile || o.Label == labelFile
 }
 
-// Validate returns an error, which starts with a flag's name, if the options cannot be used.
+// Validate returns a *model.FieldError if the options cannot be used.
 func (o LoadOptions) Validate() error {
 	switch {
 	case !slices.Contains([]string{"", itemsLine, itemsParagraph, itemsFile, itemsWord}, o.Items):
-		return fmt.Errorf("items must be line, paragraph, file or word, not %q", o.Items)
+		return invalid("items", "must be line, paragraph, file or word, not %q", o.Items)
 	case o.Separator != "" && o.Items != "":
-		return errors.New("separator says what an item is, and so do -items and -lines; give only one of them")
+		return invalid("separator", "says what an item is, and so do -items and -lines; give only one of them")
 	case o.Separator != "" && (strings.TrimSpace(o.Separator) == "" || strings.ContainsAny(o.Separator, "\r\n")):
-		return errors.New("separator must be the text of one line, such as %; for blank lines, use -items paragraph")
+		return invalid("separator", "must be the text of one line, such as %%; for blank lines, use -items paragraph")
 	case o.Column != "" && o.Items == itemsFile:
-		return errors.New("items cannot be file with -column, which makes an item of each value; leave out one of them")
+		return invalid("items", "cannot be file with -column, which makes an item of each value; leave out one of them")
 	case o.Label != "" && o.Label != labelFile && o.Column == "":
-		return fmt.Errorf("label %q is a column, so it needs -column for the items; -label file takes labels from the files' names", o.Label)
+		return invalid("label", "%q is a column, so it needs -column for the items; -label file takes labels from the files' names", o.Label)
 	case o.MinCount < 0:
-		return fmt.Errorf("min_count must be 0 or more, not %d", o.MinCount)
+		return invalid("min_count", "must be 0 or more, not %d", o.MinCount)
 	}
 	return CheckEncoding(o.Encoding)
+}
+
+func invalid(name, format string, args ...any) error {
+	return &model.FieldError{Name: name, Reason: fmt.Sprintf(format, args...)}
 }

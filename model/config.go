@@ -81,7 +81,15 @@ type Config struct {
 	Layers int  `json:"num_layers"`
 }
 
-// Validate reports why c describes no network. The other methods need a valid Config.
+// FieldError is a setting that cannot have its value.
+type FieldError struct {
+	Name   string // the setting's JSON name, which is also its flag's
+	Reason string // which reads on from the name
+}
+
+func (e *FieldError) Error() string { return e.Name + " " + e.Reason }
+
+// Validate returns a *FieldError if c describes no network. The other methods need a valid Config.
 func (c Config) Validate() error {
 	if c.Cell.Gates() == 0 {
 		var names []string
@@ -89,7 +97,7 @@ func (c Config) Validate() error {
 			names = append(names, string(info.cell))
 		}
 		last := len(names) - 1
-		return fmt.Errorf("model must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], c.Cell)
+		return &FieldError{"model", fmt.Sprintf("must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], c.Cell)}
 	}
 	for _, size := range []struct {
 		name         string
@@ -100,7 +108,7 @@ func (c Config) Validate() error {
 		{"num_layers", c.Layers, maxLayers},
 	} {
 		if size.value < 1 || size.value > size.limit {
-			return fmt.Errorf("%s must be from 1 to %d, not %d", size.name, size.limit, size.value)
+			return &FieldError{size.name, fmt.Sprintf("must be from 1 to %d, not %d", size.limit, size.value)}
 		}
 	}
 	return nil

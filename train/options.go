@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/model"
 )
@@ -131,10 +132,8 @@ const fracSlack = 1e-9
 
 // Validate returns an *OptionError for the first option that is out of range.
 func (o Options) Validate() error {
-	if err := cmp.Or(o.config(1).Validate(), o.LoadOptions().Validate()); err != nil {
-		// These errors begin with the option's JSON name, which is the same here.
-		name, reason, _ := strings.Cut(err.Error(), " ")
-		return &OptionError{name, reason}
+	if field, ok := errors.AsType[*model.FieldError](cmp.Or(o.config(1).Validate(), o.LoadOptions().Validate())); ok {
+		return (*OptionError)(field)
 	}
 	// Devices compute in float32, where a number may become zero or infinite. NaN fails every rule.
 	positive := func(x float64) bool { return x <= math.MaxFloat32 && float32(x) > 0 }
@@ -153,7 +152,7 @@ func (o Options) Validate() error {
 		{"holdout", o.Holdout, slices.Contains([]string{"strips", "tail", ""}, o.Holdout), "strips or tail"},
 		{"holdout_batch", o.HoldoutBatch, isShape || o.HoldoutBatch == "", "a batch size and a sequence length, as in 50x50"},
 		{"init", o.Init, o.Init == "uniform" || o.Init == "scaled", "uniform or scaled"},
-		{"optim", o.Optim, slices.Contains([]string{"rmsprop", "adamw", "muon"}, o.Optim), "rmsprop, adamw or muon"},
+		{"optim", o.Optim, slices.Contains(backends.Methods(), o.Optim), oneOf(backends.Methods())},
 		{"schedule", o.Schedule, o.Schedule == "step" || o.Schedule == "linear", "step or linear"},
 		{"shuffle", o.Shuffle, o.Shuffle >= 0 && o.Shuffle <= math.MaxInt32, "a number of sequences, or 0 for none"},
 		{"replanned", o.Replanned, validReplanned(o.Replanned), "a list of STEP:END, with rising steps that do not pass their ends"},
@@ -188,6 +187,10 @@ func (o Options) Validate() error {
 		return &OptionError{"train_frac", fmt.Sprintf("%v and -val_frac %v add up to more than 1; give only one, and the other follows", o.TrainFrac, o.ValFrac)}
 	}
 	return nil
+}
+
+func oneOf(names []string) string {
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }
 
 // checkResumes refuses the changes that would leave c's weights, state or place in the corpus

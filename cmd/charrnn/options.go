@@ -1,10 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
@@ -34,13 +36,13 @@ func addCorpusFlags(f *flags, o *train.Options, without string) {
 
 // addModelFlags declares the flags that decide the work in a step.
 func addModelFlags(f *flags, o *train.Options) {
-	f.StringVar((*string)(&o.Model), "model", string(o.Model), "lstm, gru or rnn")
+	f.StringVar((*string)(&o.Model), "model", string(o.Model), "the cell, one of: "+strings.Trim(fmt.Sprint(model.Cells()), "[]"))
 	f.IntVar(&o.RNNSize, "rnn_size", o.RNNSize, "hidden size: the units in a layer")
 	f.IntVar(&o.NumLayers, "num_layers", o.NumLayers, "recurrent layers")
 	f.Float64Var(&o.Dropout, "dropout", o.Dropout, "the probability of dropping each of a layer's outputs in training")
 	f.StringVar(&o.Precision, "precision", o.Precision, "what matmuls round their operands to: fp32, tf32, fp16, bf16, or auto for the device's fastest")
 	f.StringVar(&o.Variant, "variant", o.Variant, "which variant of a GPU's kernels to use: default, tune to time them again, or settings as bench -profile shows them (default the fastest)")
-	f.StringVar(&o.Optim, "optim", o.Optim, "the optimizer: rmsprop, adamw or muon")
+	f.StringVar(&o.Optim, "optim", o.Optim, "the optimizer, one of: "+strings.Join(backends.Methods(), " "))
 	f.Int64Var(&o.Seed, "seed", o.Seed, "random seed for the initial weights, dropout and shuffling")
 }
 

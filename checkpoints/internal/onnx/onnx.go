@@ -13,6 +13,9 @@ import (
 
 // Write writes an ONNX file. params is laid out by config.Layout.
 func Write(w io.Writer, config model.Config, params []float32, metadata map[string]string) error {
+	if gates[config.Cell] == nil {
+		return fmt.Errorf("ONNX has no operator for the cell %q; export it as .safetensors", config.Cell)
+	}
 	// The weights alone are checked first, to refuse before they are copied.
 	if err := checkSize(4 * config.Layout().Size); err != nil {
 		return err

@@ -88,13 +88,13 @@ func quote(value any) string {
 
 func TestTheEngineScoresAndSamplesAsGoDoes(t *testing.T) {
 	cases := map[string]*checkpoints.Checkpoint{
-		"lstm":       untrained(t, model.LSTM, "utf-8", nil),
-		"gru":        untrained(t, model.GRU, "utf-8", nil),
-		"rnn":        untrained(t, model.RNN, "utf-8", nil),
 		"bytes":      untrained(t, model.LSTM, "bytes", nil),
 		"lines":      asList(untrained(t, model.LSTM, "utf-8", nil), ""),
 		"words":      asList(untrained(t, model.GRU, "utf-8", nil), "word"),
 		"paragraphs": asList(untrained(t, model.LSTM, "utf-8", []rune{-1, -2, -3}, "__proto__", markup), "paragraph"),
+	}
+	for _, cell := range model.Cells() {
+		cases[string(cell)] = untrained(t, cell, "utf-8", nil)
 	}
 	engines := map[string]func(t *testing.T) func(c *checkpoints.Checkpoint, expression string) string{
 		"node": func(t *testing.T) func(*checkpoints.Checkpoint, string) string {
