@@ -103,7 +103,7 @@ func (e *Engine) Update(o engine.Optimizer) {
 	e.optimizer, e.normScale = o, o.NormScale(sumOfSquares)
 
 	e.pool.run(&e.optimizerStep) // RMSprop or AdamW, which clip each element as they read it
-	if len(e.muon.matrices) > 0 {
+	if len(e.matrices) > 0 {
 		e.runMuon()
 	}
 	e.pool.run(&e.repack) // the matmuls read packed copies of the weights
