@@ -64,7 +64,7 @@ func (t Target) openOn(c candidate, spec engine.Spec) (running, error) {
 	}
 	precision := t.precisionOn(c)
 	if !slices.Contains(c.Precisions, precision) {
-		return running{}, fmt.Errorf("%s has no %s products; use -precision %s", c.Device, precision, strings.Join(c.Precisions, " or "))
+		return running{}, fmt.Errorf("%s has no %s matmuls; use -precision %s", c.Device, precision, strings.Join(c.Precisions, " or "))
 	}
 	if c.gpu != nil {
 		return t.openGPU(c, spec)

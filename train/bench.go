@@ -174,7 +174,7 @@ func (w *worker) profile(steps int) ([]backends.KernelTime, error) {
 	return mean, nil
 }
 
-// flopsPerWeight is a multiplication and an addition in each of three products: the output, the
+// flopsPerWeight is a multiplication and an addition in each of three matmuls: the output, the
 // input's gradient and the weight's.
 const flopsPerWeight = 6
 

@@ -221,7 +221,7 @@ func (p *planner) spaceValidations() {
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }
 
-// trial trains for about the given time, and returns the times of the minTime step and validation
+// trial trains for about the given time, and returns the times of the fastest step and validation
 // batch. So short a trial says little of a busy machine's usual speed, which replan finds out.
 func (w *worker) trial(ctx context.Context, limit time.Duration) (step, eval time.Duration, err error) {
 	if err := w.session.Write(backends.Params, w.options.initialParams(w.config)); err != nil {

@@ -69,7 +69,7 @@ func (j *Job) resolvePrecision(c *checkpoints.Checkpoint) {
 		return
 	}
 	j.Options.Precision = "fp32"
-	j.notify(fmt.Sprintf("this run used %s products, which its new device lacks; it goes on with fp32", precision))
+	j.notify(fmt.Sprintf("this run used %s matmuls, which its new device lacks; it goes on with fp32", precision))
 }
 
 // resolveVariant drops the recorded variant if the run has moved to another device or precision.

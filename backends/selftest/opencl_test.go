@@ -151,7 +151,7 @@ func grinds(level string) []grind {
 		}
 		for j, cell := range cells {
 			for k, c := range cases {
-				add(level == "matmul" || all && i == 0 && j == (k+2)%len(cells), grind{kernels, cell, false, j + k/len(cells), c})
+				add(level == "product" || all && i == 0 && j == (k+2)%len(cells), grind{kernels, cell, false, j + k/len(cells), c})
 			}
 		}
 	}
@@ -161,8 +161,8 @@ func grinds(level string) []grind {
 func TestCleanUnderOclgrind(t *testing.T) {
 	skipIfShort(t)
 	level := os.Getenv("CHARRNN_OCLGRIND")
-	if !slices.Contains([]string{"", "all", "matmul"}, level) {
-		t.Fatalf("CHARRNN_OCLGRIND is %q; use all or matmul, or unset it", level)
+	if !slices.Contains([]string{"", "all", "product"}, level) {
+		t.Fatalf("CHARRNN_OCLGRIND is %q; use all or product, or unset it", level)
 	}
 	for _, g := range grinds(level) {
 		name := fmt.Sprint(g.kernels, " ", g.cell, " ", g.name, " turn ", g.turn)

@@ -28,7 +28,7 @@ type dense struct {
 	// includes the symbol's column of the embedding. Without, its stride is 0.
 	table, tableGrad matrix
 	tableRows        int
-	// values is [positions, gates*padded]: first activations, then the matmuls' gradients.
+	// values is [positions, gates*padded]: first activations, then dGates, the pre-activations' gradients.
 	values matrix
 }
 

@@ -21,7 +21,7 @@ type job struct {
 // would show between the phases of a step; polling for longer would starve a busy machine.
 const spinTime = 300 * time.Microsecond
 
-// pool runs jobs on long-lived threads, and on the caller's. Each thread starts on the same shard
+// pool runs jobs on long-lived threads, and on the caller's. Each thread starts on the same part
 // of a job every time, which keeps its data in one core's cache, and then helps with the others'.
 // So a thread that the system has put aside holds up nothing but the task it has claimed.
 type pool struct {

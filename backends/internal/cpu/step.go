@@ -14,7 +14,8 @@ func (e *Engine) Backward(b engine.Batch, step uint64) {
 	e.losses = append(e.losses, e.meanLoss())
 
 	// For each weight, dW = dGatesᵀ x over all positions, where x is what the weight multiplied;
-	// see weightGradient. Threads that finished their rows early have begun on these tasks.
+	// see weightGradient. The same tasks sum the gradients of the biases and the embedding.
+	// Threads that finished their rows early have begun on them.
 	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
 		e.pool.run(&e.gradients)
 	}
@@ -52,10 +53,11 @@ func (e *Engine) forward(run func(op)) {
 		// h, c [B, H] = the hidden state that the last batch left
 		run(op{do: (*worker).loadState, layer: layer})
 		for t := range steps {
-			// gates [B, G*H] = x W_ihᵀ + h W_hhᵀ + biases, where x is the output of the layer below
+			// gates [B, G*H] = x W_ihᵀ + h W_hhᵀ + biases, where x is the output of the layer below.
+			// In layer 0, x is one-hot, so x W_ihᵀ is an embedding look-up.
 			// h, c = cell(gates, h, c)
 			// output [B, H] = dropout(h)
-			for stage := range e.stages {
+			for stage := range e.stages { // one, or two for a GRU; see engine.Stage
 				run(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
 			}
 			if layer < decoder-1 {

@@ -93,7 +93,7 @@ func (e *Engine) Clear() error {
 	return e.err
 }
 
-// Backward implements engine.Engine.
+// Backward implements engine.Engine. It only records the batch: Update sends the whole step, which planLaunches lists.
 func (e *Engine) Backward(b engine.Batch, step uint64) {
 	e.take(b)
 	e.batch = e.batch.withOrder(b.Inputs, e.shape.Model.Vocab)

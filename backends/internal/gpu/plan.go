@@ -74,6 +74,7 @@ func (p *plan) perMatrixRow(kernel string, matrices int, args ...any) {
 	p.launch(p.variant.pointwise, kernel, [3]int{rows, matrices, 1}, args...)
 }
 
+// pack refreshes the padded copies of the weights, and the embedding table, that the kernels read.
 func (p *plan) pack() {
 	module, gates, units := p.variant.pointwise, p.Model.Cell.Gates(), p.Model.Hidden
 	matrices := p.hiddenMatrices + 1

@@ -7,17 +7,17 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
-// wave is work that can run at once: count stages of a pipeline, from first on. The first is at
-// the given time, and each of the others one earlier than the stage before it.
+// wave is work that can run at once: count levels of a pipeline, from first on. The first is at
+// the given time, and each of the others one earlier than the level before it.
 type wave struct{ first, count, time int }
 
-// wavefront lists the waves in which each stage works through all times, after the stage before
+// wavefront lists the waves in which each level works through all times, after the level before
 // it. Reversed, it is the order of the backward pass.
-func wavefront(stages, times int) []wave {
+func wavefront(levels, times int) []wave {
 	var waves []wave
-	for i := range stages + times - 1 {
+	for i := range levels + times - 1 {
 		first := max(0, i-times+1)
-		waves = append(waves, wave{first, min(i, stages-1) - first + 1, i - first})
+		waves = append(waves, wave{first, min(i, levels-1) - first + 1, i - first})
 	}
 	return waves
 }
@@ -32,15 +32,19 @@ func (w wave) aboveFirstLayer() wave {
 
 func (p *plan) span() int { return p.variant.span(p.Steps) }
 
-// layerWaves has layers for stages, and spans of time steps for times. Without overlap there is one span.
+// layerWaves has layers for levels, and spans of time steps for times. Without overlap there is one span.
 func (p *plan) layerWaves() []wave { return wavefront(p.Model.Layers, ceilDiv(p.Steps, p.span())) }
 
-// matrixWaves has weight matrices for stages, and single time steps.
+// matrixWaves has weight matrices for levels, and single time steps. Matrix 2l is layer l's W_hh, and the next is the W_ih above it.
 func (p *plan) matrixWaves() []wave { return wavefront(p.hiddenMatrices, p.Steps) }
 
 // forward runs the layers through time, then the decoder and the loss. kernels/cell.h has the cells' formulas.
+//
+// A variant has one of three schedules. In the persistent one (v.loop), a launch runs many time steps. In the stepwise
+// one, it runs one time step of one layer. In the pipelined one, it runs a time step of every layer's matmuls.
 func (p *plan) forward() {
 	v := p.variant
+	// h, c = the hidden state that the last batch left; the persistent kernels load it themselves
 	if v.loop == nil {
 		p.launch(v.forward.Module, "step_begin", [3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
 	}
@@ -126,7 +130,7 @@ func (p *plan) recurForward(w wave) {
 		return
 	}
 	for t := range p.Steps {
-		p.stepForward(wave{2 * w.first, 1, t})
+		p.stepForward(wave{2 * w.first, 1, t}) // the layer's W_hh; see matrixWaves
 	}
 }
 

@@ -17,6 +17,7 @@ var optimizers = map[string][]func(*plan){
 	engine.Muon:    {(*plan).adamW, (*plan).muonUpdate},
 }
 
+// update is the optimizer's step, whose kernels clip each element of the gradient as they read it.
 func (p *plan) update() {
 	for _, launch := range optimizers[p.MethodName()] {
 		launch(p)

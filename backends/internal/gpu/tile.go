@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// tile is the shape of a group's shard of a matmul; see kernels/tile.h.
+// tile is the shape of a group's part of a matmul; see kernels/tile.h.
 type tile struct {
 	m, n, k      int
 	slices       int // teams that share the k-steps

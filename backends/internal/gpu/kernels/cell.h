@@ -29,7 +29,7 @@ DEVICE float stable_tanh(float x) {
     return square < 0.04f ? series : 2.0f * sigmoid(2.0f * x) - 1.0f;
 }
 
-// Turns the stage's gates from matmuls into activations. A cell's last stage advances the state.
+// Turns the stage's gates from pre-activations into activations. A cell's last stage advances the state.
 DEVICE Unit cell_forward(int epilogue, Unit u) {
     if (epilogue == LSTM) {
         u.gate[0] = sigmoid(u.gate[0]);
@@ -53,7 +53,7 @@ DEVICE Unit cell_forward(int epilogue, Unit u) {
     return u;
 }
 
-// Turns activations into the gradients of their matmuls. The state is the one before the step.
+// Turns activations into the gradients of their pre-activations. The state is the one before the step.
 // dout comes from the layer above, and sum through the matmul of the stage that ran next.
 // dstate is the gradient that bypasses the matmuls: an LSTM's of c, a GRU's of h.
 DEVICE Unit cell_backward(int epilogue, Unit u, float dout, float sum, float *dstate) {

@@ -1,4 +1,4 @@
-// The persistent kernels' shard of a matrix-vector product is a chunk: CHUNK_DEPTH k-steps of four
+// The persistent kernels' unit of work in a matrix-vector product is a chunk: CHUNK_DEPTH k-steps of four
 // neighbouring sums. With the hidden size padded to whole slices of CHUNK_DEPTH, each gate's
 // square of recurrent weights is cut into chunks, numbered by [gate, slice, unit / 4].
 //

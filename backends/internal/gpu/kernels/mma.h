@@ -1,4 +1,4 @@
-// The tensor cores of sm_75 and later. A warp adds the matmul of 16 lines of each operand, over
+// The tensor cores of sm_75 and later. A warp adds the product of 16 lines of each operand, over
 // MMA_K k-steps, to a block of 16 x 16 sums. CUDA only.
 //
 // A fragment is four quarters of 8 lines x one vector of k-steps, with one word of each in each

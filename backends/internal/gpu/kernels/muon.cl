@@ -1,7 +1,7 @@
 // Muon's matmuls, as engine.Muon describes them, with square tiles. Every buffer holds one padded
 // matrix for each hidden weight, and GROUP_Z chooses it.
 //
-// G, P and Q are polynomials of one symmetric matrix, so their matmuls are symmetric too. GROUP_X
+// G, P and Q are polynomials of one symmetric matrix, so their products are symmetric too. GROUP_X
 // numbers the tiles on and below the diagonal, and each is also stored in its mirror's place.
 
 typedef struct {
