@@ -267,7 +267,7 @@ func TestShortItemsTradeDropoutForLargerSteps(t *testing.T) {
 func TestRareSymbolsHardlyShrinkTheModel(t *testing.T) {
 	size := func(l workload) int {
 		o := Defaults()
-		l.symbols, l.computeBudget = 100_000, 1e12
+		l.symbols, l.computeBudget = 100_000, 1e13
 		given(nil).chooseSize(&o, l)
 		return o.RNNSize
 	}
