@@ -25,7 +25,7 @@ const (
 
 	minSize, sizeStep, maxSize = 32, 16, 1024
 	// With less work than this, in weights times symbols, one wide layer beats two narrow ones. So it does
-	// on a corpus of fewer symbols than twoLayerSymbols, however long the run.
+	// on a corpus of fewer symbols than twoLayerSymbols, however long the run, unless that is a list of short items.
 	twoLayerWork, twoLayerSymbols = 5e11, 150_000
 
 	// A batch starts with firstRows rows of shortSequence symbols. A run of a text that sees longRun
@@ -145,7 +145,7 @@ func (g given) chooseFirstBatch(o *Options, l workload, ranks int) {
 func (g given) chooseSize(o *Options, l workload) {
 	if !slices.Contains(g, "rnn_size") { // a size that is given goes with the usual layers
 		layers := 2
-		if l.computeBudget < twoLayerWork || l.symbols < twoLayerSymbols {
+		if l.computeBudget < twoLayerWork || l.symbols < twoLayerSymbols && !l.shortItems {
 			layers = 1
 		}
 		choose(g, "num_layers", &o.NumLayers, layers)
