@@ -11,6 +11,7 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/timing"
 )
 
 const (
@@ -50,10 +51,10 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 			s.notices = append(s.notices, failure.Error())
 		} else if errors.Is(err, gpu.ErrUnavailable) {
 			s.notices = append(s.notices, fmt.Sprintf("not using %s: %v", backend.name, err))
-		} else if err != nil && len(usable) > 0 && len(backend.gpus()) == 0 {
+		} else if err != nil && len(usable) > 0 && len(backend.gpus(false)) == 0 {
 			s.notices = append(s.notices, fmt.Sprintf("%s has no usable GPU; %v", backend.name, err))
 		}
-		for _, c := range t.Group.localGPU(backend.gpus()) {
+		for _, c := range t.Group.localGPU(backend.gpus(false)) {
 			if !s.timed[c.Name] {
 				s.tryGPU(c)
 			}
@@ -192,14 +193,13 @@ func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Dura
 		return 0, err
 	}
 	minStep, steps, allowance := time.Duration(math.MaxInt64), min(checkSteps, spec.Steps), setupAllowance
-	for run, start := 0, time.Now(); run < 2 || run < maxTimingRuns && time.Since(start) < timingBudget; run++ {
-		n, began := steps*spec.Rows, time.Now()
-		e.Backward(engine.Batch{Inputs: input.batch.Inputs[:n], Targets: input.batch.Targets[:n]}, 1)
-		e.Update(engine.Optimizer{Rate: 1e-4, Decay: 0.95, Clip: 5})
-		if _, err := e.Losses(nil); err != nil {
+	for run, start := 0, timing.Now(); run < 2 || run < maxTimingRuns && timing.Now().Sub(start) < timingBudget; run++ {
+		n := steps * spec.Rows
+		batch := engine.Batch{Inputs: input.batch.Inputs[:n], Targets: input.batch.Targets[:n]}
+		took, err := timing.Local.Mean(0, trainSteps(e, batch))
+		if err != nil {
 			return 0, err
 		}
-		took := time.Since(began)
 		minStep = min(minStep, took*time.Duration(spec.Steps)/time.Duration(steps))
 		if min(took, minStep) > slowFactor*bestStep+allowance {
 			break
@@ -209,4 +209,21 @@ func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Dura
 		}
 	}
 	return minStep, nil
+}
+
+// trainSteps is work to time. At a learning rate of 0, every step does the same.
+func trainSteps(e engine.Engine, batch engine.Batch) timing.Work {
+	return func(n int) error {
+		for step := 1; step <= n; step++ {
+			e.Backward(batch, 1)
+			e.Update(engine.Optimizer{Decay: 0.95, Clip: 5, Step: 1})
+			if step%engine.MaxQueued != 0 && step < n {
+				continue
+			}
+			if _, err := e.Losses(nil); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }

@@ -54,6 +54,12 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	return e.Clear()
 }
 
+// exercise stands in for check where no result is kept. It shows only whether the kernels run.
+func exercise(e *gpu.Engine, spec engine.Spec) error {
+	symbols := make([]int32, spec.Steps*spec.Rows)
+	return trainSteps(e, engine.Batch{Inputs: symbols, Targets: symbols})(1)
+}
+
 // checkInput is the reference input: random parameters, hidden state and a batch, from a fixed seed.
 type checkInput struct {
 	spec          engine.Spec

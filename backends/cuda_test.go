@@ -46,6 +46,8 @@ func TestTheCommandOnCUDA(t *testing.T) {
 	t.Run("a step is one graph", p.testGraphs)
 	t.Run("a tuned run repeats", p.testTunedRunRepeats)
 	t.Run("a budget creates one context", p.testBudget)
+	t.Run("a card that admits one process", p.testExclusive)
+	t.Run("a slow start is not held against a card", p.testSlowStart)
 	t.Run("failures", p.testFailures)
 	t.Run("a wrong fast path hands over", p.testHandOver)
 	t.Run("a fast path that crashes hands over", p.testFault)
@@ -110,8 +112,8 @@ func (p program) testGraphs(t *testing.T) {
 	}
 	for _, line := range two {
 		var kernels int
-		if _, err := fmt.Sscanf(line, "graph %d", &kernels); err != nil || kernels > 20 {
-			t.Errorf("%q is not a graph of at most 20 kernels", line)
+		if _, err := fmt.Sscanf(line, "graph %d", &kernels); err != nil || kernels > 14 {
+			t.Errorf("%q is not a graph of at most 14 kernels", line)
 		}
 	}
 }
@@ -121,9 +123,11 @@ func (p program) testTunedRunRepeats(t *testing.T) {
 	env := ptxsim.Env(t, "sm_61")
 	const flags = smallModel + "-backend cuda -max_iters "
 	output, tuned := p.train(t, env, flags+"1")
-	again, _ := p.train(t, env, flags+"1")
-	if tuned == nil || !strings.Contains(output, "variants of the kernels") || strings.Contains(again, "variants of the kernels") {
-		t.Fatalf("only the first run should time variants:\n%s\n%s", output, again)
+	if tuned == nil || !strings.Contains(output, "variants of the kernels") {
+		t.Fatalf("the first run should time variants:\n%s", output)
+	}
+	for strings.Contains(output, "variants of the kernels") { // each run times at least one more
+		output, tuned = p.train(t, env, flags+"1")
 	}
 	other := " -variant loop=steps"
 	if bytes.Contains(tuned.Run.Options, []byte("loop=steps")) {
@@ -157,6 +161,34 @@ func (p program) testBudget(t *testing.T) {
 	}
 }
 
+// The interpreter would lose to the CPU, but that has no tf32.
+func (p program) testExclusive(t *testing.T) {
+	for flags, want := range map[string]string{
+		smallModel + "-max_iters 1":                            "variants of the kernels",
+		"-budget 2s -batch_size 2 -seq_length 4 -num_layers 1": "chose cuda 0",
+	} {
+		env := append(ptxsim.Env(t, "sm_86"), ptxsim.File(t, "PTXSIM_EXCLUSIVE"))
+		output, c := p.train(t, env, flags+" -precision tf32")
+		if wantText(t, output, want); c == nil || c.Run.Backend != "cuda" || strings.Contains(output, "UNAVAILABLE") {
+			t.Errorf("%s did not stay on the card:\n%s", flags, output)
+		}
+	}
+}
+
+func (p program) testSlowStart(t *testing.T) {
+	env := append(ptxsim.Env(t, "sm_61"), "CHARRNN_DRIVER_TIMEOUT=500ms")
+	slow := append(slices.Clip(env), "PTXSIM_INIT_MS=700")
+	devices, _ := p.run(t, slow, "devices")
+	wantText(t, devices, "hung (no answer in 500ms")
+	devices, _ = p.run(t, env, "devices")
+	wantText(t, devices, "Simulated sm_61")
+
+	slow = append(slow, testenv.EmptyCache(t))
+	if output, c := p.train(t, slow, smallModel+"-max_iters 1 -backend cuda -variant default"); c == nil {
+		t.Errorf("a named card was not waited for:\n%s", output)
+	}
+}
+
 func stubFolder(t *testing.T) string {
 	t.Helper()
 	stubs, _ := filepath.Glob(filepath.Join(ptxsim.Toolkit(), "targets", "*", "lib", "stubs", "libcuda.so"))
@@ -182,6 +214,8 @@ func (p program) testFailures(t *testing.T) {
 		// After a fault the process has no more CUDA, so the portable kernels cannot take over.
 		{"faulty fast path", "PTXSIM_EDIT=dynamic_shared;=>0x100000;", []string{"CUDA_ERROR_ILLEGAL_ADDRESS (700)", "a kernel is at fault", "-backend opencl"}},
 		{"no fabric manager", "PTXSIM_FAIL=cuInit:802", []string{"nvidia-fabricmanager"}},
+		{"stale module", "PTXSIM_FAIL=cuInit:999", []string{"CUDA_ERROR_UNKNOWN (999)", "modprobe nvidia_uvm"}},
+		{"no memory to start", "PTXSIM_FAIL=cuInit:2", []string{"cuInit returned CUDA_ERROR_OUT_OF_MEMORY (2)", "ulimit -v"}},
 		{"unknown code", "PTXSIM_FAIL=cuInit:-2147024809", []string{"CUDA 12.9", "cuInit returned code -2147024809", "update the driver"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

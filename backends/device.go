@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
@@ -21,6 +20,8 @@ type Device struct {
 	Name    string `json:"name"`
 	Type    string `json:"type"`             // discrete, integrated, accelerator or cpu
 	Driver  string `json:"driver,omitempty"` // its name and version
+	// Family is the family and model of the cpu back end's processor. A virtual machine often hides them in Name.
+	Family string `json:"family,omitempty"`
 
 	Memory      uint64 `json:"memory_bytes,omitempty"`       // for the cpu back end, what is free now
 	MaxBuffer   uint64 `json:"max_buffer_bytes,omitempty"`   // the largest single allocation
@@ -76,7 +77,7 @@ func (t Target) DriverFailures() []MissingBackend {
 		if !t.Auto() && t.Backend != backend.name {
 			continue
 		}
-		_, err := backend.devices()
+		_, err := backend.list(!t.Auto())
 		if failure, ok := errors.AsType[listingError](err); ok {
 			failures = append(failures, MissingBackend{backend.name, failure.Error()})
 		}
@@ -104,15 +105,15 @@ const (
 // gpuBackend is a driver library. A device's place in its list is its GPUID, and the entry there
 // holds both the limits and the means to open it, so no second numbering exists.
 type gpuBackend struct {
-	name    string
-	devices func() ([]gpu.Device, error) // CPU types last; the error says why there are none, or no more
+	name string
+	// list has the CPU types last, and its error says why there are none, or no more.
+	list func(named bool) ([]gpu.Device, error)
 }
 
+func (b gpuBackend) devices() ([]gpu.Device, error) { return b.list(false) }
+
 // gpuBackends is in order of preference.
-var gpuBackends = []gpuBackend{
-	{cudaBackend, sync.OnceValues(func() ([]gpu.Device, error) { return listDevices(cudaBackend) })},
-	{openCLBackend, sync.OnceValues(func() ([]gpu.Device, error) { return listDevices(openCLBackend) })},
-}
+var gpuBackends = []gpuBackend{{cudaBackend, listOnce(cudaBackend)}, {openCLBackend, listOnce(openCLBackend)}}
 
 func describeGPU(backend string, id int, info gpu.Info) Device {
 	device := Device{
@@ -129,7 +130,7 @@ func describeGPU(backend string, id int, info gpu.Info) Device {
 
 func describeCPU() Device {
 	return Device{
-		Backend: cpuBackend, GPUID: -1, Name: cpu.Name(), Type: gpu.CPU,
+		Backend: cpuBackend, GPUID: -1, Name: cpu.Name(), Family: cpu.Family(), Type: gpu.CPU,
 		Memory: data.AvailableMemory(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
 	}
 }

@@ -16,11 +16,19 @@ func UseBackends(t *testing.T, cuda, opencl func() ([]gpu.Device, error)) {
 	saved, limit := gpuBackends, tuneLimit
 	t.Cleanup(func() { gpuBackends, tuneLimit = saved, limit })
 	gpuBackends, tuneLimit = nil, 0
-	for _, backend := range []gpuBackend{{"cuda", cuda}, {"opencl", opencl}} {
-		if backend.devices != nil {
-			gpuBackends = append(gpuBackends, backend)
+	add := func(name string, list func() ([]gpu.Device, error)) {
+		if list != nil {
+			gpuBackends = append(gpuBackends, gpuBackend{name, func(bool) ([]gpu.Device, error) { return list() }})
 		}
 	}
+	add("cuda", cuda)
+	add("opencl", opencl)
+}
+
+// LimitTuning gives each run so long to time variants, with an empty cache.
+func LimitTuning(t *testing.T, limit time.Duration) {
+	t.Setenv(cache.Variable, t.TempDir())
+	tuneLimit = limit
 }
 
 // UseStepTimes makes auto believe the given times, after it has measured the real ones.
@@ -34,9 +42,8 @@ func UseStepTimes(t *testing.T, times func(Device) time.Duration) {
 
 // UseVariantTimes has variants timed, with an empty cache, and makes the tuner believe the given times.
 func UseVariantTimes(t *testing.T, times func(gpu.Variant) (time.Duration, error)) {
-	t.Setenv(cache.Variable, t.TempDir())
+	LimitTuning(t, time.Hour)
 	t.Cleanup(func() { timeVariant = measureVariant })
-	tuneLimit = time.Hour
 	timeVariant = func(_ gpu.Device, v gpu.Variant, _ checkInput, _ time.Duration, _ time.Time) (time.Duration, error) {
 		return times(v)
 	}

@@ -36,9 +36,12 @@ type fake struct {
 	spoilOnly          string                            // if set, only in a sequence with this kernel
 	inert              bool                              // whether launches do nothing
 	lost               bool
+	onBuild            func() // is called at each module's first use
+	onRun              func(fakeSequence)
 
 	// What has happened.
 	opens, closes, largestGroup int
+	built                       []string
 }
 
 var errLost = errors.New("clEnqueueNDRangeKernel returned CL_DEVICE_NOT_AVAILABLE")
@@ -99,7 +102,11 @@ func (d *fakeDriver) Download(dst []uint32, src gpu.Buffer) error {
 func (d *fakeDriver) Prepare(launches []gpu.Launch) (gpu.Sequence, error) {
 	for _, l := range launches {
 		if l.Kernel == "pack_weights" {
-			d.params = l.Args[2]
+			d.params = l.Args[4]
+		}
+		if d.onBuild != nil && !slices.Contains(d.built, l.Module.Name) {
+			d.built = append(d.built, l.Module.Name)
+			d.onBuild()
 		}
 		d.largestGroup = max(d.largestGroup, l.Module.Group)
 		if d.kernelMaxGroup > 0 && l.Module.Group > d.kernelMaxGroup {
@@ -145,6 +152,9 @@ func (s fakeSequence) Run() error {
 	if s.lost {
 		return errLost
 	}
+	if s.onRun != nil {
+		s.onRun(s)
+	}
 	if slices.ContainsFunc(s.launches, func(l gpu.Launch) bool {
 		return l.Kernel == "recur_forward" && s.launchMaxGroup > 0 && l.Module.Group > s.launchMaxGroup
 	}) {
@@ -155,7 +165,7 @@ func (s fakeSequence) Run() error {
 		return nil
 	}
 	// The batch's header is the dropout key, the place for the losses, and the optimizer.
-	const headerWords, stateArg, rowsArg = 16, 8, 12
+	const headerWords, stateArg, rowsArg = 16, 8, 10
 	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"), s.args("step_begin"))
 	var batch engine.Batch
 	for i := range n {

@@ -45,25 +45,26 @@ func linesWith(t *testing.T, path, prefix string) []string {
 
 func TestDriversThatCrashOrHang(t *testing.T) {
 	p, unruly := buildProgram(t, ""), buildUnruly(t)
-	for _, fault := range []struct{ variable, timeout, symptom string }{
-		{"UNRULY_CRASH", "30s", "crashed (SIGSEGV)"}, {"UNRULY_HANG", "3s", "hung (no answer in "},
+	for _, fault := range []struct{ variable, timeout, symptom, note string }{
+		{"UNRULY_CRASH", "30s", "crashed (SIGSEGV)", "in an earlier run"}, {"UNRULY_HANG", "3s", "hung (no answer in ", ""},
 	} {
 		setUp := func(t *testing.T, trigger string) (env []string, log string) {
 			log = filepath.Join(t.TempDir(), "log")
 			return append(testenv.PoCLEnv(t, 0), "CUDA_VISIBLE_DEVICES=", "UNRULY_LOG="+log,
 				fault.variable+"="+trigger, "CHARRNN_DRIVER_TIMEOUT="+fault.timeout), log
 		}
-		// trainsOnTheCPU also runs again, when the driver must not be tried a second time.
+		// trainsOnTheCPU also runs again, when a driver that crashed must not be tried a second time. One that
+		// hung may only have been slow.
 		trainsOnTheCPU := func(t *testing.T, env []string, log, tried string, want ...string) {
 			var tries []int
-			for _, note := range []string{"", "in an earlier run"} {
+			for _, note := range []string{"", fault.note} {
 				output, c := p.train(t, env, smallModel+"-max_iters 1")
 				if wantText(t, output, append(want, fault.symptom, note)...); c == nil || c.Run.Backend != "cpu" || strings.Contains(output, "goroutine") {
 					t.Fatalf("it did not simply train on the CPU:\n%s", output)
 				}
 				tries = append(tries, len(linesWith(t, log, tried)))
 			}
-			if tries[0] == 0 || tries[1] != tries[0] {
+			if remembered := tries[1] == tries[0]; tries[0] == 0 || remembered != (fault.note != "") {
 				t.Errorf("the tries add up to %v", tries)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/charrnn/charrnn/backends/internal/child"
 	"github.com/charrnn/charrnn/backends/internal/cuda"
@@ -31,22 +33,42 @@ func (e listingError) Error() string { return string(e) }
 type listingVerdict struct {
 	Failures []string        // a line for each driver that did not return
 	Sound    []opencl.Vendor // if there are Failures, the drivers that can be loaded together
-	killed   bool
+	passing  bool            // whether any of them may be gone by the next run
+}
+
+// namedPatience multiplies the timeout. Without persistence mode, NVIDIA's driver can take half a minute to start.
+const namedPatience = 4
+
+// listOnce returns a gpuBackend's list. Its first call loads the drivers, and later ones give the same result.
+func listOnce(backend string) func(named bool) ([]gpu.Device, error) {
+	var once sync.Once
+	var devices []gpu.Device
+	var err error
+	return func(named bool) ([]gpu.Device, error) {
+		once.Do(func() { devices, err = listDevices(backend, named) })
+		return devices, err
+	}
 }
 
 // listDevices lists a back end's devices, and leaves out the drivers that a child does not survive.
-func listDevices(backend string) ([]gpu.Device, error) {
+// If the user named the back end, an old failure does not count, and a slow driver gets more time.
+func listDevices(backend string, named bool) ([]gpu.Device, error) {
 	if !child.Enabled() || !dl.Supported {
 		return listers[backend]()
 	}
 	key, note := verdictKey("listing", backend), cachedNote()
 	verdict, known := loadVerdict[listingVerdict](key)
-	if !known {
+	if !known || named && len(verdict.Failures) > 0 {
+		timeout := child.Timeout()
+		if named {
+			timeout *= namedPatience
+		}
 		var err error
-		if verdict, err = probeListing(backend); err != nil {
+		if verdict, err = probeListing(backend, timeout); err != nil {
 			return listers[backend]() // there is no child to be had
 		}
-		if note = ""; !verdict.killed {
+		note = ""
+		if !verdict.passing {
 			storeVerdict(key, verdict)
 		}
 	}
@@ -63,16 +85,16 @@ func listDevices(backend string) ([]gpu.Device, error) {
 
 // probeListing lists devices in a child. OpenCL's loader loads all drivers at once, so they are
 // added one at a time. That names the one at fault, also where two cannot share a process.
-func probeListing(backend string) (verdict listingVerdict, err error) {
+func probeListing(backend string, timeout time.Duration) (verdict listingVerdict, err error) {
 	survives := func(driver string, env ...string) bool {
 		process, startErr := child.Start(env...)
 		if err = cmp.Or(err, startErr); err != nil {
 			return false
 		}
 		defer process.Stop()
-		for _, failure := range listTask.Run(process, backend, child.Timeout()) {
+		for _, failure := range listTask.Run(process, backend, timeout) {
 			verdict.Failures = append(verdict.Failures, fmt.Sprintf("%s %s while listing its devices", driver, failure.What))
-			verdict.killed = verdict.killed || failure.Killed
+			verdict.passing = verdict.passing || failure.Passing
 		}
 		return process.Running()
 	}

@@ -15,8 +15,8 @@ type running struct {
 	engine.Engine
 	device  Device
 	notices []string // how the device and its kernels were chosen, if there was a choice
-	// untuned is the device, if its variants are yet to be timed.
-	untuned *candidate
+	// untuned is set if the device's variants are yet to be timed.
+	untuned *untuned
 }
 
 func (t Target) open(spec engine.Spec) (running, error) {

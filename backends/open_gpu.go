@@ -71,22 +71,28 @@ func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tu
 	settings, _ := t.variantSettings() // open has seen any error
 	for ; ; sets, tuned = sets[1:], nil {
 		set := sets[0]
-		if cached := new(tuning); tuned == nil && t.Variant == "" && t.tunes(spec) && tuningKey(c, t.candidateSets(sets), spec).Load(cached) {
-			tuned = cached
+		var pending *untuned
+		if tuned == nil && t.tunes(spec) {
+			pending = &untuned{candidate: c, sets: sets}
+			if cached := new(tuning); t.Variant == "" && tuningKey(c, t.candidateSets(sets), spec).Load(cached) {
+				tuned, pending.earlier = cached, *cached
+			}
+			if tuned != nil && !tuned.CutShort {
+				pending = nil
+			}
 		}
 		if tuned != nil && (tuned.Settings != nil || tuned.Kernels != set.Name) {
 			opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
 			if err == nil {
-				opened.notices = skipped
+				opened.notices, opened.untuned = skipped, pending
 				return opened, nil
 			}
+			pending = nil // it would start from a variant that fails
 			skipped = append(skipped, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
 		}
 		opened, err := t.openVariant(c, set.Name, settings, spec)
 		if err == nil {
-			if opened.notices = skipped; tuned == nil && t.tunes(spec) {
-				opened.untuned = &c
-			}
+			opened.notices, opened.untuned = skipped, pending
 			return opened, nil
 		}
 		if len(sets) == 1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
@@ -117,22 +123,27 @@ func (t Target) openVariant(c candidate, kernels string, settings gpu.Settings, 
 	if err := c.gpu.Fits(v); err != nil {
 		return running{}, err
 	}
-	if err := probe(c, v, t.isolates(c)); err != nil {
+	if err := t.probe(c, v); err != nil {
 		return running{}, err
 	}
 	opened, err := openUnchecked(c, v)
-	if err == nil {
-		if err = check(opened.Engine.(*gpu.Engine), opened.device, spec, t.Threads); err != nil {
-			_ = opened.Close() // the first failure is the one to report
-		}
+	if err != nil {
+		return running{}, noteFault(c, v, err)
+	}
+	if e := opened.Engine.(*gpu.Engine); t.trial {
+		err = exercise(e, spec)
+	} else {
+		err = check(e, opened.device, spec, t.Threads)
 	}
 	if err != nil {
+		_ = opened.Close() // the first failure is the one to report
 		return running{}, noteFault(c, v, err)
 	}
 	return opened, nil
 }
 
 func openUnchecked(c candidate, v gpu.Variant) (running, error) {
+	occupied.Store(c.String(), true)
 	e, err := gpu.New(*c.gpu, v)
 	if err != nil {
 		return running{}, err

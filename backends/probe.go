@@ -3,6 +3,7 @@ package backends
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/charrnn/charrnn/backends/internal/cache"
@@ -17,7 +18,16 @@ const minFLOPS = 1e9
 
 // isolates reports whether kernels are tried in a child process first. A CUDA card that the user named
 // skips that: CUDA reports a crash as an error, and there is no other device to fall back on.
-func (t Target) isolates(c candidate) bool { return t.automatic || c.Backend != cudaBackend }
+// A card that admits one process at a time would refuse a child once this process has used it.
+func (t Target) isolates(c candidate) bool {
+	if _, used := occupied.Load(c.String()); used && c.gpu.Exclusive {
+		return false
+	}
+	return t.automatic || c.Backend != cudaBackend
+}
+
+// occupied has the devices that this process has opened. It keeps their contexts until it ends.
+var occupied sync.Map
 
 // deviceRequest names a GPU to a child.
 type deviceRequest struct {
@@ -82,18 +92,22 @@ func modulesKey(c candidate, modules []string) cache.Key {
 
 // probe returns the reason why this process should not try a variant, if there is one. Unless the
 // same modules already have a verdict on this device, a child may try them first.
-func probe(c candidate, v gpu.Variant, inChild bool) error {
+func (t Target) probe(c candidate, v gpu.Variant) error {
 	if !child.Enabled() {
 		return nil
 	}
 	key, spec := modulesKey(c, v.ModuleNames()), v.Spec
-	if verdict, known := loadVerdict[*gpu.PlainError](key); known {
+	verdict, known := loadVerdict[*gpu.PlainError](key)
+	// A device that the user names is always tried, so an old failure never rules out its last set.
+	sets := t.allowedSets(c)
+	lastChance := !t.automatic && v.Kernels == sets[len(sets)-1]
+	if known && (verdict == nil || !lastChance) {
 		if verdict != nil && verdict.Fault {
 			verdict.Text += cachedNote()
 		}
 		return verdict.Err()
 	}
-	if !inChild {
+	if !t.isolates(c) {
 		return nil
 	}
 	process, err := child.Start()
@@ -104,16 +118,16 @@ func probe(c candidate, v gpu.Variant, inChild bool) error {
 
 	spec.Steps = min(spec.Steps, checkSteps)
 	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/minFLOPS*float64(time.Second))
-	last, killed := probeReply{Doing: "starting"}, false
+	last, passing := probeReply{Doing: "starting"}, false
 	for reply, failure := range probeTask.Run(process, probeRequest{deviceRequest{c.Backend, c.GPUID}, v.Name, v.String(), spec}, timeout) {
 		if failure != nil {
 			text := fmt.Sprintf("the driver %s %s while %s; %s", c.Driver, failure.What, last.Doing, gpu.OtherDevice)
-			reply.Err, killed = &gpu.PlainError{Text: text, Fault: true}, failure.Killed
+			reply.Err, passing = &gpu.PlainError{Text: text, Fault: true}, failure.Passing
 		}
 		last = reply
 	}
 	// Other errors, such as a lack of memory or too long a batch, may be gone by the next run.
-	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !killed {
+	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !passing {
 		storeVerdict(key, verdict)
 	}
 	return last.Err.Err()

@@ -33,6 +33,7 @@ var errClosed = errors.New("the session is closed")
 // Open starts a Session on the device that target selects. Write its Params before the first batch.
 // A GPU must first agree with the CPU on a short batch of this model.
 func Open(target Target, spec Spec) (*Session, error) {
+	target.trial = spec.Trial
 	share := privileged.Of(&target.privileges)
 	return open(target, engine.Spec{
 		Model: spec.Model, Rows: spec.Rows, Steps: spec.Steps,
@@ -62,6 +63,7 @@ func (s *Session) Device() Device { return s.device }
 // another Session can be opened there without timing the devices again.
 func (s *Session) Target() Target {
 	t := s.target
+	t.trial = false
 	if t.Auto() {
 		t.Backend, t.GPUID, t.automatic = s.device.Backend, new(s.device.GPUID), true
 	}
@@ -149,11 +151,17 @@ func (s *Session) Losses(dst []float32) ([]float32, error) {
 	return dst, s.err
 }
 
+// HostBytes is how much of the host's memory s takes, once it has used all of it.
+func (s *Session) HostBytes() uint64 { return s.engine.HostBytes() }
+
 // Size is the number of values in a region.
 func (s *Session) Size(r Region) int { return s.spec.Size(engine.Region(r)) }
 
 // Read returns a copy of a region.
 func (s *Session) Read(r Region) ([]float32, error) {
+	if s.target.trial {
+		return nil, errors.New("a trial's results are unchecked, and cannot be read")
+	}
 	values := make([]float32, s.Size(r))
 	if err := s.checkRegion(r, values); err != nil {
 		return nil, err

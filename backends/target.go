@@ -34,6 +34,7 @@ type Target struct {
 	Group *Group
 
 	automatic bool // whether the device was chosen by timing, and not by the user
+	trial     bool // see Spec.Trial
 	privileges
 }
 
@@ -67,8 +68,8 @@ type candidate struct {
 	gpu *gpu.Device // nil for the CPU
 }
 
-func (b gpuBackend) candidates() ([]candidate, error) {
-	devices, err := b.devices()
+func (b gpuBackend) candidates(named bool) ([]candidate, error) {
+	devices, err := b.list(named)
 	candidates := make([]candidate, len(devices))
 	for id := range devices {
 		candidates[id] = candidate{describeGPU(b.name, id, devices[id].Info), &devices[id]}
@@ -77,8 +78,8 @@ func (b gpuBackend) candidates() ([]candidate, error) {
 }
 
 // gpus leaves out the processors that a driver offers as devices.
-func (b gpuBackend) gpus() []candidate {
-	candidates, _ := b.candidates() // a missing back end simply has none
+func (b gpuBackend) gpus(named bool) []candidate {
+	candidates, _ := b.candidates(named) // a missing back end simply has none
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.Type == gpu.CPU })
 }
 
@@ -100,12 +101,12 @@ func (t Target) find() (candidate, error) {
 		if backend.name != t.Backend {
 			continue
 		}
-		candidates, err := backend.candidates()
+		candidates, err := backend.candidates(true)
 		if len(candidates) == 0 {
 			return candidate{}, notFound("there is no %s device: %w", t.Backend, err)
 		}
 		if t.GPUID == nil {
-			id = t.Group.localDeviceIndex(cmp.Or(len(backend.gpus()), len(candidates)))
+			id = t.Group.localDeviceIndex(cmp.Or(len(backend.gpus(true)), len(candidates)))
 		}
 		if id < 0 || id >= len(candidates) {
 			return candidate{}, notFound("there is no %s device %d", t.Backend, id)
@@ -117,7 +118,7 @@ func (t Target) find() (candidate, error) {
 
 func findGPU(id int) (candidate, error) {
 	for _, backend := range gpuBackends {
-		gpus := backend.gpus()
+		gpus := backend.gpus(true)
 		if id >= 0 && id < len(gpus) {
 			return gpus[id], nil
 		}

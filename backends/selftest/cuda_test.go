@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
@@ -41,7 +42,7 @@ func interpreted(kernels, variant string) device {
 }
 
 func TestInterpreterConforms(t *testing.T) {
-	// An sm_86 card has the same modules as an sm_90 one, and sm_70 the same time loops.
+	// An sm_86 card has the same modules as an sm_90 one, which alone launches them early.
 	for _, card := range []struct {
 		name            string
 		kernels, tested []string
@@ -113,13 +114,16 @@ const (
 	wrongSums = "got .*, want"
 )
 
+// deepStep goes through every stage of a time step's pipeline, in whatever order those lie in the PTX.
+var deepStep = testCase{"a deep matmul", 3, 390, 1, 2, 2, plain, oneBatch}
+
 var bugs = []bug{
 	{
 		"missing_barrier", "sm_86", "persistent_resident_rnn_1", "resident",
 		`bar\.sync\s+0;`, "", wholeLoop, "recur_forward.*(race in|uninitialised) shared memory",
 	},
 	{
-		"missing_barrier_between_stages", "sm_86", "stepwise_group256_16x16", "group256",
+		"missing_barrier_between_stages", "sm_86", "stepwise_rnn_group256_16x16", "group256",
 		`bar\.sync\s+0;`, "", stepwise, "step_forward.*(race in|uninitialised) shared memory",
 	},
 	{
@@ -141,9 +145,9 @@ var bugs = []bug{
 		".u32 ${1}.reg .b32 %half<1>; ld.param.u32 %half0, [rmsprop_param_0]; cvt.u64.u32 ${2}, %half0;",
 		wholeLoop, "rmsprop.*overrun of global memory: nothing is at",
 	},
-	{"wrong_tf32_fragment", "sm_86", "matmul_tf32_sm80_64x64", "mma-tf32", swapInA, "$1, $3, $2", wholeLoop, wrongSums},
-	{"wrong_bf16_fragment", "sm_86", "stepwise_bf16_sm80_32x32", "mma-bf16", swapInA, "$1, $3, $2", stepwise, wrongSums},
-	{"ldmatrix_not_transposed", "sm_86", "stepwise_bf16_sm80_16x16", "mma-bf16", `\.trans`, "", stepwise, wrongSums},
+	{"wrong_tf32_fragment", "sm_86", "matmul_tf32_sm80_64x64", "mma-tf32", swapInA, "$1, $3, $2", stepwise, wrongSums},
+	{"wrong_bf16_fragment", "sm_86", "stepwise_rnn_bf16_sm80_32x32", "mma-bf16", swapInA, "$1, $3, $2", deepStep, wrongSums},
+	{"ldmatrix_not_transposed", "sm_86", "stepwise_rnn_bf16_sm80_16x16", "mma-bf16", `\.trans`, "", deepStep, wrongSums},
 	{
 		"misaligned_ldmatrix", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
 		`(ldmatrix.*\[%r\d+)\]`, "$1+8]", wholeLoop, "linear.*misaligned",
@@ -152,6 +156,7 @@ var bugs = []bug{
 		"wrong_sm75_fragment", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
 		`(mma\.sync.*?\}, \{)(%r\d+), (%r\d+)`, "$1$3, $2", wholeLoop, wrongSums,
 	},
+	{"wrong_loop_fragment", "sm_86", "persistent_bf16_sm80_rnn_2", "mma-bf16", swapInA, "$1, $3, $2", wholeLoop, wrongSums},
 	{"wrong_sm70_layout", "sm_70", "matmul_fp16_sm70_64x64", "mma-fp16", `m8n8k4\.row\.col`, "m8n8k4.col.col", wholeLoop, wrongSums},
 }
 
@@ -192,5 +197,19 @@ func TestInterpreterFindsPlantedBugs(t *testing.T) {
 				t.Errorf("got %s\nwant a match for %s", said, b.symptom)
 			}
 		})
+	}
+}
+
+// The driver puts the waits in, so they are not in the shipped PTX for a bug to be planted there.
+func TestInterpreterFindsAMissingWait(t *testing.T) {
+	if !onInterpreter(t, "sm_90", "PTXSIM_EDIT=griddepcontrol.wait;=>", ptxsim.File(t, "PTXSIM_FAULTS")) {
+		return
+	}
+	if err := wholeLoop.run(interpreted("mma-bf16", "launch=plain"), model.RNN); err != nil {
+		t.Fatalf("plain launches need no waits: %v", err)
+	}
+	err := wholeLoop.run(interpreted("mma-bf16", "launch=early"), model.RNN)
+	if fault := ptxsim.Take(t, "PTXSIM_FAULTS"); err == nil || !strings.Contains(fault, "race in global memory") {
+		t.Errorf("got %v, and the fault %q", err, fault)
 	}
 }

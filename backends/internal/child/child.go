@@ -47,7 +47,8 @@ func Serve(stdin io.Reader, stdout io.Writer) (wasChild bool) {
 		return false
 	}
 	// A terminal sends these to the parent too, whose end closes stdin. Dying first would look like a crash.
-	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// On Windows, Ignore would leave Ctrl-C fatal.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	send := func(r reply) {
 		line, _ := json.Marshal(r) // it holds only JSON
 		_, _ = fmt.Fprintf(stdout, "\n%s%s\n", replyPrefix, line)

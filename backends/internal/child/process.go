@@ -35,8 +35,9 @@ func Timeout() time.Duration {
 // Failure is a child that crashed or hung.
 type Failure struct {
 	What string // as in "crashed (SIGSEGV)"
-	// Killed is set if something outside ended the child, as a lack of memory may. That says nothing of the driver.
-	Killed bool
+	// Passing is set if the next try may well succeed: the child was only slow, or something outside ended it,
+	// as a lack of memory may.
+	Passing bool
 }
 
 // Process is a running child. It is not safe for concurrent use.
@@ -107,7 +108,8 @@ func (p *Process) next(timeout time.Duration) (reply, *Failure) {
 			return r, nil
 		}
 	}
-	return reply{}, &Failure{What: fmt.Sprintf("hung (no answer in %s; %s allows more)", timeout.Round(time.Second/10), TimeoutVariable)}
+	what := fmt.Sprintf("hung (no answer in %s; %s allows more)", timeout.Round(time.Second/10), TimeoutVariable)
+	return reply{}, &Failure{What: what, Passing: true}
 }
 
 // Go's runtime reports a signal in C code under its name, or on Windows as an exception.
@@ -117,7 +119,7 @@ var fatalSignal = regexp.MustCompile(`(?m)^SIG[A-Z]+\b|^Exception 0x[0-9a-f]+`)
 func (p *Process) crash() *Failure {
 	state := p.command.ProcessState.String()
 	cause := cmp.Or(fatalSignal.FindString(string(p.stderr)), state)
-	return &Failure{What: fmt.Sprintf("crashed (%s)", cause), Killed: state == "signal: killed"}
+	return &Failure{What: fmt.Sprintf("crashed (%s)", cause), Passing: state == "signal: killed"}
 }
 
 // Running reports whether p can take another task.

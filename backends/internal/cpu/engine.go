@@ -102,6 +102,12 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	return e, nil
 }
 
+// HostBytes implements engine.Engine.
+func (e *Engine) HostBytes() uint64 {
+	floats := len(e.mem) + len(e.trainState) + len(e.evalState) + len(e.positionLoss) + 2*len(e.normalizers)
+	return uint64(floats) * floatBytes
+}
+
 // checkKernels refuses a cell or an optimizer that this engine cannot run.
 func checkKernels(spec engine.Spec, set *kernel.Set) error {
 	if err := spec.Check(); err != nil {

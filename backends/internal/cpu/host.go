@@ -18,6 +18,15 @@ import (
 // Name is the processor's name.
 func Name() string { return cmp.Or(strings.TrimSpace(processorName()), runtime.GOARCH+" processor") }
 
+// Family is the processor's family and model, as in "family 25, model 1", or empty if the system does not say.
+func Family() string {
+	family, model := processorModel()
+	if family == "" || model == "" {
+		return ""
+	}
+	return fmt.Sprintf("family %s, model %s", family, model)
+}
+
 // Kernels lists the kernel sets that this processor can run, the fastest first.
 func Kernels() []string {
 	var names []string

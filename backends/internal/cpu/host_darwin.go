@@ -7,4 +7,7 @@ func processorName() string {
 	return name
 }
 
+// macOS names a processor in full.
+func processorModel() (family, model string) { return "", "" }
+
 func preferHugePages([]float32) {}

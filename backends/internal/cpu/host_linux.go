@@ -2,17 +2,27 @@ package cpu
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-func processorName() string {
+func processorName() string { return cpuInfo("model name") }
+
+// An ARM processor has its maker and its part in their place.
+func processorModel() (family, model string) {
+	return cpuInfo("cpu family", "CPU implementer"), cpuInfo("model", "CPU part")
+}
+
+// cpuInfo returns the first value that Linux lists under any of the names.
+func cpuInfo(names ...string) string {
 	text, _ := os.ReadFile("/proc/cpuinfo")
 	for line := range strings.Lines(string(text)) {
-		if value, ok := strings.CutPrefix(line, "model name"); ok {
-			return strings.Trim(value, ": \t\n")
+		name, value, _ := strings.Cut(line, ":")
+		if slices.Contains(names, strings.TrimSpace(name)) {
+			return strings.TrimSpace(value)
 		}
 	}
 	return ""

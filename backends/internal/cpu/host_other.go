@@ -4,4 +4,6 @@ package cpu
 
 func processorName() string { return "" }
 
+func processorModel() (family, model string) { return "", "" }
+
 func preferHugePages([]float32) {}

@@ -6,9 +6,13 @@ const (
 	deviceShared        = 8  // CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK
 	deviceUnits         = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
 	deviceIntegrated    = 18 // CU_DEVICE_ATTRIBUTE_INTEGRATED
+	deviceComputeMode   = 20 // CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
+	deviceCache         = 38 // CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
 	deviceMajor         = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 	deviceMinor         = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
 	deviceSharedIfAsked = 97 // CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+
+	exclusiveProcess = 3 // CU_COMPUTEMODE_EXCLUSIVE_PROCESS
 
 	kernelMaxGroup      = 0 // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
 	kernelStaticShared  = 1 // CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
@@ -42,4 +46,5 @@ const (
 	notReady         status = 802 // CUDA_ERROR_SYSTEM_NOT_READY
 	driverMismatch   status = 803 // CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
 	compatMismatch   status = 804 // CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
+	unknownError     status = 999 // CUDA_ERROR_UNKNOWN
 )

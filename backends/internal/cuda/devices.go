@@ -23,6 +23,8 @@ type binding interface {
 	attribute(ordinal, name int) (int, error)
 	// raisesShared is whether its kernels can ask for more than the default shared memory.
 	raisesShared() bool
+	// launchesEarly is whether it heeds gpu.Launch.Early on a card of this compute capability.
+	launchesEarly(capability int) bool
 	open(c *card) (gpu.Driver, error)
 }
 
@@ -95,9 +97,11 @@ func describe(b binding, ordinal int) (gpu.Info, error) {
 	info := gpu.Info{
 		Name: cmp.Or(name, fmt.Sprint("card ", ordinal)), Type: gpu.Discrete, Driver: versionName(b.version()),
 		Memory: memory, MaxBuffer: memory, LocalBytes: attribute(deviceShared),
-		MaxGroup: attribute(deviceMaxGroup), Units: attribute(deviceUnits),
+		MaxGroup: attribute(deviceMaxGroup), Units: attribute(deviceUnits), CacheBytes: attribute(deviceCache),
 		Capability: 10*attribute(deviceMajor) + attribute(deviceMinor),
+		Exclusive:  attribute(deviceComputeMode) == exclusiveProcess,
 	}
+	info.EarlyLaunch = b.launchesEarly(info.Capability)
 	if b.raisesShared() {
 		info.LocalBytes = max(info.LocalBytes, attribute(deviceSharedIfAsked))
 	}
@@ -121,7 +125,7 @@ func startError(driver string, err error) error {
 	if codeOf(err) == noDevice {
 		what = "finds no card"
 	}
-	explained := fmt.Errorf("the driver for %s %s: %w; %s", driver, what, err, advice(err))
+	explained := fmt.Errorf("the driver for %s %s: %w; %s", driver, what, err, startAdvice(err))
 	if code := codeOf(err); code == noDevice || code == stubLibrary {
 		return explained
 	}

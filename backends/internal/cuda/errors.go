@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
@@ -97,6 +98,19 @@ func advice(err error) string {
 		return "a kernel is at fault, or the driver: report this with the output of charrnn selftest, and use -backend opencl or -backend cpu"
 	}
 	return gpu.OtherDevice
+}
+
+// startAdvice is advice for a failure of the driver's start, when no model or kernel exists yet.
+func startAdvice(err error) string {
+	switch code := codeOf(err); {
+	case code == outOfMemory:
+		return "the driver could not reserve memory of its own: lift any limit on virtual memory (ulimit -v), " +
+			"or close programs that fill the card or the host"
+	case code == unknownError && runtime.GOOS == "linux":
+		return "the kernel module nvidia_uvm is probably missing, or stale after a suspend: reload it " +
+			"(sudo modprobe -r nvidia_uvm; sudo modprobe nvidia_uvm) or restart the computer; a container needs /dev/nvidia-uvm"
+	}
+	return advice(err)
 }
 
 func noDeviceAdvice() string {

@@ -72,11 +72,13 @@ func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 	ptxas, err := exec.LookPath(filepath.Join(ptxsim.Toolkit(), "bin", "ptxas"))
 	testenv.Need(t, err == nil, "ptxas 12.9 under "+ptxsim.Toolkit()+" (conda-forge: cuda-nvcc-tools), or CHARRNN_CUDA")
 	clean := regexp.MustCompile(`\s0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads`)
-	for _, architecture := range architectures() {
+	for i, architecture := range architectures() {
 		offered := map[*gpu.Module]bool{}
 		for _, set := range (gpu.Info{Capability: architecture, MaxGroup: 1024, LocalBytes: 1 << 20}).Kernels() {
 			for _, module := range set.Modules() {
-				offered[module] = true
+				if architecture == oldestTarget(module) || testenv.Due(module.Name, i) {
+					offered[module] = true
+				}
 			}
 		}
 		for module := range offered {
@@ -84,6 +86,9 @@ func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 				t.Parallel()
 				ptx, err := ptxOf(module)
 				must(t, err)
+				if architecture >= earlyCapability {
+					ptx = withAwaits(ptx)
+				}
 				kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
 				input := filepath.Join(t.TempDir(), module.Name+".ptx")
 				must(t, os.WriteFile(input, []byte(ptx), 0o600))

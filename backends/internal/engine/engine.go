@@ -30,6 +30,8 @@ type Engine interface {
 	Read(r Region, dst []float32) error
 	// Write replaces a whole region, other than LogProbs.
 	Write(r Region, src []float32) error
+	// HostBytes is how much of the host's memory the engine takes.
+	HostBytes() uint64
 	Close() error
 }
 

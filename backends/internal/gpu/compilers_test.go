@@ -27,9 +27,12 @@ func needCompiler(t *testing.T, name, debianPackage string) {
 // file, which lies in a folder of its own.
 func forEachModule(t *testing.T, targets []string, test func(t *testing.T, set *Kernels, file, target string)) {
 	t.Helper()
-	for _, target := range targets {
+	for i, target := range targets {
 		for _, set := range portableKernels {
 			for _, module := range set.Modules() {
+				if !testenv.Due(module.Name, i) {
+					continue
+				}
 				t.Run(target+"/"+module.Name, func(t *testing.T) {
 					t.Parallel()
 					file := filepath.Join(t.TempDir(), "module.cl")

@@ -21,6 +21,8 @@ type Engine struct {
 	driver    Driver
 	sequences map[work]Sequence
 	err       error // the first failure; nothing runs after it
+	// sharesMemory is whether the device's memory is the host's.
+	sharesMemory bool
 
 	batch hostBatch
 	// deferred is a Backward that waits for its Update, so that the two are sent as one.
@@ -47,7 +49,7 @@ func New(device Device, v Variant) (*Engine, error) {
 	}
 	s := newShape(v)
 	e := &Engine{
-		shape: s, driver: driver, sequences: map[work]Sequence{},
+		shape: s, driver: driver, sequences: map[work]Sequence{}, sharesMemory: device.Type == CPU,
 		batch:  make(hostBatch, batchHeader, batchWords(s.positions(), s.Model.Vocab)),
 		queued: make([]queuedLoss, 0, s.slots),
 		ring:   make([]float32, s.slots*s.positions()),
@@ -251,6 +253,16 @@ func (e *Engine) Profile(b engine.Batch, step uint64, o engine.Optimizer) ([]Ker
 		profile[rows[launch.Kernel]].Time += times[i]
 	}
 	return profile, nil
+}
+
+// HostBytes implements engine.Engine.
+func (e *Engine) HostBytes() uint64 {
+	bytes := uint64(len(e.ring)+cap(e.batch)) * wordBytes
+	if e.sharesMemory {
+		total, _ := e.shape.deviceBytes()
+		bytes += total
+	}
+	return bytes
 }
 
 // Close implements engine.Engine.

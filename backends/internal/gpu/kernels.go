@@ -21,13 +21,31 @@ type Kernels struct {
 	pointwise  *Module
 	persistent []timeLoop // by rows in a group; may be empty
 	// Each of these has the largest tile first. Muon's are fp32 in every set.
-	matmul, stepwise, muon []tiled
+	matmul, muon []tiled
+	stepwise     map[model.Cell][]tiled
 }
 
 // timeLoop is the persistent kernels for some number of rows in a group.
 type timeLoop struct {
-	rows    int
-	modules map[model.Cell]*Module
+	rows        int
+	tensorCores bool
+	modules     map[model.Cell]*Module
+}
+
+// String is the loop's name in Settings.
+func (l timeLoop) String() string {
+	if l.tensorCores {
+		return "mma"
+	}
+	return fmt.Sprint("rows", l.rows)
+}
+
+// paddedSize is the side of a gate's recurrent weights as the loop holds them.
+func (l timeLoop) paddedSize(units int) int {
+	if l.tensorCores {
+		return maxPersistentHidden
+	}
+	return ceilDiv(units, chunkDepth) * chunkDepth
 }
 
 var (
@@ -38,17 +56,23 @@ var (
 	muonFiles     = []string{"tile_result.h", "batch.h", "matrix.h", "muon.cl"}
 )
 
-// newTimeLoop makes a module like base for each cell. multiply is the header that holds the weights.
-func newTimeLoop(base Module, rows int, multiply string) timeLoop {
-	loop := timeLoop{rows, map[model.Cell]*Module{}}
+// cellDefines makes a cell's stages constants, so that its kernels have no branch on the cell.
+func cellDefines(cell model.Cell) []define {
+	stages := engine.Stages(cell)
+	if stages == nil {
+		panic("package engine has no stages for the cell " + cell)
+	}
+	return []define{{"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue}}
+}
+
+// newTimeLoop makes a module like base for each cell. The headers hold the weights and multiply by them.
+func newTimeLoop(base Module, rows int, headers ...string) timeLoop {
+	loop := timeLoop{rows: rows, modules: map[model.Cell]*Module{}}
 	for _, cell := range model.Cells() {
-		m, stages := base, engine.Stages(cell)
-		if stages == nil {
-			panic("package engine has no stages for the cell " + cell)
-		}
+		m := base
 		m.Name = fmt.Sprintf("persistent_%s_%s_%d", base.Name, cell, rows)
-		m.files = slices.Concat(layerFiles, []string{"chunk.h", multiply, "persistent.cl"})
-		m.defines = []define{{"ROWS", rows}, {"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue}}
+		m.files = slices.Concat(layerFiles, []string{"chunk.h"}, headers, []string{"persistent.cl"})
+		m.defines = append(cellDefines(cell), define{"ROWS", rows})
 		loop.modules[cell] = &m
 	}
 	return loop
@@ -64,7 +88,7 @@ func pointwiseModule(name string, group int, precision string) *Module {
 	return &Module{
 		Name: "pointwise_" + name, Group: group, precision: precision,
 		defines: []define{{"LANES", softmaxLanes(group)}, {"SUM_COLUMNS", sumColumns(group)}},
-		files:   []string{"batch.h", "matrix.h", "chunk.h", "softmax.cl", "gradient.cl", "update.cl", "pack.cl"},
+		files:   []string{"batch.h", "matrix.h", "chunk.h", "fragment.h", "softmax.cl", "gradient.cl", "update.cl", "pack.cl"},
 	}
 }
 
@@ -74,11 +98,11 @@ func portable(group, localBytes int, loopRows []int, matmul, stepwise, muon []ti
 	fma := arithmetic{name: name, precision: engine.FP32, partThreads: 1, files: []string{"tile_fma.h"}}
 	k := &Kernels{
 		Name: name, Precision: engine.FP32, localBytes: localBytes, pointwise: pointwiseModule(name, group, engine.FP32),
-		matmul: fma.modules("matmul", matmulFiles, matmul), stepwise: fma.modules("stepwise", stepwiseFiles, stepwise),
+		matmul: fma.modules("matmul", matmulFiles, matmul), stepwise: fma.stepwise(stepwise),
 		muon: fma.modules("muon", muonFiles, muon),
 	}
 	for _, rows := range loopRows {
-		k.persistent = append(k.persistent, newTimeLoop(Module{Name: name, Group: group, precision: engine.FP32}, rows, "chunk_streamed.h"))
+		k.persistent = append(k.persistent, newTimeLoop(Module{Name: name, Group: group, precision: engine.FP32}, rows, "chunk_streamed.h", "loop_fma.h"))
 	}
 	return k
 }
@@ -90,7 +114,7 @@ func resident(base Kernels, name string, capability, sharedDepth int, loopRows .
 	loop := Module{Name: name, Group: group, SharedBytes: (sharedDepth*maxChunks*4 + group) * wordBytes, Capability: capability, precision: anyPrecision}
 	base.Name, base.Specialized, base.persistent = "resident", true, nil
 	for _, rows := range loopRows {
-		base.persistent = append(base.persistent, newTimeLoop(loop, rows, "chunk_resident.h"))
+		base.persistent = append(base.persistent, newTimeLoop(loop, rows, "chunk_resident.h", "loop_fma.h"))
 		base.localBytes = loop.SharedBytes + rows*staticBytesPerRow
 	}
 	return &base
@@ -100,16 +124,26 @@ func resident(base Kernels, name string, capability, sharedDepth int, loopRows .
 func tensorCores(base Kernels, precision string, capability int, pointwise *Module) *Kernels {
 	mma := arithmetic{
 		name: fmt.Sprintf("%s_sm%d", precision, capability), precision: precision, capability: capability, partThreads: 32,
-		files: []string{"staging_mma.h", "mma.h", "tile_mma.h"},
+		files: []string{"staging_mma.h", "mma_instruction.h", "mma.h", "tile_mma.h"},
 	}
 	if capability == volta {
-		mma.files[1] = "mma_volta.h"
+		mma.files = []string{"staging_mma.h", "mma_volta.h", "tile_mma.h"}
 	}
-	// Each tile stays within 48 KiB, so that two groups fit on any multiprocessor from sm_80 on.
+	// Each tile stays within 64 KiB. Two of the square ones fit on any multiprocessor from sm_80 on.
 	k := 64 / operandBytes(precision)
 	base.Name, base.Precision, base.pointwise = "mma-"+precision, precision, pointwise
 	base.matmul = mma.modules("matmul", matmulFiles, []tile{{128, 128, k, 1, 64, 32, 2}, {64, 64, k, 1, 32, 32, 4}})
-	base.stepwise = mma.modules("stepwise", stepwiseFiles, []tile{{64, 64, k, 1, 32, 16, 4}, {32, 32, 2 * k, 4, 32, 32, 4}, {16, 16, 4 * k, 4, 16, 16, 4}})
+	base.stepwise = mma.stepwise([]tile{
+		{64, 128, k, 1, 32, 32, 4}, {64, 64, k, 1, 32, 16, 4}, {64, 32, 2 * k, 2, 32, 16, 4},
+		{32, 32, 2 * k, 4, 32, 32, 4}, {16, 16, 4 * k, 4, 16, 16, 4},
+	})
+	if operandBytes(precision) == 2 && capability > volta {
+		const group = 2 * maxPersistentHidden
+		module := Module{Name: mma.name, Group: group, SharedBytes: group * wordBytes, Capability: capability, precision: precision}
+		loop := newTimeLoop(module, 2, "fragment.h", "mma_instruction.h", "loop_mma.h")
+		loop.tensorCores = true
+		base.persistent = append(slices.Clip(base.persistent), loop)
+	}
 	return &base
 }
 
@@ -124,7 +158,7 @@ const (
 var portableKernels = []*Kernels{
 	portable(256, 27<<10, []int{1, 2},
 		[]tile{{128, 64, 8, 1, 8, 8, 2}, {64, 64, 16, 1, 8, 4, 2}},
-		[]tile{{64, 32, 32, 2, 4, 4, 2}, {32, 32, 32, 4, 4, 4, 2}, {16, 16, 64, 16, 4, 4, 2}},
+		[]tile{{64, 64, 16, 1, 8, 4, 2}, {64, 32, 32, 2, 4, 4, 2}, {32, 32, 32, 4, 4, 4, 2}, {16, 16, 64, 16, 4, 4, 2}},
 		[]tile{{64, 64, 16, 1, 8, 4, 2}, {32, 32, 32, 4, 4, 4, 2}}),
 	portable(64, 14<<10, []int{1}, []tile{{64, 32, 16, 1, 8, 4, 2}}, []tile{{16, 16, 32, 4, 4, 4, 2}}, []tile{{32, 32, 16, 1, 4, 4, 2}}),
 	portable(1, 2<<10, nil, []tile{{8, 4, 8, 1, 8, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}),
@@ -155,12 +189,14 @@ var generations = func() []generation {
 // Modules lists all that any variant of k may run.
 func (k *Kernels) Modules() []*Module {
 	modules := []*Module{k.pointwise}
-	for _, loop := range k.persistent {
-		for _, cell := range model.Cells() {
+	tiles := slices.Concat(k.matmul, k.muon)
+	for _, cell := range model.Cells() {
+		for _, loop := range k.persistent {
 			modules = append(modules, loop.modules[cell])
 		}
+		tiles = append(tiles, k.stepwise[cell]...)
 	}
-	for _, t := range slices.Concat(k.matmul, k.stepwise, k.muon) {
+	for _, t := range tiles {
 		modules = append(modules, t.Module)
 	}
 	return modules

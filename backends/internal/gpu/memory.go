@@ -54,10 +54,11 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	visit(&m.losses, s.slots*positions)
 	visit(&m.matrices, len(s.matrixTable()))
 	visit(&m.table, s.Model.Vocab*s.width)
-	visit(&m.weights, operands((s.hiddenMatrices*s.width+s.paddedVocab)*s.hidden))
+	visit(&m.weights, operands(s.weightRows()*s.hidden))
 	visit(&m.biases, layers*s.width+s.paddedVocab)
+	m.packed = m.weights // only a persistent time loop uses it
 	if s.variant.loop != nil {
-		visit(&m.packed, layers*2*chunkDepth*chunkStride*4)
+		visit(&m.packed, layers*2*chunkDepth*chunkStride*4) // fragments take less
 	}
 	visit(&m.gates, gates)
 	visit(&m.state, units)
@@ -81,7 +82,7 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 		visit(&m.adamTensors, words)
 	}
 	visit(&m.squares, squareGroups)
-	visit(&m.partials, s.partialWords)
+	visit(&m.partials, s.splits*s.weightRows()*s.hidden)
 	visit(&m.douts, units)
 	visit(&m.dcell, layers*s.Rows*2*s.hidden)
 	if m.dgates = m.gates; operands(gates) < gates {
@@ -96,13 +97,18 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	}
 }
 
-// Fits reports why a device is too small for a variant, without touching it. The error wraps ErrUnavailable.
-func (info Info) Fits(v Variant) error {
-	var total, largest uint64
-	new(memory).each(newShape(v), func(_ *Buffer, words int) {
+// deviceBytes returns the size of all buffers, and of the largest.
+func (s shape) deviceBytes() (total, largest uint64) {
+	new(memory).each(s, func(_ *Buffer, words int) {
 		total += uint64(words) * wordBytes
 		largest = max(largest, uint64(words)*wordBytes)
 	})
+	return total, largest
+}
+
+// Fits reports why a device is too small for a variant, without touching it. The error wraps ErrUnavailable.
+func (info Info) Fits(v Variant) error {
+	total, largest := newShape(v).deviceBytes()
 	if total > info.Memory {
 		return Unavailable(engine.TooLarge("memory on "+info.Name, total, info.Memory))
 	}

@@ -49,6 +49,7 @@ func planLaunches(s shape, m *memory, w work) []Launch {
 // launch adds a launch. An argument is a Buffer, an int, a bool or a float32.
 func (p *plan) launch(module *Module, kernel string, groups [3]int, args ...any) {
 	l := Launch{Module: module, Kernel: kernel, Groups: groups, Args: make([]Arg, len(args))}
+	l.Early = p.variant.early && len(p.launches) > 0
 	for i, arg := range args {
 		switch arg := arg.(type) {
 		case Buffer:
@@ -68,20 +69,16 @@ func (p *plan) perThread(module *Module, kernel string, threads int, args ...any
 	p.launch(module, kernel, [3]int{ceilDiv(threads, module.Group), 1, 1}, args...)
 }
 
-// perMatrixRow launches a group for each row of some weight matrices, and some to spare.
-func (p *plan) perMatrixRow(kernel string, matrices int, args ...any) {
-	rows := max(p.Model.Cell.Gates()*p.Model.Hidden, p.Model.Vocab)
-	p.launch(p.variant.pointwise, kernel, [3]int{rows, matrices, 1}, args...)
-}
-
 // pack refreshes the padded copies of the weights, and the embedding table, that the kernels read.
 func (p *plan) pack() {
-	module, gates, units := p.variant.pointwise, p.Model.Cell.Gates(), p.Model.Hidden
-	matrices := p.hiddenMatrices + 1
-	p.perMatrixRow("pack_weights", matrices+1, p.weights, p.biases, p.params, p.table, p.matrices, matrices, units, p.hidden, p.width, p.Model.Vocab)
-	if p.variant.loop != nil {
-		slices := ceilDiv(units, chunkDepth)
-		p.launch(module, "pack_recurrent", [3]int{ceilDiv(gates*slices*slices*chunkDepth, module.Group), chunkDepth, p.Model.Layers},
-			p.packed, p.params, p.matrices, gates, units)
+	module, loop, units := p.variant.pointwise, p.variant.loop, p.Model.Hidden
+	loopGroups := 0
+	if loop != nil {
+		side := loop.paddedSize(units)
+		loopGroups = ceilDiv(p.Model.Cell.Gates()*side*side, module.Group)
 	}
+	tableGroups := p.paddedVocab / padding * ceilDiv(p.width, module.Group)
+	groups := p.weightRows()/padding + tableGroups + p.Model.Layers*loopGroups
+	p.launch(module, "pack_weights", [3]int{groups, 1, 1}, p.weights, p.biases, p.table, p.packed, p.params, p.matrices,
+		p.Model.Layers, units, p.hidden, p.width, p.Model.Vocab, p.paddedVocab, loopGroups, loop != nil && loop.tensorCores)
 }

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
@@ -95,8 +94,8 @@ func (p *plan) layerArgs(more ...any) []any {
 	}
 	return append([]any{
 		p.batch, p.table, p.gates, p.state, p.tanhC, p.h, p.gatedH, p.output, hiddenState,
-		p.Model.Layers, int(p.stages[0].Epilogue), int(p.stages[len(p.stages)-1].Epilogue),
-		p.Rows, p.Steps, p.Model.Hidden, p.hidden, p.width, p.FirstRow, int(mask.Threshold), mask.Scale, precisionNumber(p.variant.Precision),
+		p.Model.Layers, p.Rows, p.Steps, p.Model.Hidden, p.hidden, p.width,
+		p.FirstRow, int(mask.Threshold), mask.Scale, precisionNumber(p.variant.Precision),
 	}, more...)
 }
 
@@ -154,9 +153,8 @@ func (p *plan) persistent(kernel string, w wave, more ...any) {
 func (p *plan) stepForward(w wave) {
 	kernels := p.variant.forward
 	for _, stage := range p.stages {
-		runShift := bits.TrailingZeros(uint(kernels.n / stage.Gates))
 		p.launch(kernels.Module, "step_forward", kernels.grid(p.Rows, p.hidden*stage.Gates, w.count),
-			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.biases, runShift)...)
+			p.layerArgs(p.weights, int(stage.Epilogue), w.first, w.time, p.biases)...)
 	}
 }
 
@@ -170,30 +168,16 @@ func (p *plan) stepBackward(w wave) {
 
 // parameterGradients sums dW = dGatesᵀ x over all positions for each weight, then the embedding's and biases' gradients.
 func (p *plan) parameterGradients() {
-	layers, inputs := p.Model.Layers, p.h
-	for _, stage := range p.stages {
-		p.weightGradient(p.recurrent, p.dgates, 0, inputs, 0, stage.FirstGate*p.hidden, stage.Gates*p.hidden)
-		inputs = p.gatedH
-	}
-	if layers > 1 {
-		p.weightGradient(p.input, p.dgates, 1, p.output, 0, 0, p.width)
-	}
-	p.weightGradient(p.decoder, p.results, 0, p.output, layers-1, 0, p.paddedVocab)
-
-	module := p.variant.pointwise
-	columns := sumColumns(module.Group)
-	_, scale := p.gradientScales()
-	p.perMatrixRow("sum_splits", p.hiddenMatrices+1, p.grads, p.partials, p.matrices, p.Model.Hidden, p.hidden, scale)
-	p.launch(module, "embedding_gradient", [3]int{p.Model.Vocab, ceilDiv(p.width, columns), 1},
-		p.grads, p.dgates, p.batch, p.matrices, p.positions(), p.width, p.Model.Vocab, scale)
-	p.launch(module, "bias_gradient", [3]int{ceilDiv(max(p.width, p.paddedVocab), columns), layers + 1, 1},
-		p.grads, p.dgates, p.results, p.batch, p.matrices, p.positions(), layers, scale)
-}
-
-// weightGradient sums some rows of a set's gradients. Its first matrix has its operands in the given layers.
-func (p *plan) weightGradient(set gradientSet, dvalues Buffer, dvaluesLayer int, inputs Buffer, inputsLayer, firstRow, rows int) {
 	kernels := p.variant.dweight
-	splitDepth := ceilDiv(p.positions(), set.splits*kernels.k) * kernels.k
-	p.launch(kernels.Module, "weight_gradient", kernels.grid(rows, p.hidden, set.matrices*set.splits),
-		p.partials, dvalues, inputs, p.positions(), set.rows, p.hidden, dvaluesLayer, inputsLayer, firstRow, rows, set.splits, splitDepth, set.first)
+	splitDepth := ceilDiv(p.positions(), p.splits*kernels.k) * kernels.k
+	p.launch(kernels.Module, "weight_gradient", [3]int{p.gradientRowTiles(kernels.tile), ceilDiv(p.hidden, kernels.n), p.splits},
+		p.partials, p.dgates, p.results, p.h, p.gatedH, p.output,
+		p.hiddenMatrices, p.positions(), p.width, p.hidden, p.paddedVocab, p.stageRows, splitDepth)
+
+	module, layers := p.variant.pointwise, p.Model.Layers
+	columns := sumColumns(module.Group)
+	groups := (layers+p.Model.Vocab)*ceilDiv(p.width, columns) + ceilDiv(p.paddedVocab, columns) + p.weightRows()/padding
+	_, scale := p.gradientScales()
+	p.launch(module, "sum_gradients", [3]int{groups, 1, 1}, p.grads, p.partials, p.dgates, p.results, p.batch, p.matrices,
+		layers, p.positions(), p.Model.Hidden, p.hidden, p.width, p.Model.Vocab, p.paddedVocab, p.splits, scale)
 }

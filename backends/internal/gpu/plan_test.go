@@ -19,7 +19,7 @@ func testSpec(cell model.Cell, hidden int) engine.Spec {
 	}
 }
 
-var h100 = Info{Memory: 1 << 40, MaxBuffer: 1 << 40, LocalBytes: 227 << 10, MaxGroup: 1024, Units: 132, Capability: 90}
+var h100 = Info{Memory: 1 << 40, MaxBuffer: 1 << 40, LocalBytes: 227 << 10, MaxGroup: 1024, Units: 132, Capability: 90, CacheBytes: 50 << 20}
 
 func usual(kernels *Kernels, info Info, spec engine.Spec) Variant {
 	return kernels.variant(info, spec, func(c Choice) string { return c.Value })
@@ -68,7 +68,7 @@ func TestDefaultStepIsOneShortSequenceWithoutWaiting(t *testing.T) {
 	for _, kernels := range append(h100.Kernels(), portableKernels[1]) {
 		r, _, step := record(t, usual(kernels, h100, testSpec(model.LSTM, 128)))
 		step()
-		if r.uploads != 1 || r.runs != 1 || r.downloads != 0 || len(r.launches) > 20 {
+		if r.uploads != 1 || r.runs != 1 || r.downloads != 0 || len(r.launches) > 14 {
 			t.Errorf("%s: %d uploads, %d runs, %d downloads, %d launches", kernels.Name, r.uploads, r.runs, r.downloads, len(r.launches))
 		}
 		if n := testing.AllocsPerRun(50, step); n > 0 {
@@ -136,10 +136,28 @@ func TestTheHotKernelsFillALargeCard(t *testing.T) {
 		for _, l := range stepLaunches(t, layers, hidden, engine.Muon) {
 			widest[l.Kernel] = max(widest[l.Kernel], l.Groups[0]*l.Groups[1]*l.Groups[2])
 		}
-		for _, kernel := range []string{"step_forward", "step_backward", "weight_gradient", "muon_multiply", "muon_polynomial", "muon_step"} {
+		for _, kernel := range []string{"weight_gradient", "muon_multiply", "muon_polynomial", "muon_step"} {
 			if 4*widest[kernel] < 3*h100.Units {
 				t.Errorf("at %dx%d, %s has %d groups", layers, hidden, kernel, widest[kernel])
 			}
+		}
+	}
+}
+
+func TestATimeStepsDefaultsGoByWavesAndTheCache(t *testing.T) {
+	rtx3060 := h100
+	rtx3060.Units, rtx3060.Capability, rtx3060.CacheBytes = 28, 86, 3<<20
+	spec := testSpec(model.LSTM, 512)
+	spec.Model.Layers = 3
+	for _, c := range []struct {
+		info Info
+		want string
+	}{
+		{h100, "overlap=on,backward=64x32,forward=64x128"}, // 80 groups each, where the next smaller tiles have 160
+		{rtx3060, "overlap=off"},                           // one matrix fits its cache, and five do not
+	} {
+		if got := usual(c.info.Kernels()[0], c.info, spec).String(); !strings.Contains(got, c.want) {
+			t.Errorf("with %d compute units the default is %s, want %s in it", c.info.Units, got, c.want)
 		}
 	}
 }

@@ -30,12 +30,25 @@ func operandBytes(precision string) int {
 type dimensions struct {
 	hidden, paddedVocab int
 	width               int // gates x hidden
+	stageRows           int // the part of width that belongs to the cell's first stage
 	hiddenMatrices      int // the recurrent layers' weights, without the embedding
 }
 
 func newDimensions(spec engine.Spec) dimensions {
-	hidden := padded(spec.Model.Hidden)
-	return dimensions{hidden, padded(spec.Model.Vocab), spec.Model.Cell.Gates() * hidden, 2*spec.Model.Layers - 1}
+	hidden, cell := padded(spec.Model.Hidden), spec.Model.Cell
+	return dimensions{
+		hidden: hidden, paddedVocab: padded(spec.Model.Vocab),
+		width: cell.Gates() * hidden, stageRows: engine.Stages(cell)[0].Gates * hidden,
+		hiddenMatrices: 2*spec.Model.Layers - 1,
+	}
+}
+
+// weightRows counts the rows of all matrices, the decoder's too.
+func (d dimensions) weightRows() int { return d.hiddenMatrices*d.width + d.paddedVocab }
+
+// gradientRowTiles counts the tiles that cover those rows, of which none spans two matrices or stages.
+func (d dimensions) gradientRowTiles(t tile) int {
+	return d.hiddenMatrices*(ceilDiv(d.stageRows, t.m)+ceilDiv(d.width-d.stageRows, t.m)) + ceilDiv(d.paddedVocab, t.m)
 }
 
 // shape is all that follows from a Variant.
@@ -45,39 +58,25 @@ type shape struct {
 	variant Variant
 	layout  model.Layout
 	slots   int // batches in the ring of losses
-
-	// The weight gradients are summed in three sets of like matrices.
-	recurrent, input, decoder gradientSet
-	partialWords              int
-}
-
-// gradientSet is matrices whose gradients share a launch. Those have few tiles, so each is summed
-// in several runs of positions at once.
-type gradientSet struct {
-	matrices, rows, splits int
-	first                  int // of the partial sums, which are [matrices, splits, rows, hidden]
+	splits  int // runs of positions, over which the weights' gradients are summed at once
 }
 
 func newShape(v Variant) shape {
 	s := shape{Spec: v.Spec, dimensions: newDimensions(v.Spec), variant: v, layout: v.Spec.Model.Layout()}
 	s.slots = max(1, min(engine.MaxQueued, ringWords/s.positions()))
 	if s.Training {
-		s.recurrent = s.addGradientSet(s.Model.Layers, s.width)
-		s.input = s.addGradientSet(s.Model.Layers-1, s.width)
-		s.decoder = s.addGradientSet(1, s.paddedVocab)
+		s.splits = s.gradientSplits()
 	}
 	return s
 }
 
-// addGradientSet takes as many splits as give each compute unit 256 threads, and most of them a group.
-func (s *shape) addGradientSet(matrices, rows int) gradientSet {
+// gradientSplits takes as many splits as give each compute unit 256 threads, and most of them a group.
+func (s shape) gradientSplits() int {
 	const busyThreads, maxSplits, minDepth = 256, 32, 64
 	kernels, units := s.variant.dweight, s.variant.units
-	tiles := max(kernels.groups(rows, s.hidden, matrices), 1)
+	tiles := s.gradientRowTiles(kernels.tile) * ceilDiv(s.hidden, kernels.n)
 	splits := max(units*min(busyThreads/kernels.Group, 4)/tiles, ceilDiv(3*units, 4*tiles))
-	set := gradientSet{matrices, rows, max(1, min(splits, maxSplits, s.positions()/minDepth)), s.partialWords}
-	s.partialWords += matrices * set.splits * rows * s.hidden
-	return set
+	return max(1, min(splits, maxSplits, s.positions()/minDepth))
 }
 
 func (s shape) positions() int { return s.Steps * s.Rows }
@@ -93,29 +92,28 @@ func (s shape) gradientScales() (first, last float32) {
 const noBias = -1
 
 // matrix mirrors Matrix in kernels/matrix.h.
-type matrix struct{ weight, bias, otherBias, gates, gateRows, paddedGateRows, partials, splits int }
+type matrix struct{ weight, bias, otherBias, gates, gateRows, paddedGateRows int }
 
 // matrixTable has the words of each matrix, in the order of kernels/matrix.h.
 func (s shape) matrixTable() []uint32 {
 	var words []uint32
-	add := func(m matrix, set gradientSet, index int) {
-		m.partials, m.splits = set.first+index*set.splits*set.rows*s.hidden, set.splits
-		for _, field := range []int{m.weight, m.bias, m.otherBias, m.gates, m.gateRows, m.paddedGateRows, m.partials, m.splits} {
+	add := func(m matrix) {
+		for _, field := range []int{m.weight, m.bias, m.otherBias, m.gates, m.gateRows, m.paddedGateRows} {
 			words = append(words, uint32(field))
 		}
 	}
-	for i, layer := range s.layout.Layers {
+	for _, layer := range s.layout.Layers {
 		m := matrix{bias: layer.BiasIH.Offset, otherBias: layer.BiasHH.Offset, gates: s.Model.Cell.Gates(), gateRows: s.Model.Hidden, paddedGateRows: s.hidden}
 		if m.weight = layer.WeightIH.Offset; layer.WeightIH.Role == model.HiddenWeight {
-			add(m, s.input, i-1)
+			add(m)
 		}
 		m.weight = layer.WeightHH.Offset
-		add(m, s.recurrent, i)
+		add(m)
 	}
 	add(matrix{
 		weight: s.layout.DecoderWeight.Offset, bias: s.layout.DecoderBias.Offset, otherBias: noBias,
 		gates: 1, gateRows: s.Model.Vocab, paddedGateRows: s.paddedVocab,
-	}, s.decoder, 0)
+	})
 	return words
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"github.com/charrnn/charrnn/model"
 )
 
 // tile is the shape of a group's part of a matmul; see kernels/tile.h.
@@ -26,10 +28,26 @@ func (t tile) groups(rows, columns, results int) int {
 	return grid[0] * grid[1] * grid[2]
 }
 
+// stepCost estimates a launch's time, in no unit. It is that of the busiest compute unit, whose groups each fetch
+// their lines and multiply them, at so many multiply-adds for the price of one operand.
+func (t tile) stepCost(groups, units, addsPerOperand int) int {
+	return ceilDiv(groups, units) * ((t.m+t.n)*addsPerOperand + t.m*t.n)
+}
+
 // lowerTiles counts the square tiles on and below the diagonal of a square.
 func (t tile) lowerTiles(size int) int {
 	side := ceilDiv(size, t.m)
 	return side * (side + 1) / 2
+}
+
+// staticSharedBytes is the most shared memory that CUDA lets a kernel declare.
+const staticSharedBytes = 48 << 10
+
+// sharedBytes is the larger of what the stages take, as kernels/staging_mma.h pads them, and what the slices' sums do.
+func (t tile) sharedBytes(precision string) int {
+	bytes := operandBytes(precision)
+	staged := func(lines int) int { return max(lines*(t.k+16/bytes), t.k*(lines+8)) }
+	return max(t.stages*(staged(t.m)+staged(t.n))*bytes, t.slices*t.m*t.n*wordBytes)
 }
 
 // tiled is a module of matmuls.
@@ -63,10 +81,25 @@ func (a arithmetic) modules(job string, kernels []string, tiles []tile) []tiled 
 				{"SLICES", t.slices}, {"PART_M", t.partM}, {"PART_N", t.partN}, {"STAGES", t.stages},
 			},
 		}
+		if bytes := t.sharedBytes(a.precision); a.capability > 0 && bytes > staticSharedBytes {
+			m.SharedBytes = bytes
+		}
 		if a.capability == 0 || a.capability >= ampere { // older tensor cores need more registers than that leaves
 			m.minGroups = 2
 		}
 		modules = append(modules, tiled{m, t})
 	}
 	return modules
+}
+
+// stepwise makes the kernels of a single time step, for each cell and tile.
+func (a arithmetic) stepwise(tiles []tile) map[model.Cell][]tiled {
+	byCell := map[model.Cell][]tiled{}
+	for _, cell := range model.Cells() {
+		byCell[cell] = a.modules("stepwise_"+string(cell), stepwiseFiles, tiles)
+		for _, m := range byCell[cell] {
+			m.defines = append(m.defines, cellDefines(cell)...)
+		}
+	}
+	return byCell
 }

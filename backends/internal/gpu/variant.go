@@ -34,7 +34,7 @@ func (s Settings) With(name, value string) Settings {
 }
 
 // ChoiceNames is in the order in which the choices are made. A choice's default depends on those before it.
-var ChoiceNames = []string{"loop", "overlap", "backward", "forward", "dweight", "muon", "linear", "dinput"}
+var ChoiceNames = []string{"launch", "loop", "overlap", "backward", "forward", "dweight", "muon", "linear", "dinput"}
 
 // Choice is one thing that a Variant has settled.
 type Choice struct {
@@ -52,6 +52,7 @@ type Variant struct {
 	units   int       // the device's compute units
 	loop    *timeLoop // nil if each time step has its own launches
 	overlap bool      // whether layers run at the same time
+	early   bool      // whether launches are; see Launch.Early
 
 	forward, backward                  tiled // the stepwise kernels
 	linear, dinput, dweight, muonTiles tiled
@@ -79,8 +80,8 @@ func (v Variant) OtherValues(name string) []string {
 // overlapSpans is how many spans of time the persistent kernels' layers take turns in.
 const overlapSpans = 4
 
-// Variant takes the named kernel set, and follows the settings that bear on spec. For the other
-// choices it takes the largest tiles that still give most of the device's compute units a group.
+// Variant takes the named kernel set, and follows the settings that bear on spec. The other
+// choices get their defaults.
 func (info Info) Variant(kernels string, spec engine.Spec, settings Settings) (Variant, error) {
 	sets := info.Kernels()
 	i := slices.IndexFunc(sets, func(set *Kernels) bool { return set.Name == kernels })
@@ -102,17 +103,19 @@ func (info Info) Variant(kernels string, spec engine.Spec, settings Settings) (V
 }
 
 // Turns is how many turns Rotated needs to reach every module, with and without overlap.
-const Turns = 6
+const Turns = 10
 
 // Rotated returns a different variant for each turn, so that a test suite can meet them all.
 func (k *Kernels) Rotated(info Info, spec engine.Spec, turn int) Variant {
 	// Half of the turns have the stepwise loop, which is the last, and these have each of its tiles.
-	loops := [Turns]int{0, -1, 1, -1, 0, -1}
-	overlaps := [Turns]int{0, 1, 1, 0, 1, 1}
+	loops := [Turns]int{0, -1, 1, -1, -2, -1, -2, -1, 0, -1}
+	overlaps := [Turns]int{0, 1, 1, 0, 1, 1, 0, 0, 1, 1}
 	turn %= Turns
 	return k.variant(info, spec, func(c Choice) string {
 		i := turn / 2
 		switch c.Name {
+		case "launch":
+			i = 0 // which asks more of the same kernels
 		case "loop":
 			i = loops[turn] + len(c.Values)
 		case "overlap":
@@ -120,85 +123,6 @@ func (k *Kernels) Rotated(info Info, spec engine.Spec, turn int) Variant {
 		}
 		return c.Values[i%len(c.Values)]
 	})
-}
-
-// variant makes each choice with decide, which is given the default as the Value.
-func (k *Kernels) variant(info Info, spec engine.Spec, decide func(Choice) string) Variant {
-	v := Variant{Kernels: k, Spec: spec, units: max(info.Units, 1)}
-	choose := func(name string, values []string, usual int) int {
-		value := decide(Choice{name, values[usual], values})
-		if len(values) > 1 {
-			v.Choices = append(v.Choices, Choice{name, value, values})
-		}
-		return slices.Index(values, value)
-	}
-	chooseTile := func(name string, modules []tiled, suits func(tile) bool) tiled {
-		var values []string
-		for _, m := range modules {
-			values = append(values, m.String())
-		}
-		usual := slices.IndexFunc(modules, func(m tiled) bool { return suits(m.tile) })
-		return modules[choose(name, values, (usual+len(modules))%len(modules))] // the smallest, if none suits
-	}
-	fills := func(groups int) bool { return 4*groups >= 3*v.units }
-	d, layers := newDimensions(spec), spec.Model.Layers
-
-	var loops []string
-	for _, loop := range k.persistent {
-		if spec.Model.Hidden <= maxPersistentHidden {
-			loops = append(loops, fmt.Sprint("rows", loop.rows))
-		}
-	}
-	usual := 0
-	if len(loops) > 1 && spec.Rows > v.units {
-		usual = 1
-	}
-	if i := choose("loop", append(loops, "steps"), usual); i < len(loops) {
-		v.loop = &k.persistent[i]
-	}
-
-	if usual = 0; layers > 1 {
-		if v.loop == nil && spec.Rows*d.hidden <= 32*32*v.units { // one layer's time step cannot fill the device
-			usual = 1
-		}
-		v.overlap = choose("overlap", []string{"off", "on"}, usual) == 1
-	}
-
-	if v.loop == nil {
-		matrices := 1
-		if v.overlap {
-			matrices = d.hiddenMatrices
-		}
-		step := func(columns int) func(tile) bool {
-			return func(t tile) bool { return t.m < 2*spec.Rows && fills(t.groups(spec.Rows, columns, matrices)) }
-		}
-		if spec.Training {
-			v.backward = chooseTile("backward", k.stepwise, step(d.hidden))
-		}
-		// A forward tile has a quarter of its columns from each gate, and those must not be less than a vector.
-		wide := slices.DeleteFunc(slices.Clone(k.stepwise), func(t tiled) bool { return operandBytes(k.Precision) == 2 && t.n < 4*padding })
-		v.forward = chooseTile("forward", wide, step(d.width))
-	}
-
-	const fewSplits = 4
-	if spec.Training {
-		v.dweight = chooseTile("dweight", k.matmul, func(t tile) bool { return t.n <= d.hidden && fills(fewSplits*t.groups(d.width, d.hidden, layers)) })
-	}
-	if spec.Training && len(spec.UpdatedBy(engine.Muon)) > 0 {
-		v.muonTiles = chooseTile("muon", k.muon, func(t tile) bool { return t.n <= d.hidden && fills(t.lowerTiles(d.hidden)*d.hiddenMatrices) })
-	}
-	positions, columns := v.span(spec.Steps)*spec.Rows, d.width
-	if layers == 1 || v.pipelined() { // only the decoder is left
-		columns = d.paddedVocab
-	}
-	whole := func(columns int) func(tile) bool {
-		return func(t tile) bool { return t.m <= positions && t.n <= columns && fills(t.groups(positions, columns, 1)) }
-	}
-	v.linear = chooseTile("linear", k.matmul, whole(columns))
-	if spec.Training {
-		v.dinput = chooseTile("dinput", k.matmul, whole(d.hidden))
-	}
-	return v
 }
 
 // pipelined reports whether the input matmuls share the time steps' launches.

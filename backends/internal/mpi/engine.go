@@ -40,6 +40,13 @@ func (w *World) Wrap(local engine.Engine, global engine.Spec) engine.Engine {
 	return e
 }
 
+func (e *dataParallel) HostBytes() uint64 {
+	if e.inPlace {
+		return e.Engine.HostBytes()
+	}
+	return e.Engine.HostBytes() + 4*uint64(len(e.grads))
+}
+
 // abortOnError tells the other ranks if the device has failed, since they would wait for it.
 func (e *dataParallel) abortOnError(err error) error {
 	if err != nil {

@@ -23,6 +23,7 @@ const (
 	typeAll         = 0xFFFFFFFF // CL_DEVICE_TYPE_ALL
 
 	deviceType          = 0x1000 // CL_DEVICE_TYPE
+	deviceVendor        = 0x1001 // CL_DEVICE_VENDOR_ID
 	deviceUnits         = 0x1002 // CL_DEVICE_MAX_COMPUTE_UNITS
 	deviceMaxGroup      = 0x1004 // CL_DEVICE_MAX_WORK_GROUP_SIZE
 	deviceMaxItems      = 0x1005 // CL_DEVICE_MAX_WORK_ITEM_SIZES
@@ -37,6 +38,7 @@ const (
 	deviceVersion       = 0x102F // CL_DEVICE_VERSION
 	deviceUnifiedMemory = 0x1035 // CL_DEVICE_HOST_UNIFIED_MEMORY
 	deviceLanguage      = 0x103D // CL_DEVICE_OPENCL_C_VERSION
+	deviceUnitsInCore   = 0x4254 // CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL
 
 	contextPlatform = 0x1084 // CL_CONTEXT_PLATFORM
 	queueProfiling  = 1 << 1 // CL_QUEUE_PROFILING_ENABLE

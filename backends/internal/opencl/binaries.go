@@ -6,6 +6,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/dl"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
 
 // binaryKey names a source's binary in the cache, and is false if the device's are not kept.
@@ -14,6 +15,9 @@ func (d *device) binaryKey(source string) (cache.Key, bool) {
 	platformVersion, versionErr := queryText(d.cl.getPlatformInfo, d.platform, platformVersion)
 	deviceVersion, deviceErr := queryText(d.cl.getDeviceInfo, d.id, deviceVersion)
 	if cache.Dir() == "" || platformErr != nil || versionErr != nil || deviceErr != nil || uncached[platform] {
+		return "", false
+	}
+	if platform == applePlatform && d.info.Type == gpu.CPU { // it cannot load its own binaries
 		return "", false
 	}
 	return cache.NewKey("opencl", source, buildOptions, runtime.GOARCH, platformVersion, deviceVersion,

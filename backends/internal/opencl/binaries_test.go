@@ -1,6 +1,7 @@
 package opencl
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -84,4 +85,19 @@ func TestKernelsRunWithoutACache(t *testing.T) {
 	t.Setenv(cache.Variable, t.TempDir())
 	f.fail("clGetProgramInfo", outOfHostMemory, 0)
 	f.wantCompiles(t, 1, 1)
+}
+
+func TestApplesProcessorCompilesEveryTime(t *testing.T) {
+	f := newFake(t)
+	t.Setenv(cache.Variable, t.TempDir())
+	for run := 1; run <= 2; run++ {
+		devices, _ := f.devices() // as a new process would
+		d, err := devices[len(devices)-1].Open()
+		must(t, err)
+		_, err = d.Prepare(twoLaunches(1))
+		must(t, errors.Join(err, d.Close()))
+		if got := f.count(sourceBuilds); got != run {
+			t.Errorf("%d runs compiled %d times", run, got)
+		}
+	}
 }

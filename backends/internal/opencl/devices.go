@@ -125,8 +125,32 @@ func (cl *api) describe(device uintptr, platform string) (gpu.Info, error) {
 	case kind&typeAccelerator != 0:
 		info.Type = gpu.Accelerator
 	}
+	if info.Type != gpu.CPU {
+		info.Units = max(info.Units/p.unitsInCore(), 1)
+	}
+	if platform == applePlatform {
+		info.MaxBuffer = min(info.MaxBuffer, appleMaxBuffer)
+	}
 	unusable := p.unusable(info)
 	return info, cmp.Or(p.err, err, unusable)
+}
+
+const (
+	applePlatform = "Apple"
+	// Apple's driver traps on a buffer of 2 GiB, whatever it reports.
+	appleMaxBuffer = 1<<31 - 1
+	intelVendor    = 0x8086
+)
+
+// unitsInCore is how many of a GPU's compute units share a core, which is what runs a group. Intel counts its
+// execution units, and other vendors their cores.
+func (p *properties) unitsInCore() int {
+	if property[uint32](p, deviceVendor) != intelVendor {
+		return 1
+	}
+	const usual = 8 // on the GPUs whose drivers do not say
+	units, _ := query[uint32](p.get, p.device, deviceUnitsInCore)
+	return cmp.Or(int(units), usual)
 }
 
 func (p *properties) unusable(info gpu.Info) error {

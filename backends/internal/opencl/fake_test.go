@@ -150,21 +150,25 @@ func TestDevicesAreSortedWithTheirOwnLimits(t *testing.T) {
 	wantError(t, err, "left out: ", "Broken: clGetDeviceIDs returned")
 	var got []string
 	for _, d := range devices {
-		got = append(got, fmt.Sprint(d.Name, ", ", d.Type, ", ", d.MaxGroup))
+		got = append(got, fmt.Sprint(d.Name, ", ", d.Type, ", ", d.MaxGroup, ", ", d.Units))
 	}
 	want := []string{
-		"AMD Radeon, discrete, 256", "Narrow card, discrete, 128", "Iris Pro, integrated, 512", "Apple M2, integrated, 256",
-		"Board, accelerator, 64", "Intel(R) Core(TM) i7, cpu, 1024",
+		"AMD Radeon, discrete, 256, 10", "Narrow card, discrete, 128, 10", "Arc A770, discrete, 1024, 32",
+		"Iris Pro, integrated, 512, 5", "Apple M2, integrated, 256, 10",
+		"Board, accelerator, 64, 10", "Intel(R) Core(TM) i7, cpu, 1024, 8",
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
 	radeon := gpu.Info{
 		Name: "AMD Radeon", Type: gpu.Discrete, Driver: "Apple 1.2",
-		Memory: 8 << 30, MaxBuffer: 2 << 30, LocalBytes: 32 << 10, MaxGroup: 256, Units: 10,
+		Memory: 8 << 30, MaxBuffer: 2<<30 - 1, LocalBytes: 32 << 10, MaxGroup: 256, Units: 10,
 	}
 	if devices[0].Info != radeon {
 		t.Errorf("got %+v, want %+v", devices[0].Info, radeon)
+	}
+	if other := devices[1]; other.MaxBuffer != 2<<30 {
+		t.Errorf("%s is not Apple's, but its buffers are capped at %d bytes", other.Name, other.MaxBuffer)
 	}
 	for _, device := range devices { // each opens the device whose limit it shows
 		d, err := device.Open()

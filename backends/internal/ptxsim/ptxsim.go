@@ -3,16 +3,19 @@
 // the folder locate import it.
 //
 // The interpreter rejects what it does not know. It faults on overruns, misalignment, reads of
-// uninitialised memory or registers, races in shared memory, and divergent barriers, mma or
+// uninitialised memory or registers, races in shared memory, and divergent barriers, mma, shfl or
 // ldmatrix. A fault is described on stderr, and is the result of the next synchronisation and of
 // every later call, even in a new context. Approximate instructions are as far off as the manual allows.
-// It knows nothing of timing or of NVIDIA's compiler, and looks for no races in global memory.
+// It knows nothing of timing or of NVIDIA's compiler, and in global memory it finds only one kind of race:
+// an early launch that, before it has waited, stores anything or loads from a buffer that the launch before it wrote.
 //
 // The stand-in reads these variables:
 //
 //	PTXSIM_DEVICES    a comma-separated list of sm_61, sm_70, sm_75, sm_86 and sm_90; CUDA_VISIBLE_DEVICES picks from it
 //	PTXSIM_DRIVER     the driver's version, by default 12090
 //	PTXSIM_MEMORY     the bytes that can be allocated on a device, whatever it claims to have
+//	PTXSIM_EXCLUSIVE  a file to lock, which lets only one process at a time have a context
+//	PTXSIM_INIT_MS    how long cuInit takes
 //	PTXSIM_FAIL       function:code[:n] makes a function's n-th and later calls fail
 //	PTXSIM_CORRUPT    modules that contain this text store wrong floats
 //	PTXSIM_EDIT       old=>new replaces the first old in each module, to plant a bug

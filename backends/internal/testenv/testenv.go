@@ -13,6 +13,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/dl"
+	"github.com/charrnn/charrnn/model"
 )
 
 // Need skips the test unless ok, saying what it lacks. With CI=true it fails the test instead, so
@@ -82,3 +83,11 @@ func UnderRace() bool {
 
 // Exhaustive reports whether tests that usually take a sample are to cover everything, however long that takes.
 func Exhaustive() bool { return os.Getenv("CHARRNN_EXHAUSTIVE") != "" }
+
+// Due reports whether a module of kernels is to be compiled for a test's n-th target. A cell's modules differ
+// from another's only in their epilogues, so the cells take turns, unless the tests are Exhaustive.
+func Due(module string, n int) bool {
+	cells := model.Cells()
+	i := slices.IndexFunc(cells, func(cell model.Cell) bool { return strings.Contains(module, "_"+string(cell)+"_") })
+	return i < 0 || i == n%len(cells) || Exhaustive()
+}

@@ -20,7 +20,7 @@ DEVICE void load_weights(Weights *w, Layer l, int direction, const float4 *packe
         w->operand[i] = chunk_operand(l.hidden, direction, chunk);
         w->partial[i] = chunk_partial(l.hidden, chunk);
         // A chunk that the layer lacks is never multiplied, so any weights will do.
-        from[i] = packed + packed_index(l.index, direction, 0, w->gate[i] < end_gate(l.last_stage) ? chunk : 0);
+        from[i] = packed + packed_index(l.index, direction, 0, w->gate[i] < end_gate(LAST_STAGE) ? chunk : 0);
         UNROLL for (int k = REGISTER_DEPTH; k < CHUNK_DEPTH; k++) *shared_weight(chunk, k) = from[i][k * CHUNK_STRIDE];
     }
     // This sum serves only to wait for the loads here. Otherwise the time loop's first multiplication

@@ -31,42 +31,54 @@ DEVICE float column_sum(LOCAL const float4 *sums, int column) {
     return sum;
 }
 
-// The gradient of the first layer's input weights, which start the flat buffer. Symbol GROUP_X's
-// column is the sum of that layer's dgates where the symbol was read.
-KERNEL embedding_gradient(GLOBAL float *grads, GLOBAL const operand_t *dgates, GLOBAL const uint *batch, GLOBAL const Matrix *matrices,
-                          int positions, int width, int vocab, float scale) {
-    SHARED float4 sums[GROUP];
-    int symbol = GROUP_X, first_column = GROUP_Y * SUM_COLUMNS;
-    sum_rows(sums, dgates, width, first_column, batch, positions, true, batch_start(batch, positions, symbol), batch_start(batch, positions, symbol + 1));
-    for (int i = THREAD; i < SUM_COLUMNS; i += GROUP) {
-        int row = plain_row(matrices[0], first_column + i);
-        if (row >= 0) grads[row * vocab + symbol] = scale * column_sum(sums, i);
+// Adds up, in order, a band's partial sums. Each of the splits has split_size floats.
+DEVICE void sum_splits(GLOBAL float *grads, GLOBAL const float *partials, Band band, int splits, int split_size, int units, int hidden,
+                       float scale) {
+    for (int column = THREAD; column < units; column += GROUP) {
+        float sums[PADDING];
+        UNROLL for (int i = 0; i < PADDING; i++) sums[i] = 0.0f;
+        for (int split = 0; split < splits; split++) {
+            UNROLL for (int i = 0; i < PADDING; i++) sums[i] += partials[split * split_size + i * hidden + column];
+        }
+        UNROLL for (int i = 0; i < PADDING; i++) {
+            if (i < band.rows) grads[band.m.weight + (band.first_row + i) * units + column] = scale * sums[i];
+        }
     }
 }
 
-// The gradients of layer GROUP_Y's biases. The decoder counts as the layer after the last.
-KERNEL bias_gradient(GLOBAL float *grads, GLOBAL const operand_t *dgates, GLOBAL const operand_t *dlogits, GLOBAL const uint *batch,
-                     GLOBAL const Matrix *matrices, int positions, int layers, float scale) {
+// The groups have three jobs, the longest first:
+//
+//   - A bias's gradient is the sum of its layer's dgates. The decoder counts as the layer after the last.
+//   - The first layer's input weights start the flat buffer. A symbol's column of their gradient is
+//     the sum of that layer's dgates where the symbol was read.
+//   - A band of any other weight's gradient is the sum of its partials.
+KERNEL sum_gradients(GLOBAL float *grads, GLOBAL const float *partials, GLOBAL const operand_t *dgates, GLOBAL const operand_t *dlogits,
+                     GLOBAL const uint *batch, GLOBAL const Matrix *matrices, int layers, int positions, int units, int hidden,
+                     int width, int vocab, int padded_vocab, int splits, float scale) {
     SHARED float4 sums[GROUP];
-    Matrix m = matrices[min(2 * GROUP_Y, 2 * layers - 1)];
-    int width = m.gates * m.padded_gate_rows, first_column = GROUP_X * SUM_COLUMNS;
-    sum_rows(sums, GROUP_Y == layers ? dlogits : dgates + GROUP_Y * positions * width, width, first_column, batch, positions, false, 0, positions);
-    for (int i = THREAD; i < SUM_COLUMNS; i += GROUP) {
+    AWAIT_INPUTS();
+    int decoder = 2 * layers - 1, row_groups = (width + SUM_COLUMNS - 1) / SUM_COLUMNS;
+    int bias_groups = layers * row_groups + (padded_vocab + SUM_COLUMNS - 1) / SUM_COLUMNS;
+    int band = GROUP_X - bias_groups - vocab * row_groups;
+    bool of_bias = GROUP_X < bias_groups, of_symbol = !of_bias && band < 0;
+
+    int layer = of_bias ? min(GROUP_X / row_groups, layers) : 0, symbol = of_symbol ? (GROUP_X - bias_groups) / row_groups : 0;
+    int first_column = (of_bias ? GROUP_X - layer * row_groups : (GROUP_X - bias_groups) % row_groups) * SUM_COLUMNS;
+    int begin = of_symbol ? batch_start(batch, positions, symbol) : 0;
+    int end = of_symbol ? batch_start(batch, positions, symbol + 1) : of_bias ? positions : 0;
+    Matrix m = matrices[min(2 * layer, decoder)];
+    // A band's group sums no rows, but some compilers mishandle a barrier in a branch.
+    sum_rows(sums, layer == layers ? dlogits : dgates + layer * positions * width, layer == layers ? padded_vocab : width,
+             first_column, batch, positions, of_symbol, begin, end);
+    for (int i = THREAD; i < SUM_COLUMNS && band < 0; i += GROUP) {
         int row = plain_row(m, first_column + i);
         if (row < 0) continue;
-        float sum = grads[m.bias + row] = scale * column_sum(sums, i);
-        if (m.other_bias != NO_BIAS) grads[m.other_bias + row] = sum;
+        float sum = scale * column_sum(sums, i);
+        grads[of_symbol ? row * vocab + symbol : m.bias + row] = sum;
+        if (of_bias && m.other_bias != NO_BIAS) grads[m.other_bias + row] = sum;
     }
-}
-
-// Adds up, in order, the partial sums of row GROUP_X of matrix GROUP_Y's gradient.
-KERNEL sum_splits(GLOBAL float *grads, GLOBAL const float *partials, GLOBAL const Matrix *matrices, int units, int hidden, float scale) {
-    Matrix m = matrices[GROUP_Y];
-    int row = GROUP_X, columns = row < m.gates * m.gate_rows ? units : 0, split_size = m.gates * m.padded_gate_rows * hidden;
-    for (int column = THREAD; column < columns; column += GROUP) {
-        GLOBAL const float *k_values = partials + m.partials + padded_row(m, row) * hidden + column;
-        float sum = 0.0f;
-        for (int split = 0; split < m.splits; split++) sum += k_values[split * split_size];
-        grads[m.weight + row * units + column] = scale * sum;
+    if (band >= 0) {
+        sum_splits(grads, partials + band * PADDING * hidden, band_of(matrices, decoder, width, band), splits,
+                   (decoder * width + padded_vocab) * hidden, units, hidden, scale);
     }
 }

@@ -4,6 +4,8 @@
 // Loads are kept apart from their use. A thread stalls at the first use of a load, so a kernel
 // can put its matmul in between.
 //
+// A module runs one cell, whose stages are FIRST_STAGE to LAST_STAGE.
+//
 // hidden is the padded size, and width is gates * hidden. A unit of the padding has weights of
 // zero, so it computes zeros like any other. Each array holds all layers.
 
@@ -18,7 +20,7 @@ typedef struct {
     GLOBAL operand_t *gated_h;  // a GRU's aux
     GLOBAL operand_t *output;   // h after each position, with dropout
     GLOBAL float *hidden_state;        // [rows, layers, states, units]
-    int layers, first_stage, last_stage;
+    int layers;
     int rows, steps, units, hidden, width;
     int first_row; // in the global batch
     uint drop_threshold;
@@ -32,13 +34,13 @@ typedef struct {
 #define LAYER_PARAMETERS                                                                                      \
     GLOBAL const uint *batch, GLOBAL const float *table, GLOBAL float *gates, GLOBAL float *state,            \
     GLOBAL float *tanh_c, GLOBAL operand_t *h, GLOBAL operand_t *gated_h, GLOBAL operand_t *output,           \
-    GLOBAL float *hidden_state, int layers, int first_stage, int last_stage, int rows, int steps, int units,         \
+    GLOBAL float *hidden_state, int layers, int rows, int steps, int units,                                   \
     int hidden, int width, int first_row, uint drop_threshold, float keep_scale, int precision
 #define LAYER(index)                                                                                          \
-    {batch, table, gates, state, tanh_c, h, gated_h, output, hidden_state, layers, first_stage, last_stage, rows,    \
+    {batch, table, gates, state, tanh_c, h, gated_h, output, hidden_state, layers, rows,                      \
      steps, units, hidden, width, first_row, drop_threshold, keep_scale, precision, index, batch[BATCH_KEY]}
 
-DEVICE bool is_lstm(Layer l) { return l.first_stage == LSTM; }
+#define IS_LSTM (FIRST_STAGE == LSTM)
 
 // Equals engine.Mix.
 DEVICE uint mix_hash(uint key, int value) {
@@ -65,7 +67,7 @@ DEVICE uint load_state_mask(Layer l, int t, int row) {
 }
 
 DEVICE GLOBAL float *saved(Layer l, int row, int unit) {
-    return l.hidden_state + (row * l.layers + l.index) * (is_lstm(l) ? 2 : 1) * l.units + unit;
+    return l.hidden_state + (row * l.layers + l.index) * (IS_LSTM ? 2 : 1) * l.units + unit;
 }
 
 // A cell reads either h or c of its old state, so one value serves for both.
@@ -84,7 +86,7 @@ DEVICE State after_reset(State s, uint state_mask) {
 
 // Makes s the state before time t.
 DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
-    l.state[unit_index(l, t, row, unit)] = is_lstm(l) ? s.c : s.h;
+    l.state[unit_index(l, t, row, unit)] = IS_LSTM ? s.c : s.h;
     store_operand(l.precision, l.h, unit_index(l, t, row, unit), s.h);
 }
 
@@ -92,7 +94,7 @@ DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
 DEVICE State begin_state(Layer l, int t, int row, int unit) {
     State s = {0.0f, 0.0f};
     if (unit < l.units) s.h = *saved(l, row, unit);
-    if (unit < l.units && is_lstm(l)) s.c = saved(l, row, unit)[l.units];
+    if (unit < l.units && IS_LSTM) s.c = saved(l, row, unit)[l.units];
     s = after_reset(s, load_state_mask(l, t, row));
     store_state(l, t, row, unit, s);
     return s;
@@ -127,8 +129,8 @@ DEVICE GLOBAL const float *gate_inputs(Layer l, int t, int row, int unit, int sy
     return l.gates + gate_index(l, t, row, unit);
 }
 
-// Stores what a stage has computed. The state after time step end - 1 goes to hidden_state.
-DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit, Unit u, uint state_mask) {
+// Stores what a stage has computed, given the unit's dropout factor. The state after time step end - 1 goes to hidden_state.
+DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit, Unit u, uint state_mask, float factor) {
     int at = unit_index(l, t, row, unit);
     store_gates(l, stage, t, row, unit, u);
     if (stage == LSTM) l.tanh_c[at] = u.aux;
@@ -136,12 +138,12 @@ DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit,
         store_operand(l.precision, l.gated_h, at, u.aux);
         return;
     }
-    store_operand(l.precision, l.output, at, u.state.h * dropout_factor(l, t, row, unit));
+    store_operand(l.precision, l.output, at, u.state.h * factor);
     if (t + 1 < end) {
         store_state(l, t + 1, row, unit, after_reset(u.state, state_mask));
     } else if (unit < l.units) {
         *saved(l, row, unit) = u.state.h;
-        if (is_lstm(l)) saved(l, row, unit)[l.units] = u.state.c;
+        if (IS_LSTM) saved(l, row, unit)[l.units] = u.state.c;
     }
 }
 
@@ -165,7 +167,7 @@ DEVICE Loaded load_backward(Layer l, int stage, int t, int row, int unit, GLOBAL
 
 // Runs a stage backward, given the unit's dropout factor. Nothing comes back through a reset.
 DEVICE Unit unit_backward(Layer l, int stage, Loaded in, float factor, float sum, float *dstate) {
-    if (stage == l.last_stage) {
+    if (stage == LAST_STAGE) {
         sum = masked(sum, in.state_mask);
         *dstate = masked(*dstate, in.state_mask);
     }

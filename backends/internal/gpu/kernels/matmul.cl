@@ -1,12 +1,18 @@
 // The matmuls that lie outside the time loop. GROUP_X and GROUP_Y number a tile's rows and columns.
 // Tiles have one slice, so sums go straight from registers to memory. All sizes but positions are padded.
 
-#define DECLARE_STAGES(name) SHARED float4 name[PIPELINE_BYTES / 16]
+#define DECLARE_STAGES(name) DECLARE_LOCAL(name, PIPELINE_BYTES)
+
+DEVICE void multiply_tile(Operand a, Operand b, int depth, LOCAL float4 *stages, run_t *sums) {
+    Pipeline pipeline;
+    start_pipeline(&pipeline, a, b, depth, stages);
+    finish_pipeline(&pipeline, stages, sums);
+}
 
 // Stores this group's tile in out [rows, columns].
-DEVICE void store_tile(const run_t *sums, GLOBAL float *out, int rows, int columns) {
+DEVICE void store_tile(const run_t *sums, GLOBAL float *out, int first_row, int rows, int columns) {
     UNROLL for (int i = 0; i < RUNS; i++) {
-        int row = GROUP_X * TILE_M + run_row(i), column = GROUP_Y * TILE_N + run_column(i);
+        int row = first_row + run_row(i), column = GROUP_Y * TILE_N + run_column(i);
         if (row < rows && column < columns) *(GLOBAL run_t *)(out + row * columns + column) = sums[i];
     }
 }
@@ -33,7 +39,7 @@ KERNEL linear(GLOBAL float *values, GLOBAL const operand_t *inputs, LINEAR_PARAM
         int column = GROUP_Y * TILE_N + run_column(i);
         sums[i] += *(GLOBAL const run_t *)(biases + (column < width ? column : 0));
     }
-    store_tile(sums, values + ((own + GROUP_Z) * positions + first) * width, count, width);
+    store_tile(sums, values + ((own + GROUP_Z) * positions + first) * width, GROUP_X * TILE_M, count, width);
 }
 
 // dinputs [layers, positions, hidden] = dvalues [layers, positions, width] times the weight.
@@ -43,21 +49,30 @@ KERNEL input_gradient(GLOBAL float *dinputs, GLOBAL const operand_t *dvalues, LI
     run_t sums[RUNS];
     multiply_tile(rows_of(dvalues + ((own + GROUP_Z) * positions + first) * width, width, GROUP_X * TILE_M, count),
                   columns_of(input_weight(weights, matrix_size, below), hidden, GROUP_Y * TILE_N, hidden), width, stages, sums);
-    store_tile(sums, dinputs + ((below + GROUP_Z) * positions + first) * hidden, count, hidden);
+    store_tile(sums, dinputs + ((below + GROUP_Z) * positions + first) * hidden, GROUP_X * TILE_M, count, hidden);
 }
 
-// Sums some rows of the gradients of like matrices, each in splits runs of split_depth positions.
-// GROUP_Z is matrix * splits + split, and partials is [matrices, splits, width, hidden] from
-// first_partial on. The first matrix has its dvalues and its inputs in the given layers.
-KERNEL weight_gradient(GLOBAL float *partials, GLOBAL const operand_t *dvalues, GLOBAL const operand_t *inputs, int positions,
-                       int width, int hidden, int dvalues_layer, int inputs_layer, int first_row, int rows, int splits,
-                       int split_depth, int first_partial) {
+// Sums the gradients of all matrices, as matrix.h numbers them, over run GROUP_Z of split_depth positions.
+// partials holds an array like the weights for each run.
+//
+// GROUP_X counts the tiles of one matrix after another. The rows of a cell's second stage, from stage_rows
+// on, multiply gated_h, so they have tiles of their own.
+KERNEL weight_gradient(GLOBAL float *partials, GLOBAL const operand_t *dgates, GLOBAL const operand_t *dlogits,
+                       GLOBAL const operand_t *h, GLOBAL const operand_t *gated_h, GLOBAL const operand_t *output,
+                       int decoder, int positions, int width, int hidden, int padded_vocab, int stage_rows, int split_depth) {
     DECLARE_STAGES(stages);
-    int matrix = GROUP_Z / splits, first = min(GROUP_Z % splits * split_depth, positions);
-    dvalues += ((dvalues_layer + matrix) * positions + first) * width + first_row;
-    inputs += ((inputs_layer + matrix) * positions + first) * hidden;
+    int stage_tiles = (stage_rows + TILE_M - 1) / TILE_M, matrix_tiles = stage_tiles + (width - stage_rows + TILE_M - 1) / TILE_M;
+    int matrix = min(GROUP_X / matrix_tiles, decoder), number = GROUP_X - matrix * matrix_tiles;
+    bool second_stage = matrix < decoder && number >= stage_tiles;
+    int first_row = second_stage ? stage_rows + (number - stage_tiles) * TILE_M : number * TILE_M;
+    int stride = matrix < decoder ? width : padded_vocab, end_row = matrix < decoder && !second_stage ? stage_rows : stride;
+
+    int first = min(GROUP_Z * split_depth, positions);
+    GLOBAL const operand_t *dvalues = matrix < decoder ? dgates + (matrix + 1) / 2 * positions * width : dlogits;
+    GLOBAL const operand_t *inputs = matrix % 2 == 1 ? output : second_stage ? gated_h : h;
     run_t sums[RUNS];
-    multiply_tile(columns_of(dvalues, width, GROUP_X * TILE_M, rows), columns_of(inputs, hidden, GROUP_Y * TILE_N, hidden),
+    multiply_tile(columns_of(dvalues + first * stride, stride, first_row, end_row),
+                  columns_of(inputs + (matrix / 2 * positions + first) * hidden, hidden, GROUP_Y * TILE_N, hidden),
                   min(split_depth, positions - first), stages, sums);
-    store_tile(sums, partials + first_partial + (GROUP_Z * width + first_row) * hidden, rows, hidden);
+    store_tile(sums, partials + (GROUP_Z * (decoder * width + padded_vocab) + matrix * width) * hidden, first_row, end_row, hidden);
 }

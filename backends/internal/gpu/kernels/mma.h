@@ -6,10 +6,6 @@
 
 #define MMA_K (2 * VECTOR)
 
-struct Fragment {
-    uint word[4];
-};
-
 // Where a thread's i-th run of two sums lies in a block.
 DEVICE int block_row(int i) { return LANE / 4 + i % 2 * 8; }
 DEVICE int block_column(int i) { return LANE % 4 * 2 + i / 2 * 8; }
@@ -39,25 +35,5 @@ DEVICE Fragment load_fragment(Operand o, int lines, bool is_b, const operand_t *
 }
 
 DEVICE void multiply_block(Operand, Operand, Fragment a, Fragment b, float2 *sums) {
-    UNROLL for (int j = 0; j < 4; j += 2) { // eight columns at a time
-        float s0 = sums[j].x, s1 = sums[j].y, s2 = sums[j + 1].x, s3 = sums[j + 1].y;
-#if PRECISION == FP16 // sm_75 takes half the k-steps at a time
-        UNROLL for (int k = 0; k < 2; k++) {
-            asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                         : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
-                         : "r"(a.word[2 * k]), "r"(a.word[2 * k + 1]), "r"(b.word[j + k]));
-        }
-#else
-#if PRECISION == BF16
-#define MMA "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
-#else
-#define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
-#endif
-        asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
-                     : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.word[j]), "r"(b.word[j + 1]));
-#endif
-        sums[j] = float2{s0, s1};
-        sums[j + 1] = float2{s2, s3};
-    }
+    UNROLL for (int j = 0; j < 4; j += 2) multiply_fragment(a, b.word[j], b.word[j + 1], sums + j); // eight columns at a time
 }

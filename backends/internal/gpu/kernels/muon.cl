@@ -15,6 +15,14 @@ DEVICE Corner lower_tile(int number) {
     return c;
 }
 
+// Either operand may come from the launch before.
+DEVICE void multiply_and_share(Operand a, Operand b, int depth, LOCAL float4 *tile) {
+    AWAIT_INPUTS();
+    Pipeline pipeline;
+    start_pipeline(&pipeline, a, b, depth, tile);
+    finish_and_share(&pipeline, tile);
+}
+
 // Multiplies the transpose of lefts [depth, hidden] by rights [depth, hidden].
 DEVICE void multiply_lower(Corner c, GLOBAL const float *lefts, GLOBAL const float *rights, int depth, int hidden, LOCAL float4 *tile) {
     int first = GROUP_Z * depth * hidden;
@@ -55,8 +63,8 @@ KERNEL muon_multiply(GLOBAL float *outs, GLOBAL const float *lefts, GLOBAL float
 KERNEL muon_polynomial(GLOBAL float *ps, GLOBAL const float *gs, GLOBAL const float *normalizers, int hidden) {
     DECLARE_TILE(tile);
     Corner c = lower_tile(GROUP_X);
-    float scale = normalizers[GROUP_Z] * normalizers[GROUP_Z];
     multiply_lower(c, gs, gs, hidden, hidden, tile);
+    float scale = normalizers[GROUP_Z] * normalizers[GROUP_Z];
     for (int i = THREAD; i < entry_count(c); i += GROUP) {
         Entry e = entry_of(c, hidden, i);
         if (e.exists) ps[e.index] = (e.diagonal ? MUON_A : 0.0f) + scale * (MUON_B * gs[e.index] + MUON_C * scale * tile_result(tile, e.m, e.n));

@@ -34,11 +34,21 @@ DEVICE ushort to_fp16(float x) {
     return bits;
 }
 
+DEVICE ushort to_bf16(float x) {
+#if __CUDA_ARCH__ >= 800
+    ushort bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+#else
+    return round_bits(x, 16) >> 16;
+#endif
+}
+
 DEVICE void store_operand(int precision, operand_t *operands, int i, float x) {
     if (PRECISION != ANY_PRECISION) precision = PRECISION;
     if (precision == FP32) ((float *)operands)[i] = x;
     else if (precision == TF32) ((uint *)operands)[i] = round_bits(x, 13);
-    else ((ushort *)operands)[i] = precision == FP16 ? to_fp16(x) : round_bits(x, 16) >> 16;
+    else ((ushort *)operands)[i] = precision == FP16 ? to_fp16(x) : to_bf16(x);
 }
 
 #endif

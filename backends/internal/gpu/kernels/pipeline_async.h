@@ -1,4 +1,4 @@
-// multiply_tile with STAGES stages, all but one of which are being filled by asynchronous copies.
+// A pipeline with STAGES stages, all but one of which are being filled by asynchronous copies.
 // For sm_80 and later.
 
 // An operand's copies into a stage.
@@ -27,30 +27,46 @@ template <int LINES> DEVICE void start_copies(Copier<LINES> *c, int first_k, ope
     }
 }
 
-DEVICE void start_stage(Copier<TILE_M> *a, Copier<TILE_N> *b, int first_k, operand_t *stage) {
-    start_copies(a, first_k, stage);
-    start_copies(b, first_k, stage + STAGED_SIZE(TILE_M));
-    asm volatile("cp.async.commit_group;" ::: "memory");
-}
+DEVICE void commit_stage() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits until at most PENDING of this thread's stages are unfinished.
 template <int PENDING> DEVICE void await_stages() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
 
-DEVICE void multiply_tile(Operand a, Operand b, int depth, float4 *tile, run_t *sums) {
+struct Pipeline {
+    Copier<TILE_M> a;
+    Copier<TILE_N> b;
+    int depth;
+};
+
+DEVICE void start_pipeline(Pipeline *p, Operand a, Operand b, int depth, float4 *tile) {
     operand_t *stages = (operand_t *)tile;
-    Copier<TILE_M> of_a = plan_copies<TILE_M>(a, depth);
-    Copier<TILE_N> of_b = plan_copies<TILE_N>(b, depth);
-    UNROLL for (int i = 0; i < STAGES - 1; i++) start_stage(&of_a, &of_b, i * TILE_K, stages + i * STAGE_SIZE);
+    *p = {plan_copies<TILE_M>(a, depth), plan_copies<TILE_N>(b, depth), depth};
+    UNROLL for (int i = 0; i < STAGES - 1; i++) start_copies(&p->b, i * TILE_K, stages + i * STAGE_SIZE + STAGED_SIZE(TILE_M));
+    AWAIT_INPUTS();
+    UNROLL for (int i = 0; i < STAGES - 1; i++) {
+        start_copies(&p->a, i * TILE_K, stages + i * STAGE_SIZE);
+        commit_stage();
+    }
+}
+
+DEVICE void finish_pipeline(Pipeline *p, float4 *tile, run_t *sums) {
+    operand_t *stages = (operand_t *)tile;
     UNROLL for (int i = 0; i < RUNS; i++) sums[i] = 0.0f;
 
     // Unrolled over the stages, so that every address in shared memory is a constant offset.
-    _Pragma("nounroll") for (int first_k = 0; first_k < depth; first_k += STAGES * TILE_K) {
+    _Pragma("nounroll") for (int first_k = 0; first_k < p->depth; first_k += STAGES * TILE_K) {
         UNROLL for (int stage = 0; stage < STAGES; stage++) {
-            if (stage > 0 && first_k + stage * TILE_K >= depth) continue;
+            if (stage > 0 && first_k + stage * TILE_K >= p->depth) continue;
             await_stages<STAGES - 2>();
             BARRIER(); // this stage has arrived, and the one before it is free
-            start_stage(&of_a, &of_b, first_k + (stage + STAGES - 1) * TILE_K, stages + (stage + STAGES - 1) % STAGES * STAGE_SIZE);
-            multiply_stage(a, b, stages + stage * STAGE_SIZE, sums);
+            int next_k = first_k + (stage + STAGES - 1) * TILE_K;
+            operand_t *free_stage = stages + (stage + STAGES - 1) % STAGES * STAGE_SIZE;
+            if (next_k < p->depth) {
+                start_copies(&p->a, next_k, free_stage);
+                start_copies(&p->b, next_k, free_stage + STAGED_SIZE(TILE_M));
+            }
+            commit_stage();
+            multiply_stage(p->a.operand, p->b.operand, stages + stage * STAGE_SIZE, sums);
         }
     }
     await_stages<0>();

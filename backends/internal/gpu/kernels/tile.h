@@ -10,11 +10,13 @@
 //   run_row(i), run_column(i)   where those lie in the tile
 //   multiply_stage
 //
-// The second (pipeline_registers.h or pipeline_async.h) feeds it from global memory, and defines
+// The second (pipeline_registers.h or pipeline_async.h) feeds it from global memory, and defines:
 //
-//   void multiply_tile(Operand a, Operand b, int depth, LOCAL float4 *tile, run_t *sums)
+//   Pipeline                    the copies of both operands
+//   start_pipeline              asks for the first k-steps of b, awaits the inputs, and asks for those of a
+//   finish_pipeline             multiplies all k-steps, after which the tile's memory is free again
 //
-// which all threads call. They may use the tile's memory again as soon as it returns.
+// All threads call both functions. What they load in between arrives while they multiply.
 
 #define SLICE (THREAD / (GROUP / SLICES))
 #define SLICE_K (TILE_K / SLICES)
@@ -22,6 +24,15 @@
 #define PIPELINE_BYTES (STAGES * STAGE_SIZE * OPERAND_BYTES)
 #define COPIES(lines) ((lines) * TILE_K / (VECTOR * GROUP)) // vectors for each thread in a stage
 #define MAX_COPIES COPIES(LARGER(TILE_M, TILE_N))
+
+// A tile's local memory. Only CUDA has the dynamic kind, which a tile of over 48 KiB needs.
+#if SHARED_BYTES > 0
+#define DECLARE_LOCAL(name, bytes)                                      \
+    static_assert((bytes) <= SHARED_BYTES, "see tile.sharedBytes in Go"); \
+    float4 *name = dynamic_shared
+#else
+#define DECLARE_LOCAL(name, bytes) SHARED float4 name[(bytes) / 16]
+#endif
 
 // Rows come in runs of 1 << run_shift, so that one tile can hold the same units of
 // several gates. Lines and k-steps that lie outside the matrix count as zero.

@@ -1,6 +1,6 @@
 // For kernels whose threads need sums that others hold: the slices' sums take the stages' place in local memory.
 
-#define DECLARE_TILE(name) SHARED float4 name[LARGER(PIPELINE_BYTES, 4 * SLICES * TILE_M * TILE_N) / 16]
+#define DECLARE_TILE(name) DECLARE_LOCAL(name, LARGER(PIPELINE_BYTES, 4 * SLICES * TILE_M * TILE_N))
 
 // A warp touches a few columns of several rows, in patterns that no padding suits at once. So a
 // row's low bits permute its runs of four, which gives each pattern 32 different banks.
@@ -11,9 +11,9 @@ DEVICE int result_index(int m, int n) {
 }
 
 // All threads call this, after which any of them may call tile_result.
-DEVICE void multiply_and_share(Operand a, Operand b, int depth, LOCAL float4 *tile) {
+DEVICE void finish_and_share(Pipeline *pipeline, LOCAL float4 *tile) {
     run_t sums[RUNS];
-    multiply_tile(a, b, depth, tile, sums);
+    finish_pipeline(pipeline, tile, sums);
     LOCAL float *result = (LOCAL float *)tile + SLICE * TILE_M * TILE_N;
     UNROLL for (int i = 0; i < RUNS; i++) *(LOCAL run_t *)(result + result_index(run_row(i), run_column(i))) = sums[i];
     BARRIER();

@@ -1,27 +1,28 @@
 // A stand-in OpenCL library. It copies memory but runs no kernels, and fails when told to.
 // It is compiled against the real header, so its signatures are the real ones.
 #define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #pragma GCC diagnostic ignored "-Wunused-value" // GCC sees no effect in an atomic increment before a comma
 
 struct _cl_platform_id { const char *name; cl_int status; };
-struct _cl_device_id { int platform; const char *name; cl_device_type type; cl_bool unified; size_t group, item; const char *language; };
+struct _cl_device_id { int platform; const char *name; cl_device_type type; cl_bool unified; size_t group, item; const char *language; cl_uint vendor, units, units_in_core; };
 struct _cl_command_queue { cl_device_id device; cl_command_queue_properties properties; };
 struct _cl_event { cl_ulong start; int profiled, launch; }; // launches count from 1; a write has 0
 struct _cl_program { int format, from_binary; };
 
 static struct _cl_platform_id platforms[] = {{"Broken", CL_OUT_OF_HOST_MEMORY}, {"Apple", 0}, {"Other", 0}};
 static struct _cl_device_id devices[] = {
-    {1, "  Intel(R) Core(TM)   i7 ", CL_DEVICE_TYPE_CPU, 1, 1024, 1024, "OpenCL C 1.2"},
-    {1, "Iris Pro", CL_DEVICE_TYPE_GPU, 1, 512, 512, "OpenCL C 1.2"},
+    {1, "  Intel(R) Core(TM)   i7 ", CL_DEVICE_TYPE_CPU, 1, 1024, 1024, "OpenCL C 1.2", 0x8086, 8},
+    {1, "Iris Pro", CL_DEVICE_TYPE_GPU, 1, 512, 512, "OpenCL C 1.2", 0x8086, 40},
     {1, "AMD Radeon", CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT, 0, 256, 256, "OpenCL C 1.2"},
     {1, "Apple M2", CL_DEVICE_TYPE_GPU, 1, 256, 256, "OpenCL C 1.2"},
     {2, "Old card", CL_DEVICE_TYPE_GPU, 0, 256, 256, "OpenCL C 1.1"},
     {2, "Board", CL_DEVICE_TYPE_ACCELERATOR, 0, 64, 64, "OpenCL C 2.0"},
     {2, "Narrow card", CL_DEVICE_TYPE_GPU, 0, 1024, 128, "OpenCL C 1.2"},
+    {2, "Arc A770", CL_DEVICE_TYPE_GPU, 0, 1024, 1024, "OpenCL C 1.2", 0x8086, 512, 16},
 };
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -118,7 +119,11 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, QUERY) {
   case CL_DEVICE_GLOBAL_MEM_SIZE: ANSWER(cl_ulong, 8ull << 30);
   case CL_DEVICE_MAX_MEM_ALLOC_SIZE: ANSWER(cl_ulong, 2ull << 30);
   case CL_DEVICE_LOCAL_MEM_SIZE: ANSWER(cl_ulong, 32 << 10);
-  case CL_DEVICE_MAX_COMPUTE_UNITS: ANSWER(cl_uint, 10);
+  case CL_DEVICE_MAX_COMPUTE_UNITS: ANSWER(cl_uint, device->units ? device->units : 10);
+  case CL_DEVICE_VENDOR_ID: ANSWER(cl_uint, device->vendor);
+  case CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL:
+    if (!device->units_in_core) break;
+    ANSWER(cl_uint, device->units_in_core);
   case CL_DEVICE_AVAILABLE:
   case CL_DEVICE_COMPILER_AVAILABLE:
   case CL_DEVICE_ENDIAN_LITTLE: ANSWER(cl_bool, CL_TRUE);

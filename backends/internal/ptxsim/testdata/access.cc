@@ -1,6 +1,7 @@
 // Loads, stores and asynchronous copies, of B bytes for each lane, with all their checks.
 // Lanes of one warp race like any other threads: only a barrier orders two threads' accesses.
 #include <algorithm>
+#include <atomic>
 
 #include "machine.h"
 
@@ -41,17 +42,23 @@ template <int B> struct Global : Request<B> {
         if (group.counts && lanes) (*group.counts)[in.line].count_global(addresses, lanes, B);
     }
 
-    std::pair<char *, uint8_t *> locate(int lane, int bytes) const {
+    std::pair<char *, uint8_t *> locate(int lane, int bytes, bool writes) const {
         u64 number = (addresses[lane] >> global_shift) - 1, offset = addresses[lane] % (u64(1) << global_shift);
         const Allocations &all = *group.allocations;
         u64 size = number < all.size() ? all[number].bytes : 0;
         if (offset + bytes > size) this->overrun(lane, "global", global_shift, size);
         this->need_aligned(lane);
+        std::atomic_ref last_writer(all[number].last_writer);
+        u64 writer = last_writer.load(std::memory_order_relaxed), own = group.launch->number;
+        if (warp.unordered >> lane & 1 && (writes || writer + 1 >= own)) {
+            warp.fault(in, lane, "race in global memory with the launch before, which has not been waited for");
+        }
+        if (writes && writer != own) last_writer.store(own, std::memory_order_relaxed);
         return {all[number].data + offset, all[number].written + offset / 2};
     }
 
     const void *read(int lane, int bytes = B) const {
-        auto [values, written] = locate(lane, bytes);
+        auto [values, written] = locate(lane, bytes, false);
         if (memcmp(written, "\1\1\1\1\1\1\1\1", (bytes + 1) / 2) != 0) {
             warp.fault(in, lane, format("uninitialised global memory read at %#lx", addresses[lane]));
         }
@@ -59,7 +66,7 @@ template <int B> struct Global : Request<B> {
     }
 
     void *write(int lane) const {
-        auto [values, written] = locate(lane, B);
+        auto [values, written] = locate(lane, B, true);
         memset(written, 1, B / 2);
         return values;
     }
@@ -246,6 +253,22 @@ void await_all_copies(Warp &warp, const Instruction &in) {
     await_copies(warp, in);
 }
 
+void await_launch(Warp &warp, const Instruction &) { warp.unordered &= ~warp.active; }
+
+// shfl.sync.idx, from the manual's section on shfl.sync. The third operand holds a mask of the bits that a lane
+// keeps of its own number, and the last lane that it may read.
+void shuffle(Warp &warp, const Instruction &in) {
+    for (int i = 1; i < 5; i++) warp.need_defined(in, in.row[i], "an operand of shfl");
+    u32 values[warp_size];
+    EACH_LANE(lane) {
+        u32 limits = warp.lanes<u32>(in.row[3])[lane], kept = limits >> 8 & 31, first = lane & kept;
+        u32 source = first | (warp.lanes<u32>(in.row[2])[lane] & 31 & ~kept), last = first | (limits & 31 & ~kept);
+        if (warp.lanes<u32>(in.row[4])[lane] != all_lanes) warp.fault(in, lane, "only shfl by a whole warp is simulated");
+        values[lane] = warp.lanes<u32>(in.row[1])[source <= last ? source : lane];
+    }
+    warp.set(in.row[0], values, all_lanes);
+}
+
 // add_moves adds the loads and stores of one type, as in ".v2.u16", with registers of type R.
 template <class T, int N, class R> void add_moves(Opcodes &all, const std::string &type) {
     auto list = [](char letter) { return N == 1 ? std::string(1, letter) : '{' + std::string(N, letter) + '}'; };
@@ -290,4 +313,7 @@ void add_accesses(Opcodes &all) {
     all["cp.async.commit_group"] = {"", commit_copies, Flow::next, 80, 70};
     all["cp.async.wait_group"] = {"i", await_copies, Flow::next, 80, 70};
     all["cp.async.wait_all"] = {"", await_all_copies, Flow::next, 80, 70};
+    all["griddepcontrol.wait"] = {"", await_launch, Flow::next, 90, 78};
+    all["griddepcontrol.launch_dependents"] = {"", [](Warp &, const Instruction &) {}, Flow::next, 90, 78};
+    all["shfl.sync.idx.b32"] = {"Rrrrr", shuffle, Flow::whole_warp, 30, 60};
 }

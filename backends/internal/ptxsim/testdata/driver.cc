@@ -1,5 +1,8 @@
 // What all entry points share, and those for start-up, devices and contexts.
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -9,11 +12,11 @@
 namespace {
 
 const Card cards[] = {
-    {"Simulated sm_61 (limits of a GTX 1080)", 61, 20, 48 << 10, u64(8) << 30},
-    {"Simulated sm_70 (limits of a V100)", 70, 80, 96 << 10, u64(16) << 30},
-    {"Simulated sm_75 (limits of a T4)", 75, 40, 64 << 10, u64(16) << 30},
-    {"Simulated sm_86 (limits of an RTX 3060)", 86, 28, 99 << 10, u64(12) << 30},
-    {"Simulated sm_90 (limits of an H100)", 90, 132, 227 << 10, u64(80) << 30},
+    {"Simulated sm_61 (limits of a GTX 1080)", 61, 20, 48 << 10, u64(8) << 30, 2 << 20},
+    {"Simulated sm_70 (limits of a V100)", 70, 80, 96 << 10, u64(16) << 30, 6 << 20},
+    {"Simulated sm_75 (limits of a T4)", 75, 40, 64 << 10, u64(16) << 30, 4 << 20},
+    {"Simulated sm_86 (limits of an RTX 3060)", 86, 28, 99 << 10, u64(12) << 30, 3 << 20},
+    {"Simulated sm_90 (limits of an H100)", 90, 132, 227 << 10, u64(80) << 30, 50 << 20},
 };
 
 std::mutex driver_lock;
@@ -61,11 +64,18 @@ void fail_if_asked(const std::string &function) {
     if (++calls >= (parts.size() > 2 ? atoi(parts[2].c_str()) : 1)) throw Failure{atoi(parts[1].c_str())};
 }
 
+// The process that has locked the file has the card, until it ends.
+void take_card() {
+    static int file = open(setting("PTXSIM_EXCLUSIVE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    require(flock(file, LOCK_EX | LOCK_NB) == 0, CUDA_ERROR_DEVICE_UNAVAILABLE);
+}
+
 int attribute(const Card &card, CUdevice_attribute which) {
     switch (which) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return card.capability / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return card.capability % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return card.units;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return card.cache;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return card.shared_opt_in;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return static_shared_limit;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
@@ -78,8 +88,8 @@ int attribute(const Card &card, CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK: return 65536;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return warp_size;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
-    case CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT:
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return 0;
+    case CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: return 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return setting("PTXSIM_EXCLUSIVE") ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
     default: throw Failure{CUDA_ERROR_INVALID_VALUE, format("device attribute %d is not simulated", which)};
     }
 }
@@ -139,6 +149,7 @@ CUresult in_context(const char *function, const std::function<void(CUctx_st &)> 
 CUresult cuInit(unsigned flags) {
     return entry(__func__, [&] {
         require(flags == 0);
+        if (setting("PTXSIM_INIT_MS")) usleep(1000 * atoi(setting("PTXSIM_INIT_MS")));
         if (contexts.empty()) {
             for (const Card *card : visible_cards()) contexts.push_back({card});
         }
@@ -176,6 +187,7 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return after_init(__func__, [&] {
         require(!primary(device).fault, primary(device).fault);
+        if (setting("PTXSIM_EXCLUSIVE")) take_card();
         *context = &primary(device);
         if ((*context)->retains++ == 0) append_line("PTXSIM_SETUP_LOG", "context");
     });

@@ -13,6 +13,7 @@ struct Card {
     const char *name;
     int capability, units, shared_opt_in;
     u64 memory;
+    int cache;
 };
 
 struct Task {

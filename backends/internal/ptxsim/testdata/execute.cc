@@ -54,6 +54,7 @@ void follow(Warp &warp, const Instruction *code, int pc, int meeting) {
             }
             pc = taken ? in.number : pc + 1;
         } else if (in.flow == Flow::exit) {
+            if (Mask lanes = warp.active & warp.unordered) warp.fault(in, std::countr_zero(lanes), "an early launch ends without waiting");
             return;
         } else {
             auto arrived = join(warp.waiting, pc, warp.active);
@@ -75,7 +76,7 @@ void run_to_barrier(Warp &warp, const Instruction *code) {
         follow(warp, code, pc, warp.runnable.empty() ? INT_MAX : warp.runnable.back().pc);
     }
     for (auto [pc, lanes] : warp.waiting) {
-        if (code[pc].flow == Flow::whole_warp) warp.fault(code[pc], std::countr_zero(~lanes), "divergent mma or ldmatrix: this thread never arrives");
+        if (code[pc].flow == Flow::whole_warp) warp.fault(code[pc], std::countr_zero(~lanes), "divergent mma, shfl or ldmatrix: this thread never arrives");
     }
 }
 
@@ -158,6 +159,7 @@ void run_group(Group &group) {
         }
         warp.runnable = {{0, warp.present}};
         warp.waiting.clear();
+        warp.unordered = group.launch->early ? all_lanes : 0;
         EACH_LANE(lane) {
             warp.copies[lane].clear();
             warp.committed[lane] = 0;

@@ -1,0 +1,104 @@
+package backends_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/timing"
+)
+
+const windowsTick = 15600 * time.Microsecond
+
+// useClock replaces the clock with one that has the given tick. It moves only when it is read, and through
+// the function that is returned.
+func useClock(t *testing.T, tick time.Duration) (pass func(time.Duration)) {
+	t.Cleanup(func() { timing.Now = time.Now })
+	var passed time.Duration
+	timing.Now = func() time.Time {
+		passed += 10 * time.Microsecond
+		return time.Time{}.Add(passed.Truncate(tick))
+	}
+	return func(d time.Duration) { passed += d }
+}
+
+func TestShortStepsAreToldApartOnACoarseClock(t *testing.T) {
+	pass := useClock(t, windowsTick)
+	slow, fast := newCard("slow"), newCard("fast")
+	slow.spoil = func(map[engine.Region][]float32) { pass(3 * time.Millisecond) }
+	fast.spoil = func(map[engine.Region][]float32) { pass(2 * time.Millisecond) }
+	slow.Capability, slow.LocalBytes = 86, 99<<10
+	fast.Capability, fast.LocalBytes = 86, 99<<10
+	backends.UseBackends(t, list(t, slow, fast), nil)
+	// The CPU's steps would take no time on this clock, so the precision rules it out.
+	wantText(t, open(t, backends.Target{Precision: "tf32"}).Notices(), "chose cuda 1 (fast)")
+}
+
+func TestTheTunerFindsAShorterStepOnACoarseClock(t *testing.T) {
+	pass := useClock(t, windowsTick)
+	card := newCard("card")
+	card.onRun = func(s fakeSequence) {
+		if pass(2 * time.Millisecond); s.args("step_forward") == nil {
+			pass(time.Millisecond / 2)
+		}
+	}
+	plugIn(t, card)
+	backends.LimitTuning(t, time.Hour)
+	wantText(t, open(t, onOpenCL).Device().Variant, "loop=steps")
+}
+
+func TestCompilingDoesNotUseUpATuning(t *testing.T) {
+	pass := useClock(t, 1)
+	card := newCard("card")
+	card.onBuild = func() { pass(time.Minute) }
+	plugIn(t, card)
+	speedUp(t, "dinput=128x64") // the last choice that is tried
+	backends.LimitTuning(t, time.Second)
+	wantText(t, open(t, onOpenCL).Device().Variant, "dinput=128x64")
+}
+
+func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
+	pass := useClock(t, 1)
+	plugIn(t, newCard("card"))
+	timed := map[string]int{}
+	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+		pass(time.Second)
+		timed[v.String()]++
+		if strings.Contains(v.String(), "dinput=128x64") {
+			return time.Millisecond, nil
+		}
+		return 2 * time.Millisecond, nil
+	})
+	backends.LimitTuning(t, 2500*time.Millisecond)
+	first := open(t, onOpenCL)
+	last, runs := first, 1
+	for ; len(last.Notices()) > 0 && runs < 20; runs++ {
+		last = open(t, onOpenCL)
+	}
+	if wantText(t, last.Device().Variant, "dinput=128x64"); runs < 3 || runs == 20 {
+		t.Errorf("the tuning took %d runs", runs-1)
+	}
+	for variant, times := range timed {
+		if times > 1 && variant != first.Device().Variant {
+			t.Errorf("%s was timed %d times, though it never led", variant, times)
+		}
+	}
+}
+
+func TestATrialIsNotCheckedAndGivesNoResults(t *testing.T) {
+	card := newCard("card")
+	card.spoil = spoiling(engine.Grads, shifted)
+	plugIn(t, card)
+	spec := small
+	spec.Trial = true
+	trial, err := backends.Open(onOpenCL, spec)
+	must(t, err)
+	defer trial.Close()
+	if _, err := trial.Read(backends.Params); err == nil {
+		t.Error("unchecked weights were read")
+	}
+	wantText(t, refusal(t, trial.Target()), "computes wrongly")
+}
