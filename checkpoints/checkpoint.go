@@ -41,13 +41,19 @@ type Run struct {
 	Corpus       string // a data.Corpus's Source
 	CorpusSHA256 string
 	CorpusFiles  map[string]string // that Corpus's Files
+	FileSHA256   string            // that Corpus's FileSHA256; empty before format 3
 	ValSHA256    string            // of that Corpus's Val, if it has one
+
+	HeldOut *HeldOut // nil before format 3, and for an imported run
+	Chosen  []string // the options that a time budget chose
 
 	Backend string
 	GPUID   int
 	Device  string // the device's name
 
-	TrainLosses []float32 // one for each step
+	// AddLoss and AddValidation keep the next four fields within a fixed size.
+	TrainLosses []float32 // of the steps that LossStep gives
+	LossStride  int       // the steps from one of those to the next; 0 stands for 1
 	Validations []Validation
 	ValSeconds  []float64 // Seconds at each validation; nil if they are unknown
 	Moments     []float32 // the optimizer's state: any number of buffers laid out like Params
@@ -103,6 +109,10 @@ func (c *Checkpoint) validate() error {
 	case run == nil:
 	case run.Step < 0 || run.Epoch < 0 || !isFinite(run.Epoch):
 		return fmt.Errorf("no run can be at step %d and epoch %g", run.Step, run.Epoch)
+	case run.LossStride < 0 || run.LossStride > math.MaxInt32:
+		return fmt.Errorf("its training losses cannot be %d steps apart", run.LossStride)
+	case run.HeldOut != nil && !inOrder(run.HeldOut.Scored):
+		return errors.New("the parts of its validation split are out of order")
 	case !isFinite(run.Seconds) || len(run.ValSeconds) > 0 && len(run.ValSeconds) != len(run.Validations):
 		return fmt.Errorf("it has %d times for %d validations, in %g seconds", len(run.ValSeconds), len(run.Validations), run.Seconds)
 	case len(run.Moments)%layout.Size != 0:

@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"github.com/nlpodyssey/safetensors"
+
+	"github.com/charrnn/charrnn/data"
 )
 
 // writeTo writes c's file straight from c's buffers. Equal checkpoints give equal bytes.
@@ -23,6 +25,22 @@ func (c *Checkpoint) writeTo(w io.Writer) error {
 		return err
 	}
 	return writeWithChecksums(w, tensorsOf(c), metadata)
+}
+
+// CheckRecords returns an error if c's vocabulary, labels and training record would not fit a file's header.
+// It needs no weights, so a run can ask before it trains.
+func (c *Checkpoint) CheckRecords() error {
+	const room = maxHeaderSize - 1<<20 // The rest is ample for the table of tensors.
+	metadata, err := metadataOf(c)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(metadata)
+	if err == nil && len(text) > room {
+		return fmt.Errorf("a checkpoint has room for %s of labels, symbols and file names, and these take %s",
+			data.FormatSize(room), data.FormatSize(uint64(len(text))))
+	}
+	return err
 }
 
 // writeWithChecksums serializes a file twice: with blank checksums to compute them, and then to w.
@@ -77,6 +95,7 @@ func metadataOf(c *Checkpoint) (map[string]string, error) {
 		record := runRecord{
 			ID: run.ID, Started: run.Started.UTC(), Step: run.Step, Epoch: run.Epoch, Seconds: run.Seconds, Options: run.Options, ImportedFrom: run.ImportedFrom,
 			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, CorpusFiles: run.CorpusFiles, ValSHA256: run.ValSHA256,
+			FileSHA256: run.FileSHA256, HeldOut: run.HeldOut.record(), Chosen: run.Chosen, LossStride: run.LossStride,
 			Backend: run.Backend, GPUID: run.GPUID, Device: run.Device,
 		}
 		if loss, ok := c.ValLoss(); ok {
@@ -85,7 +104,7 @@ func metadataOf(c *Checkpoint) (map[string]string, error) {
 		records[keyRun] = record
 	}
 	metadata := map[string]string{
-		keyVersion:   strconv.Itoa(versionFor(c.Vocab)),
+		keyVersion:   strconv.Itoa(versionFor(c)),
 		keyHeaderSum: blankSum,
 		keyDataSum:   blankSum,
 		keyEncoding:  c.Encoding,
@@ -123,6 +142,7 @@ func tensorsOf(c *Checkpoint) map[string]safetensors.View {
 		addVector(tensors, tensorTrainLosses, run.TrainLosses)
 		addVector(tensors, tensorMoments, run.Moments)
 		addVector(tensors, tensorHiddenState, run.Carry)
+		run.HeldOut.addTensors(tensors)
 	}
 	return tensors
 }

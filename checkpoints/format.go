@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/charrnn/charrnn/data"
 )
 
 const (
-	formatVersion = 2 // the latest; see versionFor
+	formatVersion = 3 // the latest; see versionFor
 	extension     = ".safetensors"
 	lengthSize    = 8        // of the number that starts a file: the length of its JSON header
 	maxHeaderSize = 16 << 20 // a vocabulary of all Unicode takes half of it
@@ -42,6 +40,8 @@ const (
 	tensorValSeconds  = "run.val_seconds"
 	tensorMoments     = "run.moments"
 	tensorHiddenState = "run.carry"
+	tensorSeen        = "run.seen"
+	tensorScored      = "run.scored"
 )
 
 type vocabRecord struct {
@@ -50,9 +50,13 @@ type vocabRecord struct {
 	Labels  []string `json:"labels,omitempty"`
 }
 
-// versionFor is the oldest format that holds a model. Version 2 added special symbols.
-func versionFor(vocab data.Vocab) int {
-	if vocab.Multiline() || len(vocab.Labels()) > 0 {
+// versionFor is the oldest format that holds a checkpoint. Version 2 added special symbols, and version 3 parts of
+// a run without which an older release would resume it wrongly.
+func versionFor(c *Checkpoint) int {
+	switch {
+	case c.Run != nil && (c.Run.HeldOut != nil || c.Run.LossStride > 1):
+		return 3
+	case c.Vocab.Multiline() || len(c.Vocab.Labels()) > 0:
 		return 2
 	}
 	return 1
@@ -71,7 +75,11 @@ type runRecord struct {
 	Corpus       string            `json:"corpus"`
 	CorpusSHA256 string            `json:"corpus_sha256"`
 	CorpusFiles  map[string]string `json:"corpus_files,omitempty"`
+	FileSHA256   string            `json:"file_sha256,omitempty"`
 	ValSHA256    string            `json:"val_sha256,omitempty"`
+	HeldOut      *heldOutRecord    `json:"held_out,omitempty"`
+	Chosen       []string          `json:"chosen,omitempty"`
+	LossStride   int               `json:"loss_stride,omitempty"`
 	Backend      string            `json:"backend"`
 	GPUID        int               `json:"gpuid"`
 	Device       string            `json:"device"`

@@ -208,7 +208,7 @@ func TestFaultsBehindGoodChecksums(t *testing.T) {
 		return func(_ metadata, views tensors) { delete(views, name) }
 	}
 	for want, edit := range map[string]func(metadata, tensors){
-		"newer charrnn: its format version is 3":                set(keyVersion, "3"),
+		"newer charrnn: its format version is 4":                set(keyVersion, "4"),
 		"no format version":                                     set(keyVersion, ""),
 		"rnn_size must be":                                      set(keyModel, `{"model":"lstm","vocab_size":3,"rnn_size":-1,"num_layers":2}`),
 		"with the shape [16000 3]":                              set(keyModel, `{"model":"lstm","vocab_size":3,"rnn_size":4000,"num_layers":9}`),

@@ -24,7 +24,7 @@ type List struct {
 	// Items and Separator are as in data.LoadOptions. They say how to cut a text that is to be scored.
 	Items     string `json:"items,omitempty"`
 	Separator string `json:"separator,omitempty"`
-	// Labels is the number of items with each label.
+	// Labels is how often each label occurs.
 	Labels map[string]int `json:"labels,omitempty"`
 	// Longest is the symbols in the longest item, if that is over a thousand.
 	Longest int `json:"longest,omitempty"`

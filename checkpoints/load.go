@@ -161,6 +161,7 @@ func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	run := &Run{
 		ID: r.ID, Started: r.Started, Step: r.Step, Epoch: r.Epoch, Seconds: r.Seconds, Options: r.Options, ImportedFrom: r.ImportedFrom,
 		Corpus: r.Corpus, CorpusSHA256: r.CorpusSHA256, CorpusFiles: r.CorpusFiles, ValSHA256: r.ValSHA256,
+		FileSHA256: r.FileSHA256, Chosen: r.Chosen, LossStride: r.LossStride,
 		Backend: r.Backend, GPUID: r.GPUID, Device: r.Device,
 	}
 	var steps []int64
@@ -181,5 +182,7 @@ func readRun(file tensorReader, r *runRecord) (*Run, error) {
 	for i, step := range steps {
 		run.Validations = append(run.Validations, Validation{Step: int(step), Loss: losses[i]})
 	}
-	return run, nil
+	var err error
+	run.HeldOut, err = readHeldOut(file, r.HeldOut)
+	return run, err
 }

@@ -45,8 +45,7 @@ func isAncestor(e Entry, run *Run) bool {
 	if err != nil || c.Run == nil {
 		return false
 	}
-	losses := c.Run.TrainLosses
-	return len(losses) <= len(run.TrainLosses) && slices.Equal(losses, run.TrainLosses[:len(losses)])
+	return run.continuesLosses(c.Run)
 }
 
 // hasGivenName reports whether a run's checkpoint has the name that SaveIn first tries for it.

@@ -2,7 +2,6 @@ package data
 
 import (
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,34 +10,11 @@ import (
 // Advice points out signs that a corpus was not read as its owner would want, or that it will
 // train badly. Each is one line that names the way out. An ordinary text or list gets none.
 func (c *Corpus) Advice() []string {
-	advice := []string{c.formatAdvice, c.splitAdvice(), c.licenceAdvice(), c.rareSymbolAdvice(), c.multilineAdvice()}
+	advice := []string{c.formatAdvice, c.licenceAdvice(), c.rareSymbolAdvice(), c.multilineAdvice()}
 	if c.formatAdvice == "" && c.LooksLikeList() {
 		advice[0] = "this text looks like a list; with -lines, each line is learnt as an item of its own"
 	}
 	return slices.DeleteFunc(advice, func(line string) bool { return line == "" })
-}
-
-var (
-	trainingName = regexp.MustCompile(`(?i)(^|[^a-z])train(ing)?($|[^a-z])`)
-	heldOutName  = regexp.MustCompile(`(?i)(^|[^a-z])(val|valid|validation|dev|test)($|[^a-z])`)
-)
-
-// splitAdvice notices a data set that has already been split.
-func (c *Corpus) splitAdvice() string {
-	const maxFiles = 10 // among more, these words are only words
-	var training []string
-	var heldOut string
-	for _, file := range c.fileNames[:min(len(c.fileNames), maxFiles)] {
-		if name := filepath.Base(file); trainingName.MatchString(name) {
-			training = append(training, shellSafe(file))
-		} else if heldOutName.MatchString(name) && (heldOut == "" || strings.Contains(filepath.Base(heldOut), "test")) {
-			heldOut = file
-		}
-	}
-	if training == nil || heldOut == "" || len(c.fileNames) > maxFiles {
-		return ""
-	}
-	return fmt.Sprintf("the corpus joins files that were meant to stay apart; to keep them so, use: charrnn train %s -val_data %s", strings.Join(training, " "), shellSafe(heldOut))
 }
 
 var (

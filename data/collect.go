@@ -11,28 +11,35 @@ import (
 
 const (
 	// bytesPerItem is the memory that an item takes beside its text, while it is hashed and packed.
-	bytesPerItem = 128
+	bytesPerItem = 192
 	// maxLabels is far more than a model can learn apart. More mean that the column holds no labels.
 	maxLabels = 1000
 )
 
-// itemCollector tokenizes the items of a list as they are read.
+// itemCollector tokenizes the items of a list as they are read. A repeat is only counted, so memory
+// follows the distinct items.
 type itemCollector struct {
 	tokens  *tokenizer
 	limit   int64 // on memory, in bytes
-	items   []hashedItem
-	labels  []string       // as they first appeared; labels[0] is "", for none
-	indexes map[string]int // into labels
-	label   int            // of the items that are being added
+	unique  bool  // whether repeats go uncounted
+	items   []entry
+	places  map[itemKey]int // into items
+	labels  []string        // as they first appeared; labels[0] is "", for none
+	indexes map[string]int  // into labels
+	label   int             // of the items that are being added
 }
 
-type hashedItem struct {
-	item
-	hash uint64 // of its text
+// itemKey tells items apart. The same text under two labels is two items.
+type itemKey struct {
+	hash  uint64
+	label int
 }
 
-func newItemCollector(tokens *tokenizer, limit int64) *itemCollector {
-	return &itemCollector{tokens: tokens, limit: limit, labels: []string{""}, indexes: map[string]int{"": 0}}
+func newItemCollector(tokens *tokenizer, limit int64, unique bool) *itemCollector {
+	return &itemCollector{
+		tokens: tokens, limit: limit, unique: unique,
+		places: map[itemKey]int{}, labels: []string{""}, indexes: map[string]int{"": 0},
+	}
 }
 
 // setLabel gives a label, or for a blank one none, to the items that follow.
@@ -58,36 +65,79 @@ func (c *itemCollector) add(text []byte) error {
 	if !c.tokens.bytes {
 		text = trimmed
 	}
-	start, sum := c.tokens.ids.len(), sha256.Sum256(text)
+	sum := sha256.Sum256(text)
+	key := itemKey{binary.BigEndian.Uint64(sum[:]), c.label}
+	place, isRepeat := c.places[key]
+	if isRepeat {
+		if !c.unique {
+			c.items[place].count++
+		}
+		return nil
+	}
+	start := c.tokens.ids.len()
 	if err := c.tokens.add(text); err != nil {
 		return err
 	}
 	it := item{start: start, length: c.tokens.ids.len() - start, label: c.label}
-	c.items = append(c.items, hashedItem{it, binary.BigEndian.Uint64(sum[:])})
+	c.places[key] = len(c.items)
+	c.items = append(c.items, entry{it, key.hash, 1})
 	if c.tokens.ids.bytes.length+int64(len(c.items))*bytesPerItem > c.limit {
 		return outgrown(c.limit)
 	}
 	return nil
 }
 
-// finish returns the distinct items, and a digest of them. The same text under two labels counts twice.
+// finish returns the list, and a digest of its items and their counts.
 func (c *itemCollector) finish() (l *list, sum []byte) {
-	order := func(a, b hashedItem) int {
+	c.places = nil
+	slices.SortFunc(c.items, func(a, b entry) int {
 		if a.hash != b.hash {
 			return cmp.Compare(a.hash, b.hash)
 		}
 		return cmp.Compare(c.labels[a.label], c.labels[b.label])
-	}
-	// Of equal items the earliest is kept, so that the examples are the list's first.
-	slices.SortFunc(c.items, func(a, b hashedItem) int { return cmp.Or(order(a, b), a.start-b.start) })
-	distinct := slices.CompactFunc(c.items, func(a, b hashedItem) bool { return order(a, b) == 0 })
-
-	l, digest := &list{items: make([]item, len(distinct)), labels: c.labels}, sha256.New()
+	})
+	digest := sha256.New()
 	var record []byte
-	for i, it := range distinct {
-		l.items[i] = it.item
+	for _, it := range c.items {
+		// No label holds the bytes 0xfe and 0xff.
 		record = binary.BigEndian.AppendUint64(record[:0], it.hash)
-		digest.Write(append(append(record, c.labels[it.label]...), 0xff)) // which no label holds
+		record = append(record, c.labels[it.label]...)
+		if it.count > 1 {
+			record = binary.BigEndian.AppendUint64(append(record, 0xfe), uint64(it.count))
+		}
+		digest.Write(append(record, 0xff))
 	}
-	return l, digest.Sum(nil)
+	if !c.unique {
+		sortByCount(c.items)
+	}
+	return &list{items: c.items, labels: c.labels}, digest.Sum(nil)
+}
+
+// sortByCount takes items in the order of their hashes, and moves the repeated texts to the front, the
+// commonest first. A text counts under all its labels together.
+func sortByCount(items []entry) {
+	type repeatedText struct {
+		items []entry
+		count int
+	}
+	var repeated []repeatedText
+	singles := len(items) // They collect at the end, in order.
+	for end := len(items); end > 0; {
+		start := textStart(items, end-1)
+		text := items[start:end]
+		count := occurrences(text)
+		if count == 1 {
+			singles--
+			items[singles] = text[0]
+		} else {
+			repeated = append(repeated, repeatedText{slices.Clone(text), count})
+		}
+		end = start
+	}
+	slices.SortFunc(repeated, func(a, b repeatedText) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.items[0].hash, b.items[0].hash))
+	})
+	for _, text := range repeated {
+		items = items[copy(items, text.items):]
+	}
 }

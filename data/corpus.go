@@ -18,6 +18,8 @@ type Corpus struct {
 	// SHA256 identifies the content, in hexadecimal. It is the hash of the bytes read or, where options
 	// choose among those bytes, of what they chose.
 	SHA256 string
+	// FileSHA256 is the hash of the bytes read, whatever the options.
+	FileSHA256 string
 	// Files has a short hash of each file by its name, unless the source is one file or has over a thousand.
 	Files    map[string]string
 	Encoding string // as resolved: "bytes", or a name such as "utf-8" or "gbk"
@@ -111,7 +113,8 @@ func Describe(source string) string {
 	return source
 }
 
-// Len is the number of symbols in the text. For a list, that is those of its items, and an end for each.
+// Len is the number of symbols in the text. For a list, that is those of its distinct items,
+// and an end for each.
 func (c *Corpus) Len() int {
 	if c.list != nil {
 		return c.list.positions

@@ -15,10 +15,32 @@ type item struct {
 // positions is the room that an item takes in a batch: one for each symbol, and one for its end.
 func (it item) positions() int { return it.length + 1 }
 
-// list is the distinct items of a corpus, in the order of their hashes. That order decides which
-// are held out, so the splits depend neither on the order of the lines nor on a seed.
+// entry is one of a list's distinct items.
+type entry struct {
+	item
+	hash  uint64 // of its text, without its label
+	count int    // how often an epoch reads it
+}
+
+func occurrences(items []entry) (count int) {
+	for _, it := range items {
+		count += it.count
+	}
+	return count
+}
+
+// textStart returns the first of the items that have the text of item i, each under another label.
+func textStart(items []entry, i int) int {
+	for i > 0 && items[i-1].hash == items[i].hash {
+		i--
+	}
+	return i
+}
+
+// list is the distinct items of a corpus, the commonest texts first, and otherwise in the order of their
+// hashes. The last ones are held out, so the splits depend neither on the order of the lines nor on a seed.
 type list struct {
-	items     []item
+	items     []entry
 	labels    []string // labels[0] is "", for none
 	positions int
 	median    int     // of the items' lengths
@@ -33,19 +55,38 @@ func (c *Corpus) ItemCount() int {
 	return len(c.list.items)
 }
 
-// Items yields the text of those items, in no useful order.
+// Occurrences is the number of a list's items with their repeats, and for a text, 0.
+func (c *Corpus) Occurrences() int {
+	if c.list == nil {
+		return 0
+	}
+	return occurrences(c.list.items)
+}
+
+// LenWithRepeats is like Len, but counts an item of a list as often as it occurs.
+func (c *Corpus) LenWithRepeats() (symbols int) {
+	if c.list == nil {
+		return c.Len()
+	}
+	for _, it := range c.list.items {
+		symbols += it.count * it.positions()
+	}
+	return symbols
+}
+
+// Items yields the text of the distinct items, in no useful order.
 func (c *Corpus) Items() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var text []byte
 		for i := range c.ItemCount() {
-			if text = c.appendItem(text[:0], c.list.items[i]); !yield(string(text)) {
+			if text = c.appendItem(text[:0], c.list.items[i].item); !yield(string(text)) {
 				return
 			}
 		}
 	}
 }
 
-// LabelCounts returns the number of items that have each label, or nil if none has one.
+// LabelCounts returns how often each label occurs, or nil if none has one.
 func (c *Corpus) LabelCounts() map[string]int {
 	if c.list == nil || len(c.list.labels) == 1 {
 		return nil
@@ -53,7 +94,7 @@ func (c *Corpus) LabelCounts() map[string]int {
 	counts := map[string]int{}
 	for _, it := range c.list.items {
 		if it.label > 0 {
-			counts[c.list.labels[it.label]]++
+			counts[c.list.labels[it.label]] += it.count
 		}
 	}
 	return counts
@@ -66,7 +107,7 @@ func (c *Corpus) Examples() []string {
 	if c.list != nil {
 		first = nil
 		for _, it := range c.list.items {
-			first = append(first, it)
+			first = append(first, it.item)
 			slices.SortFunc(first, func(a, b item) int { return a.start - b.start })
 			first = first[:min(len(first), 2)]
 		}

@@ -56,7 +56,7 @@ func epochOf(t rapid.TB, b Batches, epoch int) (items []string) {
 
 func sorted(items []string) []string { return slices.Sorted(slices.Values(items)) }
 
-func TestEachItemIsInOneSplitOnceAnEpoch(t *testing.T) {
+func TestAnEpochHasEachItemAsOftenAsItOccursAndTheRarestAreHeldOut(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		lines := rapid.SliceOfN(rapid.StringMatching(`[abé]{1,3}\n|[abé]{1,40}\n`), 0, 80).Draw(r, "lines")
 		lines = append(lines, "x\n", "y\n", "x\n")
@@ -66,7 +66,19 @@ func TestEachItemIsInOneSplitOnceAnEpoch(t *testing.T) {
 		train := splits.Train.WithSeed(rapid.Uint64().Draw(r, "seed"))
 		epoch := rapid.IntRange(0, 5).Draw(r, "epoch")
 		got := sorted(slices.Concat(epochOf(r, train, epoch), epochOf(r, splits.Val, 0), epochOf(r, splits.Test, 0)))
-		if want := slices.Compact(sorted(lines)); !slices.Equal(got, want) || splits.Val.Len() == 0 {
+		counts := map[string]int{}
+		for _, line := range lines {
+			counts[line]++
+		}
+		heldOut := slices.Concat(epochOf(r, splits.Val, 0), epochOf(r, splits.Test, 0))
+		want := slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(heldOut, line) })
+		for _, trained := range want {
+			if slices.ContainsFunc(heldOut, func(item string) bool { return counts[item] > counts[trained] }) {
+				r.Fatalf("%q is trained on, and a commoner item is among the held-out %q", trained, heldOut)
+			}
+		}
+		want = sorted(append(want, heldOut...))
+		if !slices.Equal(got, want) || splits.Val.Len() == 0 {
 			r.Fatalf("got %q, want %q", got, want)
 		}
 	})
@@ -99,7 +111,7 @@ func TestWhatAnItemIs(t *testing.T) {
 	const untidy = "\r\n ann lee \r\n\t\r\nbo\u00a0\r\nann lee\r\n\r\ncy"
 	c, notices := load(t, "-", LoadOptions{Lines: true, Stdin: strings.NewReader(untidy)})
 	got := slices.Sorted(c.Items())
-	if !slices.Equal(got, []string{"ann lee", "bo", "cy"}) || c.Len() != 14 || string(c.Vocab.Symbols()) != "\n abcelnoy" || !strings.Contains(notices, "repeat another (1)") {
+	if !slices.Equal(got, []string{"ann lee", "bo", "cy"}) || c.Len() != 14 || string(c.Vocab.Symbols()) != "\n abcelnoy" || c.Occurrences() != 4 || notices != "" {
 		t.Errorf("got %q, of %d symbols from %q, with the notices %q", got, c.Len(), c.Vocab.Symbols(), notices)
 	}
 	c, _ = load(t, "-", LoadOptions{Lines: true, Encoding: "bytes", Stdin: strings.NewReader(" a\r\n\r\n\xa0\n")})
@@ -145,5 +157,43 @@ func TestAnExpectedEncodingYieldsToUnicode(t *testing.T) {
 		if c, _ := load(t, "-", LoadOptions{Expected: test.expected, Stdin: strings.NewReader(test.text)}); c.Encoding != test.want {
 			t.Errorf("%+v: got %s", test, c.Encoding)
 		}
+	}
+}
+
+func TestMemoryFollowsTheDistinctItems(t *testing.T) {
+	const repeats = 3*roundSlots - 100
+	c := listOf(t, strings.Repeat("ok\n", repeats)+numbered("%d\n", 200)+strings.Repeat("fine\n", 1000))
+	splits, err := c.Split(50, 50, 1, 0)
+	must(t, err)
+	if slots := len(splits.Train.packing.dealt); c.ids.len() > c.Len() || slots > roundSlots {
+		t.Errorf("%d distinct items take %d ids and %d slots", c.ItemCount(), c.ids.len(), slots)
+	}
+	inputs, targets := make([]int32, 2500), make([]int32, 2500)
+	got, want := make([]int, c.Vocab.Size()), c.SymbolCounts()
+	want[c.Vocab.ids['\n']] = repeats + 1200
+	for i := range splits.Train.Len() {
+		splits.Train.Fill(splits.Train.Len()+i, inputs, targets)
+		for _, id := range targets {
+			if id != NoTarget {
+				got[id]++
+			}
+		}
+	}
+	if !slices.Equal(got, want) || want[c.Vocab.ids['k']] != repeats {
+		t.Errorf("an epoch has the symbols %v times, and the list %v", got, want)
+	}
+}
+
+func TestLabelsAndTheDigestFollowTheCounts(t *testing.T) {
+	read := func(rows string, unique bool) *Corpus {
+		c, _ := load(t, "-", LoadOptions{Column: "a", Label: "b", Unique: unique, Stdin: strings.NewReader("a,b\n" + rows)})
+		return c
+	}
+	once, twice := "x,cat\ny,dog\n", "x,cat\ny,dog\nx,cat\n"
+	if read(twice, false).LabelCounts()["cat"] != 2 || read(twice, true).LabelCounts()["cat"] != 1 {
+		t.Error("a label must count as often as its items do")
+	}
+	if read(twice, false).SHA256 == read(once, false).SHA256 || read(twice, true).SHA256 != read(once, false).SHA256 {
+		t.Error("a repeat must change the digest if it counts, and only then")
 	}
 }

@@ -3,6 +3,7 @@ package data
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -15,8 +16,10 @@ import (
 	"time"
 )
 
-// TestMain removes the real addresses, so that no test can reach them.
+// TestMain removes the real addresses, so that no test can reach them. It also gives the property tests a fixed
+// seed, which the command line may replace.
 func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The package has declared it.
 	for name, d := range downloads {
 		d.url = ""
 		downloads[name] = d

@@ -21,7 +21,7 @@ type LoadOptions struct {
 	Recursive bool
 
 	// Lines makes the corpus a list, as each of the next four options also does. Unless they say
-	// otherwise, it has an item on each line. Blank items and repeats are left out, and unless the
+	// otherwise, it has an item on each line. Blank items are left out, and unless the
 	// list is read as bytes, so is space at either end of an item.
 	Lines bool
 	// Column takes the items from a column of CSV or TSV, or a field of JSON or JSON Lines. It is a
@@ -33,6 +33,8 @@ type LoadOptions struct {
 	Separator string
 	// Label is where each item's label comes from: a column, or "file" for its file's name without the ending.
 	Label string
+	// Unique makes a list's item count once, however often it occurs.
+	Unique bool
 
 	// MinCount leaves out the symbols that occur less often, and from a list, the items that hold them.
 	MinCount int

@@ -40,6 +40,15 @@ func (p passages) target(position int) int {
 	return position + 1
 }
 
+// spans returns the symbols that the passages predict. The one at p.wrap keeps that index.
+func (p passages) spans() (spans []Span) {
+	for k := range p.count() {
+		start, length := p.at(k)
+		spans = appendSpan(spans, Span{start + 1, start + 1 + length})
+	}
+	return spans
+}
+
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // trainingText joins the passages into a ring, on which the rows start evenly spaced. So every batch
@@ -89,6 +98,9 @@ func (b Batches) fillHeldOutText(i int, inputs, targets []int32, resets []bool) 
 			input, target := int32(0), int32(NoTarget)
 			if offset := first + t; offset < length {
 				input, target = ids.at(start+offset), ids.at(p.target(start+offset))
+				if b.scored != nil && !contains(b.scored, start+offset+1) {
+					target = NoTarget
+				}
 			}
 			inputs[t*b.rows+row], targets[t*b.rows+row] = input, target
 		}

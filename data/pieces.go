@@ -21,17 +21,15 @@ const (
 // the neighbouring symbol instead of the item's start or end.
 type piece struct {
 	item
+	count               int // as in an entry; 0 for a piece that only pads its row
 	cutBefore, cutAfter bool
 }
 
 // packBalanced packs whole items if that gives balanced rows. Otherwise it cuts the long ones, so that
 // several rows share each, and no step of an epoch is left with only a few rows.
-func (l *list) packBalanced(items []item, rows int) *packing {
-	whole, total := pack(items, math.MaxInt, rows), 0
-	for _, it := range items {
-		total += it.positions()
-	}
-	mean := total / rows
+func (l *list) packBalanced(items []entry, rows int) *packing {
+	whole := pack(items, math.MaxInt, rows)
+	mean := whole.positions / rows
 	limit := max(mean/balanceSlack, min(max(unusualFactor*l.median, shortItem), longItem))
 	if whole.rowLength <= mean+mean/balanceSlack || whole.pieces[0].length <= limit {
 		return whole
@@ -40,19 +38,19 @@ func (l *list) packBalanced(items []item, rows int) *packing {
 }
 
 // cut divides each item that is longer than limit into even pieces that are not.
-func cut(items []item, limit int) []piece {
+func cut(items []entry, limit int) []piece {
 	pieces := make([]piece, 0, len(items))
 	for _, it := range items {
 		count := (it.length-1)/limit + 1
 		for k := range count {
 			from, to := k*it.positions()/count, (k+1)*it.positions()/count
-			pieces = append(pieces, piece{item{it.start + from, to - from - 1, it.label}, k > 0, k < count-1})
+			pieces = append(pieces, piece{item{it.start + from, to - from - 1, it.label}, it.count, k > 0, k < count-1})
 		}
 	}
 	return pieces
 }
 
-func medianLength(items []item) int {
+func medianLength(items []entry) int {
 	lengths := make([]int, len(items))
 	for i, it := range items {
 		lengths[i] = it.length
@@ -65,7 +63,7 @@ func medianLength(items []item) int {
 // affect the model. Otherwise it returns "".
 func (c *Corpus) describeOutlier() string {
 	const shown = 20
-	longest := slices.MaxFunc(c.list.items, func(a, b item) int { return a.length - b.length })
+	longest := slices.MaxFunc(c.list.items, func(a, b entry) int { return a.length - b.length })
 	fraction := float64(longest.positions()) / float64(c.list.positions)
 	if longest.length <= max(outlierFactor*c.list.median, shortItem) || fraction < outlierFraction {
 		return ""

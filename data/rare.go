@@ -7,13 +7,13 @@ import (
 
 // SymbolCounts returns how often each symbol occurs in the text, or in a list's items, indexed by id.
 func (c *Corpus) SymbolCounts() []int {
-	counts, spans := make([]int, c.Vocab.Size()), []item{{length: c.ids.len()}}
+	counts, spans := make([]int, c.Vocab.Size()), []entry{{item: item{length: c.ids.len()}, count: 1}}
 	if c.list != nil {
 		spans = c.list.items
 	}
 	for _, span := range spans {
 		for i := range span.length {
-			counts[c.ids.at(span.start+i)]++
+			counts[c.ids.at(span.start+i)] += span.count
 		}
 	}
 	return counts
@@ -59,7 +59,7 @@ func (c *Corpus) keepOnly(frequent map[rune]bool, minCount int, notify func(stri
 
 func (c *Corpus) dropItems(isRare []bool) (before, after int, err error) {
 	before = len(c.list.items)
-	c.list.items = slices.DeleteFunc(c.list.items, func(it item) bool {
+	c.list.items = slices.DeleteFunc(c.list.items, func(it entry) bool {
 		for i := range it.length {
 			if isRare[c.ids.at(it.start+i)] {
 				return true

@@ -30,7 +30,7 @@ func (r corpusReader) read(ctx context.Context, text rawText) (c *Corpus, err er
 	for _, file := range text.files {
 		size += file.size
 	}
-	if size > r.limit && r.Column == "" {
+	if size > r.limit && !r.IsList() {
 		return nil, fmt.Errorf("%s is too large: it has %s, and %s of memory is available; %s", name, formatSize(size), formatSize(r.limit), useLess)
 	}
 	encodings, err := r.detectEncodings(ctx, text.files)
@@ -118,6 +118,7 @@ func (r corpusReader) readFiles(c *Corpus, files []rawFile, encodings []string, 
 	}
 	r.notifySome(remarks)
 	c.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	c.FileSHA256 = c.SHA256
 	return nil
 }
 

@@ -17,7 +17,7 @@ type listReader struct {
 }
 
 func newListReader(o LoadOptions, tokens *tokenizer, limit int64) *listReader {
-	collector := newItemCollector(tokens, limit)
+	collector := newItemCollector(tokens, limit, o.Unique)
 	splitter := &itemSplitter{items: o.Items, isSpace: isSpaceFor(tokens.bytes), add: collector.add}
 	if o.Separator != "" {
 		splitter.separator = []byte(strings.TrimSpace(cleanString(o.Separator)))
@@ -76,13 +76,6 @@ func (r *listReader) finish(c *Corpus) (digest []byte, err error) {
 	}
 	if r.splitter.separator != nil && r.splitter.separators == 0 {
 		r.options.Notify(fmt.Sprintf("%s has no line that is %s and nothing else, so -separator parts nothing", name, quoteStart(r.options.Separator)))
-	}
-	if repeats := found - c.ItemCount(); repeats > 0 {
-		what := "items"
-		if r.splitter.items == itemsLine {
-			what = "lines"
-		}
-		r.options.Notify(fmt.Sprintf("%s has %s that repeat another (%d); each item counts once", name, what, repeats))
 	}
 	if outlier := c.describeOutlier(); outlier != "" {
 		r.options.Notify(name + " " + outlier)

@@ -122,7 +122,7 @@ func TestEveryFormOfATableTrainsAsTheCleanList(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "beasts")
 			writeFile(t, path, c.text)
 			for _, source := range []string{path, "-"} {
-				got, _ := load(t, source, LoadOptions{Column: c.column, Stdin: strings.NewReader(c.text)})
+				got, _ := load(t, source, LoadOptions{Column: c.column, Unique: true, Stdin: strings.NewReader(c.text)})
 				if !slices.Equal(firstEpoch(t, got), firstEpoch(t, clean)) {
 					t.Errorf("from %s, read %q", source, slices.Sorted(got.Items()))
 				}

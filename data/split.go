@@ -21,6 +21,7 @@ type Batches struct {
 	text    passages    // of a text
 	heldOut bool        // whether text is laid out for scoring
 	chunks  *chunkOrder // nil unless text is shuffled
+	scored  []Span      // nil unless only some of a held-out text is; see Only
 
 	packing *packing // of a list; else nil
 	seed    uint64   // of a list's order
@@ -34,6 +35,8 @@ type Holdout struct {
 	// Without Tail, a text's splits hold what Split gives them for batches of this shape. 0 stands
 	// for the batches' own.
 	Rows, Steps int
+	// PartsLabels lets a list's cut fall between two labels of one text. Runs in checkpoints of format 2 were cut so.
+	PartsLabels bool
 }
 
 // fractionSlack absorbs rounding, such as that of a train_frac computed as 1 - val_frac.
@@ -44,8 +47,8 @@ const fractionSlack = 1e-9
 // Validation takes the rest if the fractions add up to 1, and otherwise floor(valFrac*n), but
 // at least one unless valFrac is 0. Test takes what is left.
 //
-// For a list, n counts whole items instead. Each split's items lie end to end in its rows, and
-// one that a batch cuts off goes on in the next.
+// For a list, n counts distinct items instead. The rarest are held out, and a text with several labels
+// stays on one side. Each split's items lie end to end in its rows, and one that a batch cuts off goes on in the next.
 //
 // A corpus with a Val trains whole, whatever the fractions.
 func (c *Corpus) Split(rows, steps int, trainFrac, valFrac float64) (Splits, error) {
@@ -68,7 +71,7 @@ func (c *Corpus) SplitBy(rows, steps int, h Holdout) (Splits, error) {
 	case c.Val != nil:
 		return c.splitWithVal(rows, steps)
 	case c.list != nil:
-		return c.splitList(rows, steps, h.TrainFrac, h.ValFrac)
+		return c.splitList(rows, steps, h)
 	}
 	h.Rows, h.Steps = cmp.Or(h.Rows, rows), cmp.Or(h.Steps, steps)
 	cut := c.splitColumns

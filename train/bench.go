@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -87,7 +88,7 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 
 func (j Job) benchOn(ctx context.Context, target backends.Target, corpus *data.Corpus, o BenchOptions) (Timing, error) {
 	j.Options.Precision = cmp.Or(target.Precision, j.Options.Precision)
-	w, err := openWorker(j.ranks().join(target), &j.Options, corpus)
+	w, err := openWorker(j.ranks().join(target), &j.Options, corpus, checkpoints.HeldOut{})
 	if err != nil {
 		return Timing{}, err
 	}

@@ -3,13 +3,13 @@ package train
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 )
 
@@ -18,8 +18,10 @@ import (
 // as a run without a Budget, so that their losses compare.
 //
 // A run with the Options of its Result, and no Budget, gives the same weights on the same device.
+//
+// A resumed run keeps its size, batch and method. The Budget chooses how much further it goes.
 type Budget struct {
-	Time  time.Duration // from the call of Run to its return; 0 for no budget
+	Time  time.Duration // from the call of Run or Resume to its return; 0 for no budget
 	Given []string      // the JSON names of the options that are not to be chosen
 }
 
@@ -44,9 +46,7 @@ const (
 
 // check refuses a Budget that would ignore something that it was given.
 func (b Budget) check(o Options) error {
-	text, _ := json.Marshal(Defaults()) // which holds no NaN
-	var options map[string]json.RawMessage
-	_ = json.Unmarshal(text, &options)
+	options := Defaults().byName()
 	for _, name := range b.Given {
 		if options[name] == nil {
 			return fmt.Errorf("Budget.Given has %q, which is not the JSON name of an option", name)
@@ -66,6 +66,7 @@ type planner struct {
 	*pacer
 	job    *Job
 	corpus *data.Corpus
+	held   checkpoints.HeldOut
 
 	// These are of the last trial.
 	shape            string
@@ -84,15 +85,19 @@ func (j *Job) chooseFirstBatch(corpus *data.Corpus) {
 	given(j.Budget.Given).chooseFirstBatch(o, newWorkload(corpus, *o), j.ranks().count())
 }
 
+func (j *Job) newPlanner(corpus *data.Corpus, held checkpoints.HeldOut, began time.Time) *planner {
+	pace := &pacer{deadline: began.Add(j.Budget.Time), given: j.Budget.Given, load: newWorkload(corpus, j.Options)}
+	return &planner{pacer: pace, job: j, corpus: corpus, held: held}
+}
+
 // planBudget chooses the rest of j's options, after chooseOptimizer and chooseFirstBatch,
 // for a budget whose time started at began.
-func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Time) (*pacer, error) {
+func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, held checkpoints.HeldOut, began time.Time) (*pacer, error) {
 	o := &j.Options
-	p := planner{pacer: &pacer{deadline: began.Add(j.Budget.Time), given: j.Budget.Given}, job: j, corpus: corpus}
+	p := j.newPlanner(corpus, held, began)
 	if o.InitFrom != "" {
 		p.given = append(slices.Clip(p.given), "rnn_size", "num_layers")
 	}
-	p.load = newWorkload(corpus, *o)
 	choose(p.given, "rnn_size", &o.RNNSize, minSize)
 	if err := p.chooseSize(ctx); err != nil {
 		return nil, err
@@ -110,10 +115,14 @@ func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, began time.Ti
 	}
 	p.given.chooseHyperparameters(o, p.load)
 	p.spaceValidations()
-	if o.Variant == "" && j.Target.Variant == "" && j.Budget.Time < minTunedBudget {
-		o.Variant = untuned
-	}
+	j.skipTuningIfBrief()
 	return p.pacer, o.Validate()
+}
+
+func (j *Job) skipTuningIfBrief() {
+	if j.Options.Variant == "" && j.Target.Variant == "" && j.Budget.Time < minTunedBudget {
+		j.Options.Variant = untuned
+	}
 }
 
 func (p *planner) chooseSize(ctx context.Context) error {
@@ -178,7 +187,7 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
 		o.Variant = untuned
 	}
-	w, err := j.open(&o, p.corpus)
+	w, err := j.open(&o, p.corpus, p.held)
 	if err != nil {
 		return err
 	}
@@ -217,7 +226,12 @@ func (p *planner) spaceValidations() {
 	each := p.evalSteps * float64(p.valBatches)
 	p.valSteps = valMargin * each
 	count := min(max(allValShare*p.stepsLeft/max(each, 1), minValidations), maxValidations)
+	if p.load.repeatedShare > 0.5 {
+		// The held-out items are the rarest, so a model that has yet to learn the counts could pass for the best.
+		count = minValidations
+	}
 	steps := o.MaxEpochs * float64(p.load.symbols) / float64(o.BatchSize*o.SeqLength)
+	steps -= float64(p.firstStep)
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }
 

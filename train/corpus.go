@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -18,7 +19,7 @@ import (
 func (o Options) LoadOptions() data.LoadOptions {
 	return data.LoadOptions{
 		Encoding: o.Encoding, Recursive: o.Recursive, MinCount: o.MinCount, Val: o.ValData,
-		Lines: o.Lines, Column: o.Column, Items: o.Items, Separator: o.Separator, Label: o.Label,
+		Lines: o.Lines, Column: o.Column, Items: o.Items, Separator: o.Separator, Label: o.Label, Unique: o.Unique,
 	}
 }
 
@@ -28,12 +29,13 @@ func (o *Options) normalizeItems() {
 	if o.Items == "line" && o.Column == "" && o.Separator == "" {
 		o.Items = ""
 	}
+	o.Unique = o.Unique && o.Lines
 }
 
 // readingFlags is the options that choose a corpus's content from its files, by their JSON names.
 func (o Options) readingFlags() map[string]any {
 	return map[string]any{
-		"lines": o.Lines, "recursive": o.Recursive, "min_count": o.MinCount,
+		"lines": o.Lines, "recursive": o.Recursive, "min_count": o.MinCount, "unique": o.Unique,
 		"column": o.Column, "items": o.Items, "separator": o.Separator, "label": o.Label,
 	}
 }
@@ -153,6 +155,23 @@ func (o Options) newList(corpus *data.Corpus, earlier *checkpoints.List) *checkp
 		list.Items = "line" // which goes without saying unless an earlier list had longer items
 	}
 	return list
+}
+
+// checkSavable refuses, before any training, a run whose first save would fail.
+func (o Options) checkSavable(corpus *data.Corpus, list *checkpoints.List) error {
+	options, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	run := &checkpoints.Run{Options: options, Corpus: corpus.Source, CorpusFiles: corpus.Files}
+	err = (&checkpoints.Checkpoint{Vocab: corpus.Vocab, List: list, Run: run}).CheckRecords()
+	switch {
+	case err == nil:
+		return nil
+	case len(corpus.Vocab.Labels()) > 0:
+		return fmt.Errorf("the labels are too long to save: %w; give -label a column of short names", err)
+	}
+	return fmt.Errorf("the run could not be saved: %w; give the files' folder in place of their names", err)
 }
 
 // allItems yields the items of a list, and of the one that it is validated on.

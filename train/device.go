@@ -13,8 +13,8 @@ import (
 const untuned = "default"
 
 // open opens a worker, says how its device was chosen, and keeps j to that device.
-func (j *Job) open(o *Options, corpus *data.Corpus) (*worker, error) {
-	w, err := openToSave(j.Target, o, corpus)
+func (j *Job) open(o *Options, corpus *data.Corpus, held checkpoints.HeldOut) (*worker, error) {
+	w, err := openToSave(j.Target, o, corpus, held)
 	if err != nil {
 		return nil, err
 	}

@@ -27,9 +27,9 @@ func (j *Job) skipValidationIfFew(corpus *data.Corpus) {
 	}
 }
 
-// fitCorpus is fit for a text or a list.
+// fitCorpus shrinks a batch that the corpus cannot fill, and refuses a corpus that is too small to learn from.
 func (j *Job) fitCorpus(corpus *data.Corpus) error {
-	o, items, symbols := &j.Options, corpus.ItemCount(), corpus.Len()
+	o, items, symbols := &j.Options, corpus.ItemCount(), corpus.LenWithRepeats()
 	if o.Lines && o.InitFrom != "" {
 		symbols = max(symbols, shrunkBatches*shrunkSymbols) // one short item will do, since a list's batches are padded
 	} else if o.Lines && items < minItems {

@@ -25,7 +25,6 @@ func (j *Job) loadInitFrom() (*checkpoints.Checkpoint, error) {
 		j.Options.InitFrom = path // when the run is repeated, the folder may stand for another
 	}
 	j.Options.setArchitecture(source.Model)
-	j.Options.readLike(source)
 	j.notify(fmt.Sprintf("starting from %s, which sets -model %s -rnn_size %d -num_layers %d",
 		path, source.Model.Cell, source.Model.Hidden, source.Model.Layers))
 	return source, nil

@@ -15,11 +15,14 @@ import (
 // Job is a run's options, with the surroundings that do not belong to the run.
 type Job struct {
 	Options Options
-	Budget  Budget // for Run alone
-	Target  backends.Target
-	Text    string      // if set, the corpus itself, in place of Options.Data
-	Stdin   io.Reader   // the corpus, if Options.Data is "-"
-	Report  func(Event) // called in order, between steps; may be nil
+	// Given has the JSON names of options that are meant although they have their default value.
+	// Options.InitFrom replaces none of them, nor any that differs from its default.
+	Given  []string
+	Budget Budget
+	Target backends.Target
+	Text   string      // if set, the corpus itself, in place of Options.Data
+	Stdin  io.Reader   // the corpus, if Options.Data is "-"
+	Report func(Event) // called in order, between steps; may be nil
 	// SaveRequests, if not nil, makes the run save soon after each value that it gives, and go on.
 	SaveRequests <-chan struct{}
 }
@@ -63,7 +66,8 @@ type Plan struct {
 	Corpus   string         // where the text came from
 	Symbols  int            // its length
 	Items    int            // the distinct items of a list; 0 for a text
-	Labels   map[string]int // the items with each label; nil without labels
+	Repeats  int            // the further times that an epoch reads some of them
+	Labels   map[string]int // how often each label occurs; nil without labels
 	Examples []string       // as data.Corpus.Examples gives them
 
 	TrainBatches, ValBatches, TestBatches int
@@ -102,6 +106,8 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 // on the same device, it ends with the same bits as a run that never stopped. The corpus, the
 // architecture and the batches cannot change; other options can. A Target that leaves the choice
 // open stands for the run's own device, if that is still there.
+//
+// With a Budget, the run goes on for that long, whether or not it had finished.
 func (j Job) Resume(ctx context.Context, c *checkpoints.Checkpoint) (Result, error) {
 	t, err := j.restart(ctx, c)
 	if err != nil {

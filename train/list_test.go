@@ -118,3 +118,19 @@ func TestALongItemIsRecordedSoThatSamplesAreNotCutShort(t *testing.T) {
 		t.Errorf("recorded a longest item of %d, and the items %q", list.Longest, list.Items)
 	}
 }
+
+func TestLabelsThatCouldNotBeSavedAreRefusedBeforeTraining(t *testing.T) {
+	var table strings.Builder
+	table.WriteString("name,kind\n")
+	for i := range 900 {
+		fmt.Fprintf(&table, "item%d,%d%s\n", i, i, strings.Repeat("x", 20_000))
+	}
+	job := smallJob(t)
+	job.Text, job.Options.Column, job.Options.Label = table.String(), "name", "kind"
+	started := record(&job, Started)
+	_, err := job.Run(t.Context())
+	wantError(t, err, "the labels are too long", "-label")
+	if len(*started) > 0 {
+		t.Error("the run had started")
+	}
+}

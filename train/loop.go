@@ -35,6 +35,8 @@ type trainer struct {
 	state checkpoints.Run
 
 	pacer *pacer // nil without a budget
+	// sketch, if not nil, gives the next save what the weights have seen with this run's training split.
+	sketch chan data.Seen
 
 	// Nothing below affects the weights.
 	began       time.Time // as if the run had never been stopped
@@ -75,7 +77,7 @@ func (t *trainer) loop(ctx context.Context) error {
 	}
 	t.savedStep, t.savedAt, t.collectedAt = t.state.Step, now, now
 	if t.pacer != nil {
-		t.pacer.lookedAt = now
+		t.pacer.lookedAt, t.pacer.lookedStep = now, t.state.Step
 	}
 	due := func(step int) bool { return step == last || step%options.EvalValEvery == 0 }
 
@@ -132,7 +134,7 @@ func (t *trainer) collect() error {
 			return t.diverged(t.state.Step+1, fmt.Sprintf("the loss is %.3g", loss))
 		}
 		t.state.Step++
-		t.state.TrainLosses = append(t.state.TrainLosses, loss)
+		t.state.AddLoss(loss)
 		t.state.Seconds = max(t.state.Seconds, (ended - time.Duration(len(losses)-1-i)*stepTime).Seconds())
 		t.report(Event{Kind: Stepped, Loss: float64(loss), StepTime: stepTime, LearningRate: t.job.Options.learningRate(t.state.Step, t.worker.splits.Train.Len())})
 	}
@@ -160,12 +162,22 @@ func (t *trainer) checkpoint(ctx context.Context) error {
 	if err := t.save(); err != nil {
 		return err
 	}
-	if !t.overfitting && overfits(t.state.Validations) {
+	if !t.overfitting && overfits(t.validationsOfThisPlan()) {
 		t.overfitting = true
 		t.job.notify(fmt.Sprintf("the model is overfitting: validation loss has been above its best for %d validations. "+
 			"The best checkpoint is %s; more text, -dropout or a smaller -rnn_size would help", overfitPatience, t.result().Best))
 	}
 	return interrupted
+}
+
+// validationsOfThisPlan leaves out those from before a resumed run's budget, since the loss rises for a while
+// when the learning rate does.
+func (t *trainer) validationsOfThisPlan() []checkpoints.Validation {
+	all := t.state.Validations
+	for t.pacer != nil && len(all) > 0 && all[0].Step <= t.pacer.firstStep {
+		all = all[1:]
+	}
+	return all
 }
 
 func (t *trainer) validate(ctx context.Context) error {
@@ -182,10 +194,7 @@ func (t *trainer) validate(ctx context.Context) error {
 		return t.diverged(t.state.Step, fmt.Sprintf("the validation loss is %.3g", loss))
 	}
 	t.state.Seconds = time.Since(t.began).Seconds()
-	if len(t.state.ValSeconds) == len(t.state.Validations) { // a run of an earlier release has none
-		t.state.ValSeconds = append(t.state.ValSeconds, t.state.Seconds)
-	}
-	t.state.Validations = append(t.state.Validations, checkpoints.Validation{Step: t.state.Step, Loss: loss})
+	t.state.AddValidation(loss)
 	t.report(Event{Kind: Validated, Loss: loss})
 	return nil
 }
@@ -225,6 +234,7 @@ func (t *trainer) plan() Plan {
 	return Plan{
 		Options: t.job.Options, Model: t.worker.config, Device: t.worker.session.Device(),
 		Corpus: t.corpus.Source, Symbols: t.corpus.Len(), Items: t.corpus.ItemCount(), Labels: t.corpus.LabelCounts(), Examples: t.corpus.Examples(),
+		Repeats:      t.corpus.Occurrences() - t.corpus.ItemCount(),
 		TrainBatches: splits.Train.Len(), ValBatches: splits.Val.Len(), TestBatches: splits.Test.Len(),
 		LastStep: t.lastStep(), RankRows: rankRows, Snapshot: t.snapshot,
 	}

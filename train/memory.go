@@ -6,6 +6,7 @@ import (
 	"runtime/metrics"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 )
 
@@ -13,9 +14,9 @@ import (
 var freeMemory = data.AvailableMemory
 
 // openToSave is openWorker, but also refuses a model that would fail at its first save.
-func openToSave(target backends.Target, o *Options, corpus *data.Corpus) (*worker, error) {
+func openToSave(target backends.Target, o *Options, corpus *data.Corpus, held checkpoints.HeldOut) (*worker, error) {
 	before, available := allocated(), freeMemory()
-	w, err := openWorker(target, o, corpus)
+	w, err := openWorker(target, o, corpus, held)
 	if err != nil {
 		return nil, err
 	}

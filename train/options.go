@@ -20,7 +20,7 @@ type Options struct {
 	Data     string `json:"data"`     // a source for data.Load
 	Encoding string `json:"encoding"` // as in data.LoadOptions
 	// Lines makes the corpus a list, whose items are learnt apart from each other. A run records it for
-	// every list. It and the next six options are as in data.LoadOptions.
+	// every list. It and the next seven options are as in data.LoadOptions.
 	Lines     bool   `json:"lines"`
 	Column    string `json:"column"`
 	Items     string `json:"items"`
@@ -28,9 +28,11 @@ type Options struct {
 	Label     string `json:"label"`
 	Recursive bool   `json:"recursive"`
 	MinCount  int    `json:"min_count"`
+	Unique    bool   `json:"unique"`
 
 	// InitFrom is a checkpoint, or a folder of them, whose weights the run starts from.
-	// Its architecture replaces Model, RNNSize and NumLayers.
+	// Its architecture replaces Model, RNNSize and NumLayers. Without Data, the corpus is its run's.
+	// On that corpus, the options that read and split it are its run's too.
 	InitFrom  string     `json:"init_from"`
 	Model     model.Cell `json:"model"`
 	RNNSize   int        `json:"rnn_size"`
@@ -64,7 +66,7 @@ type Options struct {
 	Replanned   string  `json:"replanned"`
 	Warmup      int     `json:"warmup"`       // steps of linear learning rate warm-up
 	WeightDecay float64 `json:"weight_decay"` // for adamw and muon
-	// EmbeddingRate is the multiple of the learning rate that adamw and muon give the first layer's input weights; 0 for 5.
+	// EmbeddingRate is the multiple of the learning rate that adamw and muon give the first layer's input weights.
 	EmbeddingRate float64 `json:"embedding_rate"`
 	GradNorm      float64 `json:"grad_norm"` // the L2 norm that the mean loss's gradient is clipped to; 0 for none
 
@@ -109,6 +111,10 @@ func Defaults() Options {
 // Recorded returns the options of the run that wrote c, with defaults for any that c lacks.
 func Recorded(c *checkpoints.Checkpoint) (Options, error) {
 	o := Defaults()
+	if c.List != nil {
+		o.Items, o.Separator = c.List.Items, c.List.Separator // A bare export has only these.
+		o.Unique = c.Run != nil                               // A run that records no such option counted each item once.
+	}
 	if c.Run != nil && len(c.Run.Options) > 0 {
 		if err := json.Unmarshal(c.Run.Options, &o); err != nil {
 			return o, fmt.Errorf("the checkpoint's options cannot be read: %w", err)
@@ -116,7 +122,15 @@ func Recorded(c *checkpoints.Checkpoint) (Options, error) {
 	}
 	o.setArchitecture(c.Model)
 	o.Lines = c.List != nil
+	o.EmbeddingRate = cmp.Or(o.EmbeddingRate, Defaults().EmbeddingRate) // In a record, 0 stands for the default.
 	return o, nil
+}
+
+// byName returns the options by their JSON names. They must hold no NaN, as valid ones do not.
+func (o Options) byName() (values map[string]json.RawMessage) {
+	text, _ := json.Marshal(o)
+	_ = json.Unmarshal(text, &values)
+	return values
 }
 
 // OptionError is an option that a run cannot have.
@@ -160,7 +174,7 @@ func (o Options) Validate() error {
 		{"warmup", o.Warmup, o.Warmup >= 0, "a number of steps, 0 or more"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || o.Optim != "rmsprop", "0 unless -optim is adamw or muon"},
 		{"weight_decay", o.WeightDecay, o.WeightDecay == 0 || positive(o.WeightDecay), "0 or a positive float32"},
-		{"embedding_rate", o.EmbeddingRate, o.EmbeddingRate == 0 || positive(o.EmbeddingRate), "a positive float32"},
+		{"embedding_rate", o.EmbeddingRate, positive(o.EmbeddingRate), "a positive float32"},
 		{"grad_norm", o.GradNorm, o.GradNorm == 0 || positive(o.GradNorm), "a positive float32, or 0 for no limit"},
 		{"learning_rate", o.LearningRate, positive(o.LearningRate), "a positive float32"},
 		{"learning_rate_decay", o.LearningRateDecay, o.LearningRateDecay > 0 && o.LearningRateDecay <= 1, "more than 0 and at most 1"},

@@ -30,6 +30,8 @@ type pacer struct {
 	given    given
 	load     workload
 	valSteps float64 // the time that a validation takes, in training steps
+	// firstStep is the steps that a resumed run had taken before this budget, and 0 for a new run.
+	firstStep int
 
 	// The last look at the clock, and the steps since the first one and their time, both faded.
 	lookedAt     time.Time
@@ -72,10 +74,10 @@ func (t *trainer) replan(now time.Time) {
 
 	// With no time left for the learning rate to decay in, the plan stands, so that the run can be resumed.
 	if !p.cut && left >= 2 && !slices.Contains(p.given, "max_epochs") {
-		epochs := rounded(min((float64(step)+left*(1-spareShare))/float64(perEpoch), p.load.usefulEpochs(o)), epochDigits)
-		revised := o.replanned(step, perEpoch, epochs)
+		revised := o.replanned(step, perEpoch, p.epochsUpTo(float64(step)+left*(1-spareShare), perEpoch, o))
 		was, is := float64(o.epochSteps(perEpoch)), float64(revised.epochSteps(perEpoch))
-		worthwhile := revised.Replanned == o.Replanned || math.Abs(is-was) > max(replanShare*(was-float64(step)), minReplanShare*was)
+		tolerance := max(replanShare*(was-float64(step)), minReplanShare*(was-float64(p.firstStep)))
+		worthwhile := revised.Replanned == o.Replanned || math.Abs(is-was) > tolerance
 		if worthwhile && is > float64(step) {
 			o = revised
 		}
@@ -87,12 +89,24 @@ func (t *trainer) replan(now time.Time) {
 	t.job.Options = o
 }
 
+// epochsUpTo is the MaxEpochs of a run that has time for some steps in all. A new run stops where more would not help.
+// A resumed one has been asked to go on, and its time may be a tiny part of the whole.
+func (p *pacer) epochsUpTo(steps float64, perEpoch int, o Options) float64 {
+	if p.firstStep == 0 {
+		return rounded(min(steps/float64(perEpoch), p.load.usefulEpochs(o)), epochDigits)
+	}
+	if o.MaxIters > 0 {
+		steps = min(steps, float64(o.MaxIters))
+	}
+	return math.Floor(steps) / float64(perEpoch)
+}
+
 // explainEnd says why a finished run did not take the time that it was given, or did not finish its plan.
 func (t *trainer) explainEnd() {
 	p, o := t.pacer, t.job.Options
 	spare, margin := time.Until(p.deadline), t.job.Budget.Time/10
 	planned := o.epochSteps(t.worker.splits.Train.Len())
-	unfinished := p.cut && t.state.Step < planned*9/10
+	unfinished := p.cut && t.state.Step-p.firstStep < (planned-p.firstStep)*9/10
 	switch {
 	case unfinished && (p.paused > margin || -spare <= margin):
 		cause := "the budget ran out"
@@ -103,7 +117,7 @@ func (t *trainer) explainEnd() {
 			"-resume with -max_epochs %g takes the rest", cause, t.state.Step, planned, o.MaxEpochs))
 	case -spare > margin && p.paused <= margin:
 		t.job.notify(fmt.Sprintf("the budget was too short to start, validate and save; the run took %s more", -spare.Round(10*time.Millisecond)))
-	case spare > margin && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
+	case spare > margin && p.firstStep == 0 && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
 		reason := fmt.Sprintf("with this much text, a budget stops at %g epochs; -max_epochs allows more", o.MaxEpochs)
 		if t.isPastBestLoss() {
 			reason = "validation shows that more training would only overfit"

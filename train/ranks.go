@@ -110,9 +110,7 @@ func (j Job) checkRanksAgree(corpus *data.Corpus, from *checkpoints.Checkpoint) 
 
 func (j Job) task(corpus *data.Corpus, from *checkpoints.Checkpoint) task {
 	t := task{Flags: map[string]string{"budget": j.Budget.Time.String()}, Corpus: corpus.SHA256}
-	text, _ := json.Marshal(j.Options) // valid options hold no NaN
-	var options map[string]json.RawMessage
-	_ = json.Unmarshal(text, &options)
+	options := j.Options.byName()
 	for _, path := range []string{"data", "val_data", "init_from", "checkpoint_dir"} {
 		delete(options, path)
 	}

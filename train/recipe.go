@@ -44,6 +44,7 @@ const (
 type workload struct {
 	shortItems     bool    // whether the text is a list whose items average at most shortItem symbols
 	vocab, symbols int     // of the text to train on
+	repeatedShare  float64 // of those symbols, in a list's repeats, which take time but hold nothing new
 	rareSymbols    int     // of the vocabulary
 	items          int     // to train on; 0 for a text
 	computeBudget  float64 // what the time allows: weights times symbols seen
@@ -67,10 +68,14 @@ func countRareSymbols(corpus *data.Corpus) (rare int) {
 func newWorkload(corpus *data.Corpus, o Options) workload {
 	share, _ := o.shares()
 	return workload{
-		shortItems: corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(), rareSymbols: countRareSymbols(corpus),
-		symbols: int(share * float64(corpus.Len())), items: int(share * float64(corpus.ItemCount())),
+		repeatedShare: 1 - float64(corpus.Len())/float64(corpus.LenWithRepeats()),
+		shortItems:    corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(), rareSymbols: countRareSymbols(corpus),
+		symbols: int(share * float64(corpus.LenWithRepeats())), items: int(share * float64(corpus.ItemCount())),
 	}
 }
+
+// distinct is the symbols that there are to learn, or to learn by heart.
+func (l workload) distinct() float64 { return (1 - l.repeatedShare) * float64(l.symbols) }
 
 func (l workload) holdsBatch(rows, steps int) bool {
 	return rows*steps*minBatches <= l.symbols && (l.items == 0 || rows <= l.items)
@@ -102,7 +107,7 @@ func (l workload) usefulEpochs(o Options) float64 {
 	if o.InitFrom != "" {
 		return min(maxFineTuningEpochs, cmp.Or(l.epochLimit, maxFineTuningEpochs))
 	}
-	return min(max(1, maxParamEpochsPerSymbol*float64(l.symbols)/l.learntWeights(o)), maxEpochs, cmp.Or(l.epochLimit, maxEpochs))
+	return min(max(1, maxParamEpochsPerSymbol*l.distinct()/l.learntWeights(o)), maxEpochs, cmp.Or(l.epochLimit, maxEpochs))
 }
 
 // given is the JSON names of the options that the rule must leave alone.
@@ -145,7 +150,7 @@ func (g given) chooseFirstBatch(o *Options, l workload, ranks int) {
 func (g given) chooseSize(o *Options, l workload) {
 	if !slices.Contains(g, "rnn_size") { // a size that is given goes with the usual layers
 		layers := 2
-		if l.computeBudget < twoLayerWork || l.symbols < twoLayerSymbols && !l.shortItems {
+		if l.computeBudget < twoLayerWork || l.distinct() < twoLayerSymbols && !l.shortItems {
 			layers = 1
 		}
 		choose(g, "num_layers", &o.NumLayers, layers)
@@ -163,7 +168,7 @@ func (g given) chooseSize(o *Options, l workload) {
 			seen = asked
 		}
 		learnt := l.learntWeights(tried)
-		return seen >= symbolsPerWeight*learnt && learnt <= maxWeightsPerSymbol*float64(l.symbols)
+		return seen >= symbolsPerWeight*learnt && learnt <= maxWeightsPerSymbol*l.distinct()
 	}
 	size := minSize
 	for size < maxSize && fits(size+sizeStep) {
@@ -177,15 +182,27 @@ func (g given) chooseSize(o *Options, l workload) {
 
 // chooseHyperparameters sets the options that follow from the size and the length of the run.
 func (g given) chooseHyperparameters(o *Options, l workload) {
-	weights := l.learntWeights(*o)
 	choose(g, "max_epochs", &o.MaxEpochs, rounded(l.seen(*o)/float64(l.symbols), epochDigits))
 	if !o.Lines {
 		choose(g, "shuffle", &o.Shuffle, max(chunkSymbols/o.SeqLength, 1))
 	}
 	steps := o.MaxEpochs * float64(l.symbols) / float64(o.BatchSize*o.SeqLength)
 	choose(g, "warmup", &o.Warmup, int(min(30, steps/10)))
+	g.chooseRegularizers(o, l)
+}
 
-	paramEpochsPerSymbol, dropout := min(o.MaxEpochs*weights/float64(l.symbols), 3*maxParamEpochsPerSymbol), 0.0
+// regularizers are the options that the rule sets by the length of a run, and that may change within one.
+var regularizers = []string{"dropout", "learning_rate", "weight_decay"}
+
+// without returns the names that are not given.
+func (g given) without(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(g, name) })
+}
+
+func (g given) chooseRegularizers(o *Options, l workload) {
+	weights := l.learntWeights(*o)
+	steps := o.MaxEpochs * float64(l.symbols) / float64(o.BatchSize*o.SeqLength)
+	paramEpochsPerSymbol, dropout := min(o.MaxEpochs*weights/l.distinct(), 3*maxParamEpochsPerSymbol), 0.0
 	if o.InitFrom != "" { // most of the weights hold what they have already learnt
 		paramEpochsPerSymbol = min(paramEpochsPerSymbol, maxFineTuningParamEpochs)
 	}

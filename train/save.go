@@ -29,6 +29,10 @@ func (t *trainer) save() error {
 }
 
 func (t *trainer) writeCheckpoint() (err error) {
+	if t.sketch != nil {
+		t.state.HeldOut.Seen = <-t.sketch
+		t.sketch = nil
+	}
 	run := t.state
 	run.Epoch = t.epoch()
 	if run.Options, err = json.Marshal(t.job.Options); err != nil {

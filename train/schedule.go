@@ -99,9 +99,14 @@ func (o Options) learningRateFactor(step, perEpoch int) float64 {
 	if o.Schedule == "linear" {
 		return warm * o.linearDecayFactor(step, perEpoch)
 	}
+	return warm * o.stepDecayFactor(step, perEpoch)
+}
+
+// stepDecayFactor is the step schedule.
+func (o Options) stepDecayFactor(step, perEpoch int) float64 {
 	ended := float64((step - 1) / perEpoch)
 	firstToDecay := max(math.Ceil(o.LearningRateDecayAfter), 1)
-	return warm * math.Pow(o.LearningRateDecay, max(ended-firstToDecay+1, 0))
+	return math.Pow(o.LearningRateDecay, max(ended-firstToDecay+1, 0))
 }
 
 func (o Options) learningRate(step, perEpoch int) float64 {

@@ -13,7 +13,7 @@ import (
 // ScoreSplit returns c's mean loss, in nats, on the "val" or "test" split of the corpus that
 // j.Options describes, and the number of symbols scored. It works as validation does, so with the
 // options that Recorded returns it repeats c's validation loss; but it scores all of a huge split,
-// and always in fp32.
+// and always in fp32. Text that c is known to have been trained on is not scored.
 // It runs on the CPU unless j.Target names a device.
 func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split string) (loss float64, symbols int, err error) {
 	if split != "val" && split != "test" {
@@ -30,8 +30,15 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if err != nil {
 		return 0, 0, err
 	}
-	if was, _ := Recorded(c); corpus.Val != nil && c.Run != nil && j.Options.ValData == was.ValData && corpus.SHA256 != c.Run.CorpusSHA256 {
+	was, err := Recorded(c)
+	if err != nil {
+		return 0, 0, err
+	}
+	if corpus.Val != nil && c.Run != nil && j.Options.ValData == was.ValData && corpus.SHA256 != c.Run.CorpusSHA256 {
 		corpus.Val, j.Options.ValData = nil, "" // the run's validation text is no split of another corpus
+	}
+	if isOwnCorpus(c, corpus) && was.holdsOutStrips() && j.Options.HoldoutBatch == "" {
+		j.Options.HoldoutBatch = formatShape(was.stripShape()) // Another batch must not move the strips.
 	}
 	if err := corpus.Remap(c.Vocab); err != nil {
 		return 0, 0, err
@@ -42,7 +49,7 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if j.Target.Auto() {
 		j.Target.Backend = "cpu"
 	}
-	w, err := openWorker(j.Target, &j.Options, corpus)
+	w, err := openWorker(j.Target, &j.Options, corpus, checkpoints.HeldOut{PartsLabels: heldOutOf(c).PartsLabels})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -59,10 +66,10 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 		return 0, 0, fmt.Errorf("the %s split is empty with -train_frac %v and -val_frac %v; give fractions that leave it a share",
 			split, j.Options.TrainFrac, j.Options.ValFrac)
 	}
-	if c.Run != nil && corpus.SHA256 == c.Run.CorpusSHA256 {
-		j.noteRepeats(batches, w.splits.Train)
+	batches, err = j.unseenPart(c, corpus, batches, w.splits.Train, split)
+	if err != nil {
+		return 0, 0, err
 	}
-	j.noteTrainedOn(ctx, c, corpus, batches)
 	if err := w.session.Write(backends.Params, c.Params); err != nil {
 		return 0, 0, err
 	}

@@ -33,11 +33,14 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	corpus, err := j.loadCorpus(ctx, source)
+	corpus, err := j.loadNewCorpus(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	if err := j.checkRanksAgree(corpus, source); err != nil {
+		return nil, err
+	}
+	if err := corpus.CheckApart(); err != nil {
 		return nil, err
 	}
 	for _, advice := range corpus.Advice() {
@@ -52,20 +55,27 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 	}
 	j.skipValidationIfFew(corpus)
 	list := j.Options.newList(corpus, earlier)
+	if err := j.Options.checkSavable(corpus, list); err != nil {
+		return nil, err
+	}
 	if j.Budget.Time > 0 {
 		j.chooseFirstBatch(corpus)
 	}
 	if err := j.fitCorpus(corpus); err != nil {
 		return nil, err
 	}
-	j.noteOverlap(ctx, corpus, source) // before a budget is planned, which must allow for its time
+	held, err := j.holdOut(corpus, source) // before a budget is planned, which must allow for its time
+	if err != nil {
+		return nil, err
+	}
+	run := checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC(), HeldOut: &held}
 	var pace *pacer
 	if j.Budget.Time > 0 {
-		if pace, err = j.planBudget(ctx, corpus, began); err != nil {
+		if pace, err = j.planBudget(ctx, corpus, held, began); err != nil {
 			return nil, err
 		}
+		run.Chosen = pace.given.without(regularizers)
 	}
-	run := checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC()}
 	t, err := j.newTrainer(corpus, list, run, func(w *worker) error {
 		params := j.Options.initialParams(w.config)
 		if source != nil {
@@ -77,6 +87,7 @@ func (j Job) start(ctx context.Context) (*trainer, error) {
 		return nil, err
 	}
 	t.pacer, t.began = pace, began
+	t.sketchTrainingText()
 	t.noteOtherRuns()
 	return t, nil
 }
@@ -86,6 +97,11 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	if c.Run == nil || len(c.Run.Moments) == 0 {
 		return nil, errNoRun
 	}
+	began, err := j.ranks().broadcastTime()
+	if err != nil {
+		return nil, err
+	}
+	j.Report = withoutRepeats(j.Report)
 	j.Options.normalizeItems()
 	if err := j.Options.Validate(); err != nil {
 		return nil, err
@@ -114,7 +130,19 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	run := *c.Run
 	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
 	run.ValSeconds, run.Options, run.Moments, run.Carry = slices.Clone(run.ValSeconds), nil, nil, nil
-	return j.newTrainer(corpus, c.List, run, func(w *worker) error {
+	held, err := j.Options.resumeHeldOut(c, corpus)
+	if err != nil {
+		return nil, err
+	}
+	run.HeldOut = &held
+	run.Chosen = given(slices.Concat(j.Given, j.Budget.Given)).without(run.Chosen)
+	var pace *pacer
+	if j.Budget.Time > 0 {
+		if pace, err = j.planExtension(ctx, corpus, &run, began); err != nil {
+			return nil, err
+		}
+	}
+	t, err := j.newTrainer(corpus, c.List, run, func(w *worker) error {
 		if err := w.session.Write(backends.Params, c.Params); err != nil {
 			return err
 		}
@@ -123,11 +151,19 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 		}
 		return w.session.Write(backends.Carry, c.Run.Carry)
 	})
+	if err != nil {
+		return nil, err
+	}
+	t.pacer = pace
+	if c.Run.HeldOut == nil {
+		t.sketchTrainingText()
+	}
+	return t, nil
 }
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
 func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
-	w, err := j.open(&j.Options, corpus)
+	w, err := j.open(&j.Options, corpus, *run.HeldOut)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +182,7 @@ func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpo
 		return nil, errors.Join(err, w.session.Close())
 	}
 	run.Corpus, run.CorpusSHA256, run.CorpusFiles = corpus.Source, corpus.SHA256, corpus.Files
+	run.FileSHA256 = corpus.FileSHA256
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
 	t := &trainer{job: &j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
 	t.began = time.Now().Add(-time.Duration(run.Seconds * float64(time.Second)))

@@ -328,7 +328,7 @@ func TestEveryNumberIsChecked(t *testing.T) {
 }
 
 func TestZeroIsRefusedWhereItMeansNothing(t *testing.T) {
-	for _, name := range strings.Fields("rnn_size num_layers batch_size seq_length train_frac learning_rate learning_rate_decay decay_rate grad_clip max_epochs eval_val_every") {
+	for _, name := range strings.Fields("rnn_size num_layers batch_size seq_length train_frac learning_rate learning_rate_decay decay_rate embedding_rate grad_clip max_epochs eval_val_every") {
 		o := Defaults()
 		must(t, json.Unmarshal(fmt.Appendf(nil, `{%q: 0}`, name), &o))
 		wantError(t, o.Validate(), "-"+name+" must be")

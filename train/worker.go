@@ -3,9 +3,11 @@ package train
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -25,8 +27,8 @@ type worker struct {
 }
 
 // openWorker opens a Session whose parameters are yet to be written.
-func openWorker(target backends.Target, o *Options, corpus *data.Corpus) (*worker, error) {
-	splits, err := o.Split(corpus)
+func openWorker(target backends.Target, o *Options, corpus *data.Corpus, held checkpoints.HeldOut) (*worker, error) {
+	splits, err := o.split(corpus, held)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +88,9 @@ func (w *worker) valCount() int {
 	return min(w.splits.Val.Len(), cmp.Or(w.options.EvalIters, max(maxValSymbols/len(w.batch.Inputs), 1)))
 }
 
-// score returns the mean loss of the symbols in the first count batches, and their number. It starts
-// from a zero state, and leaves the state of training alone. No training step may be queued. Now
-// and then it calls progress with the share done.
+// score returns the mean loss of the symbols in the first count batches, and their number. If those hold no
+// target, it reads on to the first that does. It starts from a zero state, and leaves the state of training alone.
+// No training step may be queued. Now and then it calls progress with the share done.
 func (w *worker) score(ctx context.Context, batches data.Batches, count int, progress func(done float64)) (loss float64, symbols int, err error) {
 	if err := w.session.Write(backends.EvalCarry, make([]float32, w.session.Size(backends.EvalCarry))); err != nil {
 		return 0, 0, err
@@ -96,7 +98,7 @@ func (w *worker) score(ctx context.Context, batches data.Batches, count int, pro
 	var targets []int // of each queued batch, whose loss is a mean over them
 	var sum float64
 	var collected time.Time
-	for i := range count {
+	for i := 0; i < count; i++ {
 		now, stop := w.ranks.allReduceStatus(ctx)
 		if stop != nil {
 			return 0, 0, stop
@@ -106,6 +108,9 @@ func (w *worker) score(ctx context.Context, batches data.Batches, count int, pro
 		}
 		targets = append(targets, w.fill(batches, i))
 		w.session.Eval(w.batch)
+		if i == count-1 && symbols == 0 && slices.Max(targets) == 0 {
+			count = min(count+1, batches.Len())
+		}
 		if i < count-1 && now.Sub(collected) < collectEvery {
 			continue
 		}

@@ -13,20 +13,32 @@ import (
 	"github.com/charrnn/charrnn/train"
 )
 
-// resolveBudget tells a budget, if there is one, which options the user has chosen.
+// defaultBudget is for a command that has none of the recipeFlags.
+const defaultBudget = "2m"
+
+// recipeFlags choose the model, the optimizer, the batch or the length. A command with any of them, and no -budget,
+// takes char-rnn's defaults for the rest.
+var recipeFlags = strings.Fields(`model rnn_size num_layers dropout init
+	optim learning_rate learning_rate_decay learning_rate_decay_after decay_rate embedding_rate weight_decay
+	grad_clip grad_norm schedule warmup replanned
+	batch_size seq_length shuffle max_epochs max_iters`)
+
+// resolveBudget gives a bare command its budget, and tells the job which options the user has chosen.
 func resolveBudget(f *flags, job *train.Job) error {
-	switch {
-	case !f.given("budget"):
-		return nil
-	case job.Budget.Time <= 0:
+	if !f.given("budget", "resume") && !f.given(recipeFlags...) {
+		f.console.notice("training with -budget " + defaultBudget + ", since no flag sets the model, optimizer, batch or length")
+		_ = f.Set("budget", defaultBudget) // It is a valid time.
+	}
+	if f.given("budget") && job.Budget.Time <= 0 {
 		return usagef("-budget must be more than 0, as in 60s or 2h")
-	case f.given("resume"):
-		return usagef("-budget plans a new run and -resume continues one; to train those weights further in a given time, use -init_from")
 	}
 	for _, name := range slices.Sorted(maps.Keys(flagValues(train.Defaults()))) {
 		if f.given(name) {
-			job.Budget.Given = append(job.Budget.Given, name)
+			job.Given = append(job.Given, name)
 		}
+	}
+	if f.given("budget") {
+		job.Budget.Given = job.Given
 	}
 	return nil
 }
@@ -40,6 +52,7 @@ func repeatCommand(o train.Options, device backends.Device) string {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		// Without its own flag, dropout or lines comes from -init_from, and one share from the other.
 		needed := (name == "dropout" || name == "lines") && o.InitFrom != "" || strings.HasSuffix(name, "_frac") && !usualSplit
+		needed = needed || name == "max_epochs" // which keeps the default budget away
 		switch value := options[name]; {
 		case name == "data" && strings.Contains(o.Data, data.SourceSeparator):
 			for path := range strings.SplitSeq(o.Data, data.SourceSeparator) {
@@ -48,6 +61,8 @@ func repeatCommand(o train.Options, device backends.Device) string {
 		case name == "lines" && namesItems:
 		case name == "lines" && o.Lines:
 			words = append(words, "-lines")
+		case name == "unique" && o.Unique:
+			words = append(words, "-unique")
 		case value != defaults[name] || needed:
 			words = append(words, "-"+name, value)
 		}

@@ -87,6 +87,16 @@ func TestScripts(t *testing.T) {
 				base := strings.Fields("train -rnn_size 8 -batch_size 2 -seq_length 10 -max_iters 1 -backend cpu -checkpoint_dir .step")
 				ts.Check(ts.Exec("charrnn", append(base, args...)...))
 			},
+			// between LOW HIGH PATTERN checks the number of matches in the last command's output.
+			"between": func(ts *testscript.TestScript, _ bool, args []string) {
+				low, lowErr := strconv.Atoi(args[0])
+				high, highErr := strconv.Atoi(args[1])
+				ts.Check(errors.Join(lowErr, highErr))
+				count := len(regexp.MustCompile("(?m)"+args[2]).FindAllString(ts.ReadFile("stdout"), -1))
+				if count < low || count > high {
+					ts.Fatalf("%s matches %d times, want %d to %d", args[2], count, low, high)
+				}
+			},
 			// holds FOLDER N checks the number of checkpoints in a folder.
 			"holds": func(ts *testscript.TestScript, _ bool, args []string) {
 				entries, err := checkpoints.Entries(ts.MkAbs(args[0]))

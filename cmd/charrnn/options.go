@@ -24,6 +24,7 @@ func addCorpusFlags(f *flags, o *train.Options, without string) {
 	f.StringVar(&o.Separator, "separator", o.Separator, "the corpus is a list, whose items are parted by lines that equal this `TEXT`")
 	f.StringVar(&o.Column, "column", o.Column, "the corpus is CSV, TSV or JSON, and each value of the column with this `NAME` or number is an item")
 	f.StringVar(&o.Label, "label", o.Label, "label each item by the column with this `NAME` or number; file takes its file's name")
+	f.BoolVar(&o.Unique, "unique", o.Unique, "count each of a list's items once, however often it occurs")
 	f.IntVar(&o.MinCount, "min_count", o.MinCount, "leave out symbols that occur fewer than `N` times, or the items that hold them")
 	f.IntVar(&o.BatchSize, "batch_size", o.BatchSize, "sequences in a batch")
 	f.IntVar(&o.SeqLength, "seq_length", o.SeqLength, "symbols in a sequence")

@@ -70,6 +70,7 @@ type startEvent struct {
 	TrainBatches int            `json:"train_batches"`
 	ValBatches   int            `json:"val_batches"`
 	TestBatches  int            `json:"test_batches"`
+	Symbols      int            `json:"symbols"`
 	Items        int            `json:"items,omitempty"`
 	Labels       map[string]int `json:"labels,omitempty"`
 	RankRows     []int          `json:"rank_rows,omitempty"`
@@ -118,10 +119,18 @@ func (p *progress) start(e train.Event) {
 		corpus += fmt.Sprintf(", a list of %d items", plan.Items)
 		read = "items: " + strings.Join(plan.Examples, ", ")
 	}
+	if plan.Repeats > 0 {
+		read += fmt.Sprintf("\nrepeats: %d; an item counts as often as it occurs, or once with -unique", plan.Repeats)
+	}
 	if len(plan.Labels) > 0 {
 		read += "\nlabels: " + describeLabels(plan.Labels)
 	}
-	p.print(startEvent{"start", plan.Device.Backend, plan.Device.Name, params, config.Vocab, plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Items, plan.Labels, plan.RankRows},
+	event := startEvent{
+		Event: "start", Backend: plan.Device.Backend, Device: plan.Device.Name, Params: params, VocabSize: config.Vocab,
+		TrainBatches: plan.TrainBatches, ValBatches: plan.ValBatches, TestBatches: plan.TestBatches,
+		Symbols: plan.Symbols, Items: plan.Items, Labels: plan.Labels, RankRows: plan.RankRows,
+	}
+	p.print(event,
 		"corpus: %s, %d symbols, %d distinct\n%s\nbatches: %d training, %d validation, %d test, each %d x %d\nmodel: %s, %d x %d, %d parameters\ndevice: %s",
 		corpus, plan.Symbols, config.Vocab, read,
 		plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Options.BatchSize, plan.Options.SeqLength,
@@ -133,7 +142,7 @@ func (p *progress) start(e train.Event) {
 		if plan.LastStep == plan.Options.MaxIters {
 			limit = "-max_iters"
 		}
-		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s", e.Step, limit))
+		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s or give -budget", e.Step, limit))
 		return
 	case e.Step > 0:
 		p.console.notice(fmt.Sprintf("resuming after step %d of %d", e.Step, plan.LastStep))

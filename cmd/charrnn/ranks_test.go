@@ -110,12 +110,12 @@ func TestRanksShareLabelledItemsOfSeveralLines(t *testing.T) {
 func TestRanksHoldOutTheSameText(t *testing.T) {
 	run := strings.Replace(cpuRun, "-val_frac 0.1 ", "", 1)
 	w := newMPIWorkshop(t)
-	w.shell("tr a o <input.txt >other.txt", 0)
+	w.shell("tr a o <input.txt >other.txt; cp input.txt copy.txt", 0)
 	for _, flags := range []string{"-holdout tail", "-holdout_batch 12x4", "-val_data other.txt"} {
 		w.shell("rm -rf alone cv; "+run+flags+" -checkpoint_dir alone && "+mpich+"-n 2 "+run+flags, 0)
 		w.wantAsAlone("cv")
 	}
-	w.shell(mpich+"-n 1 "+run+"-val_data input.txt : -n 1 "+run+"-val_data other.txt", 1, "rank 1 has a different -val_data")
+	w.shell(mpich+"-n 1 "+run+"-val_data copy.txt : -n 1 "+run+"-val_data other.txt", 1, "rank 1 has a different -val_data")
 }
 
 func TestRanksTakeTheirOwnDevices(t *testing.T) {
@@ -133,6 +133,15 @@ func TestARunResumesOnAnyNumberOfRanks(t *testing.T) {
 	w.shell("charrnn train -resume cv -max_iters 20", 0)
 	w.shell("cp -r cv copy; "+mpich+"-n 1 charrnn train -resume cv -max_iters 30 : -n 1 charrnn train -resume copy -max_iters 30", 0)
 	w.wantAsAlone("cv")
+}
+
+func TestRanksGoOnForABudget(t *testing.T) {
+	w := newMPIWorkshop(t)
+	w.shell(cpuRun, 0)
+	w.shell(mpich+"-n 2 charrnn train -resume cv -budget 1s", 0, "resuming after step 30 ")
+	if run := w.latest("cv").Run; run.Step <= 30 || run.Validations[len(run.Validations)-1].Step != run.Step {
+		t.Errorf("the run ended at step %d, with the validations %v", run.Step, run.Validations)
+	}
 }
 
 func TestRanksKeepToABudget(t *testing.T) {

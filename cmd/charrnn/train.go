@@ -19,14 +19,15 @@ var trainCommand = command{
 	operands: "[FILE...]",
 	summary:  "Train a model on a text, a list, or a column of a table",
 	examples: []string{
-		"charrnn train -data input.txt -budget 60s",
 		"charrnn train -data input.txt",
+		"charrnn train -data input.txt -budget 10m",
 		"charrnn train -data names -lines -budget 30s",
 		"charrnn train posts.csv -column title -label topic -budget 60s",
 		"charrnn train poems/*.txt -items file -budget 5m",
 		"charrnn train -data tinyshakespeare -max_epochs 2",
 		"charrnn train -data input.txt -rnn_size 512 -num_layers 3 -dropout 0.5",
 		"charrnn train -resume cv",
+		"charrnn train -resume cv -budget 10m",
 		"charrnn train -data other.txt -init_from cv -checkpoint_dir tuned",
 	},
 	run: runTrain,
@@ -35,7 +36,7 @@ var trainCommand = command{
 func addTrainingFlags(f *flags, o *train.Options) {
 	addCorpusFlags(f, o, "tinyshakespeare")
 	addModelFlags(f, o)
-	f.StringVar(&o.InitFrom, "init_from", o.InitFrom, "start a new run from the weights of a `CHECKPOINT`")
+	f.StringVar(&o.InitFrom, "init_from", o.InitFrom, "start a new run from the weights of a `CHECKPOINT`, by default on its corpus")
 	f.Float64Var(&o.LearningRate, "learning_rate", o.LearningRate, "the optimizer's learning rate")
 	f.StringVar(&o.Init, "init", o.Init, "weight initialization: uniform, or scaled to the size of a layer")
 	f.StringVar(&o.Schedule, "schedule", o.Schedule, "learning rate schedule: step, or linear to decay to zero over the last 70% of -max_epochs")
@@ -64,7 +65,8 @@ func runTrain(c *console, f *flags) error {
 	addTrainingFlags(f, &job.Options)
 	device := addDeviceFlags(f)
 	resume := f.String("resume", "", "continue the run that wrote a `CHECKPOINT`, with its options")
-	f.DurationVar(&job.Budget.Time, "budget", 0, "choose all that is not given, for the best model in this `TIME`, such as 60s or 2h")
+	f.DurationVar(&job.Budget.Time, "budget", 0, "choose all that is not given, for the best model in this `TIME`, such as 60s or 2h; "+
+		"with -resume, go on for so long (default "+defaultBudget+", unless a flag sets the model, optimizer, batch or length)")
 	printEvery := f.Int("print_every", 0, "print every `N`th step (default a bar, a line a second in a pipe, or each step in JSON)")
 	operands, err := f.parse(0, len(f.args))
 	if err == nil {
@@ -118,7 +120,8 @@ func runTrain(c *console, f *flags) error {
 	}
 	// A terminal is spared this long command, which inspect shows too, though without a launcher.
 	spared := isTerminal(out.w) && c.group.Size() == 1
-	if job.Budget.Time > 0 && !spared {
+	repeatable := job.Budget.Time > 0 && resumed == nil
+	if repeatable && !spared {
 		device := progress.plan.Device
 		if c.group.Size() > 1 && !f.given("gpuid") {
 			device.GPUID = -1 // each rank takes its own
@@ -126,7 +129,7 @@ func runTrain(c *console, f *flags) error {
 		out.printf("\nTo repeat this run:\n  %s%s\n", launcherPrefix(c.group), repeatCommand(result.Options, device))
 	}
 	err = printFinalSample(out, result.Best, job.Target.Threads)
-	if job.Budget.Time > 0 && spared && result.Latest != "" {
+	if repeatable && spared && result.Latest != "" {
 		out.printf("For the command that repeats this run:\n  charrnn inspect %s\n", shellPath(result.Latest))
 	}
 	return err
@@ -166,7 +169,8 @@ func inheritOptions(f *flags, o *train.Options) error {
 	}
 	// A column is not taken over, since the new corpus may not be a table.
 	if !f.given("lines", "items", "separator", "column") && recorded.Column == "" {
-		if o.Items, o.Separator = recorded.Items, recorded.Separator; o.Items != "" || o.Separator != "" {
+		o.Items, o.Separator = recorded.Items, recorded.Separator
+		if o.Items != "" || o.Separator != "" {
 			f.console.notice("the corpus is cut into items as the model's was; -items, -separator or -lines cuts it otherwise")
 		}
 	}
@@ -202,9 +206,13 @@ func printFinalSample(out *output, best string, threads int) error {
 	} else {
 		out.printf("\nWhat the model writes, at temperature %g:\n\n%s\n\n", finalSampleTemperature, strings.TrimSpace(printable(text.String())))
 	}
-	if loss, ok := c.ValLoss(); ok {
+	loss, hasLoss := c.ValLoss()
+	switch {
+	case train.IsHeldOut(c):
 		out.printf("Best checkpoint: %s (validation loss %.4f)\n", best, loss)
-	} else {
+	case hasLoss:
+		out.printf("Best checkpoint: %s (validation loss %.4f, on text that the model may have seen)\n", best, loss)
+	default:
 		out.printf("Latest checkpoint: %s\n", best)
 	}
 	out.printf("%s\n", more)

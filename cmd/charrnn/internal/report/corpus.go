@@ -46,7 +46,7 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) (found runCorpus
 	if c.List != nil { // its splits are the same in batches of any shape
 		o.BatchSize, o.SeqLength = 1, defaultLength
 	}
-	splits, err := o.Split(split)
+	splits, err := train.Splits(c, o, split)
 	if found.val, found.rows, found.steps = splits.Val, o.BatchSize, o.SeqLength; err != nil || splits.Val.Len() == 0 {
 		found.err = errors.New("the run held no text out")
 	}

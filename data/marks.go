@@ -1,0 +1,181 @@
+package data
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+	"unicode"
+)
+
+// A mark is the hash of a piece of text. It depends on the symbols alone, so the same piece has the same mark in
+// any corpus and any vocabulary. Checkpoints hold marks, so these hashes must never change.
+
+// markKind says which pieces of text are hashed.
+type markKind uint8
+
+const (
+	windowMarks markKind = iota // every run of 64 symbols, with all kinds of white space alike
+	lineMarks                   // each line of a text, without its white space
+	itemMarks                   // each item of a list, hashed as a line is
+	markKinds
+)
+
+// window is the width of the rolling hash, from which older symbols have been shifted out. It is a dozen
+// words, which hardly recur by chance.
+const window = 64
+
+// tagBits are the low bits of a stored mark, which hold its kind and level in place of hash.
+const tagBits = 8
+
+// isSampled reports whether a set of some level has room for a mark. One mark in 2^level qualifies. Since the hash
+// decides, two corpora sample the same pieces.
+func isSampled(mark uint64, level int) bool { return bits.LeadingZeros64(mark) >= level }
+
+// markSet has each mark of some text that is sampled at its level.
+type markSet struct {
+	kind  markKind
+	level int
+	marks map[uint64]struct{} // shifted right by tagBits
+}
+
+func newMarkSet(kind markKind, level int) *markSet {
+	return &markSet{kind, level, map[uint64]struct{}{}}
+}
+
+func (s *markSet) has(mark uint64) bool {
+	_, found := s.marks[mark>>tagBits]
+	return found
+}
+
+// add takes a mark if it is sampled, and then thins the set until it has at most limit.
+func (s *markSet) add(mark uint64, limit int) {
+	if isSampled(mark, s.level) {
+		s.marks[mark>>tagBits] = struct{}{}
+	}
+	for len(s.marks) > limit {
+		s.thin()
+	}
+}
+
+// thin drops about half the marks.
+func (s *markSet) thin() {
+	s.level++
+	for mark := range s.marks {
+		if !isSampled(mark<<tagBits, s.level) {
+			delete(s.marks, mark)
+		}
+	}
+}
+
+// marker hashes pieces of a corpus. Its tables are indexed by id.
+type marker struct {
+	ids      packedIDs
+	values   []uint64 // random, and the same for all white space
+	isSpace  []bool
+	lineEnd  int32    // the newline's id, or -1
+	unpacked []uint16 // a block of ids
+}
+
+func newMarker(c *Corpus) *marker {
+	m := &marker{ids: c.ids, lineEnd: -1, unpacked: make([]uint16, 1<<12)}
+	for id, symbol := range c.Vocab.symbols {
+		if symbol == '\n' {
+			m.lineEnd = int32(id)
+		}
+		isSpace := symbol >= 0 && symbol <= unicode.MaxASCII && unicode.IsSpace(symbol)
+		if isSpace {
+			symbol = ' '
+		}
+		m.values = append(m.values, rand.NewPCG(uint64(symbol), 0).Uint64())
+		m.isSpace = append(m.isSpace, isSpace)
+	}
+	return m
+}
+
+// block returns the next ids of a span, from an index on. They are valid until the next call.
+func (m *marker) block(from, to int) []uint16 {
+	offset := from * m.ids.width
+	packed := m.ids.bytes.page(offset / pageLength)[offset%pageLength:]
+	block := m.unpacked[:min(len(m.unpacked), to-from, len(packed)/m.ids.width)]
+	if m.ids.width == 1 {
+		for i, id := range packed[:len(block)] {
+			block[i] = uint16(id)
+		}
+	} else {
+		for i := range block {
+			block[i] = uint16(packed[2*i]) | uint16(packed[2*i+1])<<8
+		}
+	}
+	runtime.KeepAlive(m.ids.bytes)
+	return block
+}
+
+// each visits, in order, the pieces of a span that the set samples. The set may be thinned meanwhile.
+func (m *marker) each(s *markSet, span Span, visit func(mark uint64, piece Span)) {
+	span = Span{max(span.From, 0), min(span.To, m.ids.len())}
+	if s.kind == windowMarks {
+		m.eachWindow(s, span, visit)
+	} else {
+		m.eachLine(s, span, m.lineEnd, visit)
+	}
+}
+
+// eachInItem is like each, but a set of items takes the item whole, even if it has several lines.
+func (m *marker) eachInItem(s *markSet, it item, visit func(mark uint64, piece Span)) {
+	span := Span{it.start, it.start + it.length}
+	if s.kind == itemMarks {
+		m.eachLine(s, span, -1, visit)
+	} else {
+		m.each(s, span, visit)
+	}
+}
+
+func (m *marker) eachWindow(s *markSet, span Span, visit func(mark uint64, piece Span)) {
+	if span.length() < window {
+		return
+	}
+	var hash uint64
+	for at := span.From; at < span.To; {
+		block, values := m.block(at, span.To), m.values
+		largest := ^uint64(0) >> s.level
+		for i, id := range block {
+			hash = hash<<1 + values[id]
+			if hash > largest {
+				continue
+			}
+			end := at + i + 1
+			if end-window >= span.From {
+				visit(hash, Span{end - window, end})
+			}
+		}
+		at += len(block)
+	}
+}
+
+// eachLine leaves out blank lines. A line's piece includes its end.
+func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark uint64, piece Span)) {
+	const odd = 0x9e3779b97f4a7c15
+	var hash uint64
+	start := span.From
+	endLine := func(hash uint64, end int) {
+		if hash != 0 && isSampled(hash, s.level) {
+			visit(hash, Span{start, end})
+		}
+		start = end
+	}
+	for at := span.From; at < span.To; {
+		block := m.block(at, span.To)
+		for i, id := range block {
+			next := (bits.RotateLeft64(hash, 5) ^ m.values[id]) * odd
+			if !m.isSpace[id] {
+				hash = next
+			}
+			if int32(id) == lineEnd {
+				endLine(hash, at+i+1)
+				hash = 0
+			}
+		}
+		at += len(block)
+	}
+	endLine(hash, span.To)
+}
