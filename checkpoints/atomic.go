@@ -25,6 +25,8 @@ const (
 	staleLock = time.Minute
 	// A save loses its file at most once to each run that starts meanwhile.
 	saveAttempts = 20
+	// A virus scanner, an indexer or a backup may open a file as soon as it is written.
+	heldFileWait, heldFilePause = 2 * time.Second, 20 * time.Millisecond
 )
 
 // writeAtomically lets write fill a hidden file in dir and, once that is on the disk, calls move to
@@ -39,14 +41,34 @@ func writeAtomically(dir string, write func(io.Writer) error, move func(temp str
 	if err = write(file); err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = move(temp)
+	err = errors.Join(err, file.Close())
+	if err == nil {
+		err = retryWhile(isHeld, func() error { return move(temp) })
 	}
 	if err != nil {
-		_ = os.Remove(temp)
+		_ = retryWhile(isHeld, func() error { return os.Remove(temp) })
 		return err
 	}
 	return syncFolder(dir)
+}
+
+// retryWhile repeats an action for as long as its error may pass, up to heldFileWait.
+func retryWhile(mayPass func(error) bool, action func() error) error {
+	deadline := time.Now().Add(heldFileWait)
+	for {
+		err := action()
+		if !mayPass(err) || !time.Now().Before(deadline) {
+			return err
+		}
+		time.Sleep(heldFilePause)
+	}
+}
+
+// isHeld reports whether err may mean that another program has a file open. Windows then refuses to rename
+// or remove that file, with a sharing violation, and to replace it, by denying access.
+func isHeld(err error) bool {
+	const accessDenied, sharingViolation = syscall.Errno(5), syscall.Errno(32)
+	return runtime.GOOS == "windows" && (errors.Is(err, accessDenied) || errors.Is(err, sharingViolation))
 }
 
 // writeAtomicallyWithRetry begins again if the hidden file, or dir itself, was removed under it.
@@ -138,6 +160,9 @@ func renameIfFree(temp, dir, name string) error {
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
+	}
+	if renameErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return renameErr.Err
 	}
 	return err
 }
