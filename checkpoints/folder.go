@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Entry is what a checkpoint's header says of it. A model with no Run has only a Path.
+// Entry is what a checkpoint's header says of it. An export has no RunID, and a bare one has only a Path.
 type Entry struct {
 	Path    string
 	RunID   string
@@ -21,9 +21,17 @@ type Entry struct {
 	ValLoss *float64 // at Step; nil if there is none
 }
 
-// Entries reads the headers of the checkpoints in dir, and returns them by run, oldest first, and
-// then by step. Other programs' files, .t7 ones too, are passed over. If a checkpoint is unreadable, Entries
-// returns the others together with an error that names it.
+// rank puts a run after an export, however new the exported model is.
+func (e Entry) rank() int {
+	if e.RunID == "" {
+		return 0
+	}
+	return 1
+}
+
+// Entries reads the headers of the checkpoints in dir. It returns any exports first, and the rest by run,
+// oldest first, and then by step. Other programs' files, .t7 ones too, are passed over. If a checkpoint is
+// unreadable, Entries returns the others together with an error that names it.
 func Entries(dir string) ([]Entry, error) {
 	entries, fileErr, err := scan(dir)
 	return entries, cmp.Or(err, fileErr)
@@ -55,6 +63,7 @@ func scan(dir string) (entries []Entry, fileErr, err error) {
 	}
 	slices.SortFunc(entries, func(a, b Entry) int {
 		return cmp.Or(
+			cmp.Compare(a.rank(), b.rank()),
 			a.Started.Compare(b.Started), cmp.Compare(a.RunID, b.RunID), cmp.Compare(a.Step, b.Step),
 			cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Path, b.Path), // a suffix came later
 		)
@@ -94,6 +103,7 @@ func checkpointPaths(dir string, extensions ...string) ([]string, error) {
 // Best returns path itself if that is a file. For a folder, it returns the checkpoint of the
 // newest run that has the lowest validation loss, or its latest if none has such a loss. The .t7
 // files of a folder count as one run, older than any of ours. It is an error if their vocabularies differ.
+// An export is chosen only from a folder that holds no run.
 func Best(path string) (string, error) { return choose(path, best) }
 
 // Latest is like Best, but returns the newest run's checkpoint with the highest step.
@@ -108,9 +118,10 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 		return path, nil
 	}
 	entries, fileErr, err := scan(path)
-	inTorch := len(entries) == 0 && fileErr == nil && err == nil
-	if inTorch {
-		entries, fileErr, err = scanTorch(path)
+	var torchEntries []Entry
+	hasRun := slices.ContainsFunc(entries, func(e Entry) bool { return e.RunID != "" })
+	if !hasRun && fileErr == nil && err == nil {
+		torchEntries, fileErr, err = scanTorch(path)
 	}
 	switch {
 	case err != nil:
@@ -118,16 +129,16 @@ func choose(path string, pick func(run []Entry) Entry) (string, error) {
 	case fileErr != nil:
 		// It may be the very file that is wanted, or all there is of the newest run.
 		return "", fmt.Errorf("%w\nto use the rest of %s, move that file away or name the one you want", fileErr, path)
+	case len(torchEntries) > 0:
+		return chooseTorch(path, torchEntries, pick)
 	case len(entries) == 0:
 		return "", fmt.Errorf("the folder %s holds no checkpoint%s", path, suggestFolder(path))
-	}
-	if inTorch {
-		return chooseTorch(path, entries, pick)
 	}
 	id := entries[len(entries)-1].RunID
 	run := ofRun(entries, id)
 	if id == "" && len(run) > 1 {
-		return "", fmt.Errorf("the folder %s holds %d models with no training record; name one, such as %s", path, len(run), run[0].Path)
+		return "", fmt.Errorf("the folder %s holds %d exports and no run; name one, such as %s",
+			path, len(run), run[0].Path)
 	}
 	return pick(run).Path, nil
 }

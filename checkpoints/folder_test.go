@@ -156,11 +156,28 @@ func TestModelsWithNoRun(t *testing.T) {
 	wantChoice(t, Best, dir, "a")
 	must(t, Save(filepath.Join(dir, "b"+extension), c))
 	_, err := Best(dir)
-	wantError(t, err, "2 models with no training record")
+	wantError(t, err, "2 exports and no run")
 	must(t, Prune(filepath.Join(dir, "b"+extension), 1))
 	wantFiles(t, dir, "a", "b")
 	saveRun(t, dir, "run", 100, 0)
 	wantChoice(t, Best, dir, "run1")
+}
+
+func TestARunOutranksAnExport(t *testing.T) {
+	dir, export := t.TempDir(), example(t)
+	export.Run = &Run{Started: time.Unix(200, 0), Step: 9, Validations: []Validation{{Step: 9, Loss: 0.1}}}
+	must(t, Save(filepath.Join(dir, "newer"+extension), export))
+	must(t, Save(filepath.Join(dir, "bare"+extension), export.Bare()))
+
+	torch := filepath.Join(dir, "old.t7")
+	must(t, os.WriteFile(torch, torchFile(t, "cuda_lstm.t7"), 0o666))
+	if got, err := Best(dir); got != torch {
+		t.Errorf("chose %q (%v), want %s", got, err, torch)
+	}
+
+	saveRun(t, dir, "run", 100, 1, 2)
+	wantChoice(t, Best, dir, "run1")
+	wantChoice(t, Latest, dir, "run2")
 }
 
 func TestDamageInAFolderIsReported(t *testing.T) {
