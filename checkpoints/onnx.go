@@ -21,7 +21,7 @@ func (c *Checkpoint) writeONNX(w io.Writer) error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	ours, err := metadataOf(c)
+	ours, err := metadataOf(c.Bare())
 	if err != nil {
 		return err
 	}
