@@ -18,7 +18,7 @@ import (
 var benchCommand = command{
 	name:     "bench",
 	operands: "[FILE...]",
-	summary:  "Time training steps on every device, or on the chosen one",
+	summary:  "Time training steps on the CPU and every GPU, or on the chosen device",
 	examples: []string{
 		"charrnn bench",
 		"charrnn bench -rnn_size 512 -num_layers 3 -iters 10",
@@ -102,6 +102,9 @@ func runBench(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
+	if target.Auto() {
+		devices = slices.DeleteFunc(devices, isProcessorBehindDriver)
+	}
 	var targets []backends.Target
 	for _, d := range devices {
 		target := device.on(d)
@@ -132,6 +135,10 @@ func runBench(c *console, f *flags) error {
 	}
 	return err
 }
+
+// isProcessorBehindDriver reports whether d is the CPU as an OpenCL driver offers it. That is slow to time,
+// and training never chooses it by itself.
+func isProcessorBehindDriver(d backends.Device) bool { return d.Type == "cpu" && d.Backend != "cpu" }
 
 func newBenchRow(t train.Timing) benchRow {
 	row := benchRow{
