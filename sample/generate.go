@@ -28,17 +28,19 @@ type Options struct {
 	// Stop, if set, ends a text once it has been generated. It stays in the text, unless it is a
 	// single newline: then the texts are lines, as items are. It is not for lists.
 	Stop string
-	// Novel gives only distinct items that were not in the list.
+	// Novel gives only distinct items that were not in the list. It needs the list's hashes, which a bare
+	// export lacks.
 	Novel bool
 	// Match is a regular expression, in Go's syntax. Items are drawn from those that match it, each
 	// in proportion to the model's probability.
 	Match string
 	// Unseen, if set, is called before any text is written with the symbols of Prime that the
-	// model does not know. They are left out.
+	// model does not know. They are left out, each with the rest of its character.
 	Unseen func(Unseen)
 }
 
 // Defaults returns the options of the sample command: one text of 2,000 symbols, at a temperature of 1.
+// The seed is fixed, whereas the command draws a new one each time.
 func Defaults() Options { return Options{Length: 2000, Temperature: 1, TopP: 1, Seed: 123} }
 
 // errExhausted is wrapped by the error of a request for more items than exist.

@@ -10,10 +10,16 @@ import (
 
 var errNoNewline = errors.New("the checkpoint is of a list, but its model has no newline to end an item with; train it again")
 
+var errNoHashes = errors.New("-novel needs the hashes of the list's items, which a bare export does not hold; " +
+	"sample from the run's folder, or export it with -bare 0")
+
 // prepareItems refuses a request that no item can meet.
 func (g *generator) prepareItems() error {
 	if g.end == noSymbol {
 		return errNoNewline
+	}
+	if g.Novel && g.c.List.Len() == 0 {
+		return errNoHashes
 	}
 	if n := len(g.prompt); n > 0 && g.prompt[n-1] == g.end { // as a file ends
 		g.prompt = g.prompt[:n-1]

@@ -162,7 +162,7 @@ func TestAnItemIsReadAsAfterANewline(t *testing.T) {
 }
 
 func TestRequestsThatCannotBeMet(t *testing.T) {
-	list, text, ofBytes := listModel(t, "\nab"), randomModel(t, "\nab", "utf-8"), randomModel(t, "\nab", "bytes")
+	list, text, ofBytes := listModel(t, "\nab", "x"), randomModel(t, "\nab", "utf-8"), randomModel(t, "\nab", "bytes")
 	ofBytes.List = list.List
 	for _, c := range []struct {
 		model   *checkpoints.Checkpoint

@@ -12,8 +12,8 @@ type Line struct {
 	Text    string  // without the newline
 	Cut     bool    // whether the line is too long to keep, and Text only its start
 	Loss    float64 // the mean, in nats, or 0 if Symbols is
-	Symbols int     // how many were predicted
-	Unseen  int     // how many the model does not know, which were skipped
+	Symbols int     // how many were scored
+	Unseen  int     // how many the model does not know; see Model.UnseenLoss
 }
 
 // ScoreLines scores each line of a text from a zero hidden state, as following a newline, and with its own
@@ -159,7 +159,10 @@ func (s *lineScorer) flush(ctx context.Context, use func([]Line) error) error {
 	}
 	for i := range s.lines {
 		line := &s.lines[i]
-		if line.Loss /= float64(max(line.Symbols, 1)); !isFinite(line.Loss) {
+		loss, symbols := s.model.chargeUnseen(line.Unseen)
+		line.Symbols += symbols
+		line.Loss = (line.Loss + loss) / float64(max(line.Symbols, 1))
+		if !isFinite(line.Loss) {
 			return errOverflow
 		}
 	}

@@ -54,7 +54,8 @@ func TestEachLineScoresAsItDoesAlone(test *testing.T) {
 		for i, line := range lines {
 			alone, known := scores[which][line]
 			if !known { // the error is for a line with nothing to predict
-				alone, _ = ScoreText(test.Context(), strings.NewReader("\n"+line+"\n"), c, backends.Target{Threads: 1})
+				text := []string{"\n" + line + "\n", line}[which] // the second model knows no newline
+				alone, _ = ScoreText(test.Context(), strings.NewReader(text), c, backends.Target{Threads: 1})
 				scores[which][line] = alone
 			}
 			symbols := []rune(line)
@@ -156,11 +157,13 @@ func TestSurprisesAddUpAndEqualNext(t *testing.T) {
 		read, sum, scored := "", 0.0, 0
 		unseen, err := ScoreSymbols(t.Context(), strings.NewReader(text), c, backends.Target{}, func(surprises []Surprise) error {
 			for _, s := range surprises {
-				if s.Unseen != (s.Text == "?") || s.Scored != (!s.Unseen && (read != "" || c.List != nil)) {
+				if s.Unseen != (s.Text == "?") || s.Scored != (read != "" || c.List != nil) {
 					t.Errorf("after %q got %+v", read, s)
 				}
 				if s.Scored {
 					sum, scored = sum+s.Loss, scored+1
+				}
+				if s.Scored && !s.Unseen {
 					next, _, err := Next(t.Context(), strings.NewReader(read), c, backends.Target{})
 					at := slices.IndexFunc(next, func(p Prediction) bool { return p.Text == s.Text })
 					if err != nil || math.Abs(next[at].LogProb+s.Loss) > 1e-5 || next[at].LogProb > next[0].LogProb {

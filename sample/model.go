@@ -2,6 +2,7 @@ package sample
 
 import (
 	"errors"
+	"math"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
@@ -17,12 +18,18 @@ type Model struct {
 	start   int32   // the first input of an item: label's id, or end
 	label   string  // "" unless WithLabel has set it
 	banned  []int32 // the special symbols that are never generated
+
+	unseenLoss float64 // what an unseen symbol costs in a score, or 0 if it is skipped
 }
+
+// An unseen symbol counts as this many times less likely than a blind guess, so that its text ranks as odd.
+const unseenOdds = 1000
 
 // NewModel returns a Model that runs on the device that target names, or else on the CPU. The device
 // is opened on first use, and stays open until Close. The checkpoint must not change until then.
 func NewModel(c *checkpoints.Checkpoint, target backends.Target) *Model {
 	m := &Model{c: c, streams: &streamPool{c: c, target: target}, newline: idOf(c, '\n')}
+	m.unseenLoss = math.Log(unseenOdds * float64(c.Model.Vocab))
 	m.end = m.newline
 	if end, ok := c.Vocab.EndID(); ok && c.List != nil {
 		m.end = end
@@ -49,6 +56,26 @@ func (m *Model) WithLabel(label string) (*Model, error) {
 	labelled := *m
 	labelled.label, labelled.start = label, start
 	return &labelled, nil
+}
+
+// SkippingUnseen returns a Model whose scores leave out the symbols that it has never seen. The two share
+// their device, as with WithLabel.
+func (m *Model) SkippingUnseen() *Model {
+	skipping := *m
+	skipping.unseenLoss = 0
+	return &skipping
+}
+
+// UnseenLoss is what a score charges for each symbol that the model has never seen, in nats: the loss of
+// a symbol that is a thousand times less likely than a blind guess. It is 0 if such symbols are skipped.
+func (m *Model) UnseenLoss() float64 { return m.unseenLoss }
+
+// chargeUnseen returns what some unseen symbols add to a score's total loss, and to its count of symbols.
+func (m *Model) chargeUnseen(count int) (loss float64, symbols int) {
+	if m.unseenLoss == 0 {
+		return 0, 0
+	}
+	return m.unseenLoss * float64(count), count
 }
 
 // Close frees the device's memory. Calls that are in progress still finish, and later ones fail.

@@ -149,14 +149,16 @@ func TestScoreEqualsOneSymbolAtATime(t *testing.T) {
 		}
 		sums = append(sums, sums[i]-float64(logProbs[target]))
 	}
+	skipping := NewModel(c, backends.Target{}).SkippingUnseen()
+	defer skipping.Close()
 	for _, n := range []int{1, 255, 256, 257, 512, 599} {
-		score, err := ScoreText(t.Context(), strings.NewReader("?"+string(text[:n+1])+"?"), c, backends.Target{})
+		score, err := skipping.ScoreText(t.Context(), strings.NewReader("?"+string(text[:n+1])+"?"))
 		if want := sums[n] / float64(n); err != nil || score.Symbols != n || score.Unseen.Count != 2 || math.Abs(score.Loss-want) > 1e-5 {
 			t.Errorf("got %+v and %v, want %v over %d", score, err, want, n)
 		}
 	}
 	for _, short := range []string{"", "a", "a??"} {
-		if _, err := ScoreText(t.Context(), strings.NewReader(short), c, backends.Target{}); err == nil {
+		if _, err := skipping.ScoreText(t.Context(), strings.NewReader(short)); err == nil {
 			t.Errorf("scored %q", short)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 // Score is how well a model predicts a text.
 type Score struct {
 	Loss    float64 // the mean, in nats
-	Symbols int     // how many were predicted
-	Unseen  Unseen  // the out-of-vocabulary symbols, which were skipped
+	Symbols int     // how many were scored
+	Unseen  Unseen  // the out-of-vocabulary symbols; see Model.UnseenLoss
 }
 
 // ScoreText scores a text of any length after its first symbol, from a zero hidden state, in constant
@@ -48,6 +48,8 @@ func (m *Model) ScoreText(ctx context.Context, text io.Reader) (score Score, err
 			}
 			return nil
 		})
+		loss, symbols := m.chargeUnseen(e.unseen.Count)
+		sum, score.Symbols = sum+loss, score.Symbols+symbols
 	}
 	score.Unseen = e.unseen
 	switch {
@@ -67,7 +69,7 @@ func (m *Model) ScoreText(ctx context.Context, text io.Reader) (score Score, err
 type Surprise struct {
 	Text   string
 	Loss   float64 // in nats, if Scored
-	Scored bool    // false for an unseen symbol, and for a first one that nothing predicts
+	Scored bool    // false for a first symbol that nothing predicts, and for an unseen one that is skipped
 	Unseen bool
 }
 
@@ -83,7 +85,14 @@ func (m *Model) ScoreSymbols(ctx context.Context, text io.Reader, use func([]Sur
 	_, err := m.scoreSequence(ctx, e, func(symbols []rune, ids []int32, losses []float32) error {
 		surprises = surprises[:0]
 		for i, loss := range losses {
-			surprises = append(surprises, Surprise{string(appendSymbol(nil, symbols[i], m.c.Vocab.Bytes())), float64(max(loss, 0)), loss != noLoss, ids[i] == noSymbol})
+			surprise := Surprise{Text: string(appendSymbol(nil, symbols[i], m.c.Vocab.Bytes()))}
+			switch {
+			case ids[i] == noSymbol:
+				surprise.Loss, surprise.Scored, surprise.Unseen = m.unseenLoss, m.unseenLoss > 0, true
+			case loss != noLoss:
+				surprise.Loss, surprise.Scored = float64(loss), true
+			}
+			surprises = append(surprises, surprise)
 		}
 		return use(surprises)
 	})
@@ -103,6 +112,7 @@ func (m *Model) Next(ctx context.Context, text io.Reader) ([]Prediction, Unseen,
 	if err != nil {
 		return nil, Unseen{}, err
 	}
+	e.wholeCharacters = true
 	logProbs, err := m.scoreSequence(ctx, e, func([]rune, []int32, []float32) error { return nil })
 	if err != nil {
 		return nil, e.unseen, err

@@ -84,6 +84,13 @@ type encoder struct {
 	unseen   Unseen
 	position int  // of the last symbol read
 	end      rune // what ends each item or line, and is never unseen; 0 if the text is not read by items
+
+	// wholeCharacters is set for a prompt. A model of bytes then gets all of a UTF-8 character or none of it.
+	wholeCharacters bool
+	ahead           []byte // read from text, and not yet returned
+	aheadErr        error  // what follows ahead
+	left            int    // the bytes of the current character that are still in ahead
+	dropping        bool   // whether the model lacks a byte of that character
 }
 
 func encoderOf(text io.RuneReader, c *checkpoints.Checkpoint) *encoder {
@@ -97,14 +104,47 @@ func newEncoder(text io.Reader, c *checkpoints.Checkpoint) (*encoder, error) {
 
 // read returns the next symbol, and its id or noSymbol.
 func (e *encoder) read() (symbol rune, id int32, err error) {
-	if symbol, _, err = e.text.ReadRune(); err != nil {
+	if e.wholeCharacters && e.model.Vocab.Bytes() {
+		symbol, err = e.readByteOfCharacter()
+	} else {
+		symbol, _, err = e.text.ReadRune()
+	}
+	if err != nil {
 		return 0, noSymbol, err
 	}
 	e.position++
-	if id = idOf(e.model, symbol); id == noSymbol && (e.end == 0 || symbol != e.end) {
+	id = idOf(e.model, symbol)
+	if id == noSymbol && (e.end == 0 || symbol != e.end) {
 		e.unseen.add(symbol, e.position)
 	}
+	if e.dropping {
+		id = noSymbol
+	}
 	return symbol, id, nil
+}
+
+// readByteOfCharacter returns the next byte, and at the start of a character looks ahead to set e.dropping.
+// A byte that is no part of a valid UTF-8 character stands alone.
+func (e *encoder) readByteOfCharacter() (rune, error) {
+	if e.left == 0 {
+		for !utf8.FullRune(e.ahead) && e.aheadErr == nil {
+			var symbol rune
+			symbol, _, e.aheadErr = e.text.ReadRune()
+			if e.aheadErr == nil {
+				e.ahead = append(e.ahead, byte(symbol))
+			}
+		}
+		if len(e.ahead) == 0 {
+			return 0, e.aheadErr
+		}
+		_, e.left = utf8.DecodeRune(e.ahead)
+		e.dropping = slices.ContainsFunc(e.ahead[:e.left], func(b byte) bool {
+			return idOf(e.model, rune(b)) == noSymbol
+		})
+	}
+	symbol := rune(e.ahead[0])
+	e.ahead, e.left = e.ahead[1:], e.left-1
+	return symbol, nil
 }
 
 // appendSymbol is data.Vocab.Append for a symbol that may have no id.
@@ -121,11 +161,12 @@ func appendSymbol(text []byte, symbol rune, isBytes bool) []byte {
 // maxUnpackedPrompt keeps a small gzipped prompt from filling the memory.
 const maxUnpackedPrompt = 1 << 20
 
-// encodePrompt returns the ids of the symbols that the model knows.
+// encodePrompt returns the ids of the characters that the model knows.
 func encodePrompt(c *checkpoints.Checkpoint, prompt string) (ids []int32, unseen Unseen, err error) {
 	typed := utf8.ValidString(prompt) && !strings.Contains(prompt, "\x00")
 	decoder, err := newDecoder(strings.NewReader(prompt), c, typed)
 	e := encoderOf(decoder, c)
+	e.wholeCharacters = true
 	for count := 0; err == nil; count++ {
 		if count > max(len(prompt), maxUnpackedPrompt) {
 			return nil, Unseen{}, fmt.Errorf("the prime unpacks to over %d symbols; use a shorter one", maxUnpackedPrompt)

@@ -37,7 +37,7 @@ func runEval(c *console, f *flags) error {
 	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
 	by := f.String("by", "", "give a row for each `line|char`")
-	unseenCost := f.String("unseen", "cost", "with -by line, whether an unseen symbol is charged more than a blind guess: `cost|skip`")
+	unseenCost := f.String("unseen", "cost", "whether an unseen symbol is charged more than a blind guess: `cost|skip`")
 	next := f.Bool("next", false, "give the probability of each symbol after the text")
 	device := addDeviceFlags(f)
 	operands, err := f.parse(1, 2)
@@ -54,8 +54,8 @@ func runEval(c *console, f *flags) error {
 		return usagef("-by must be line or char, not %q", *by)
 	case *unseenCost != "cost" && *unseenCost != "skip":
 		return usagef("-unseen must be cost or skip, not %q", *unseenCost)
-	case f.given("unseen") && *unseenCost == "cost" && *by != "line":
-		return usagef("-unseen cost is for -by line; every other score skips unseen symbols")
+	case f.given("unseen") && *unseenCost == "cost" && *next:
+		return usagef("-next scores nothing, so it leaves out unseen symbols as a prompt does; leave out -unseen")
 	case *next && *by != "":
 		return usagef("-next and -by print different things; give one of them")
 	case ofSplit && (*next || *by != ""):
@@ -93,13 +93,13 @@ func runEval(c *console, f *flags) error {
 		return err
 	}
 	defer text.Close()
-	s := scoring{text: text, model: model, out: c.stdout, json: f.json}
-	if *by == "line" && *unseenCost == "cost" {
-		s.unseenLoss = math.Log(unseenOdds * float64(checkpoint.Model.Vocab))
+	if *unseenCost == "skip" || *next {
+		model = model.SkippingUnseen()
 	}
-	unseen, err := score(s)
-	if unseen.Count > 0 && s.unseenLoss > 0 {
-		c.notice(fmt.Sprintf("charging %.2f nats for each symbol that the model has never seen, %d in the text: %s; -unseen skip leaves them out", s.unseenLoss, unseen.Count, unseen))
+	unseen, err := score(scoring{text: text, model: model, out: c.stdout, json: f.json})
+	if unseen.Count > 0 && model.UnseenLoss() > 0 {
+		c.notice(fmt.Sprintf("charging %.2f nats for each symbol that the model has never seen, %d in the text: %s; "+
+			"-unseen skip leaves them out", model.UnseenLoss(), unseen.Count, unseen))
 	} else {
 		c.noticeUnseen(unseen, "the text")
 	}
@@ -148,15 +148,11 @@ func printScore(out *output, score sample.Score, asJSON bool) {
 
 // scoring is a text to score, and where the results go.
 type scoring struct {
-	text       io.Reader
-	model      *sample.Model
-	out        *output
-	json       bool
-	unseenLoss float64 // for each unseen symbol of a line; 0 to skip them
+	text  io.Reader
+	model *sample.Model
+	out   *output
+	json  bool
 }
-
-// An unseen symbol counts as this many times less likely than a blind guess, so that its line ranks as odd.
-const unseenOdds = 1000
 
 func (s scoring) whole() (sample.Unseen, error) {
 	score, err := s.model.ScoreText(context.Background(), s.text)
@@ -170,10 +166,6 @@ func (s scoring) byLine() (sample.Unseen, error) {
 	rows, number := s.newRows(), 0
 	return s.model.ScoreLines(context.Background(), s.text, func(lines []sample.Line) error {
 		for _, line := range lines {
-			if total := line.Loss*float64(line.Symbols) + s.unseenLoss*float64(line.Unseen); line.Unseen > 0 && s.unseenLoss > 0 {
-				line.Symbols += line.Unseen
-				line.Loss = total / float64(line.Symbols)
-			}
 			switch number++; {
 			case s.json:
 				rows.json(struct {
