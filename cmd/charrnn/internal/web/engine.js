@@ -2,8 +2,11 @@
 
 const END = -1; // the symbol that ends an item of several lines; label k is the symbol -2 - k
 const NEWLINE = 10;
-const OPTIONS = "prime, n, length, temperature, topK, topP, seed, label and novel";
+const OPTIONS = "prime, n, length, temperature, topK, topP, seed, label, distinct and novel";
+const UNSEEN_ODDS = 1000; // a score counts an unseen symbol as this many times less likely than a blind guess
 const ITEM_SEPARATOR = "-----";
+const NO_HASHES = "novel needs the hashes of the list's items, which a bare export does not hold; " +
+  "use distinct, or export the model with -bare 0";
 
 const sigmoid = (x) => 1 / (1 + Math.exp(-x));
 
@@ -217,16 +220,20 @@ export class Model {
     return text.replaceAll("\uFEFF", "").replace(/\r\n?/g, "\n").normalize("NFC");
   }
 
-  // Returns the ids of the symbols that the model knows.
+  // Returns the id of each symbol, or undefined for one that the model has never seen.
   encode(text) {
     const symbols = this.isBytes ? [...new TextEncoder().encode(text)] : Array.from(text, (char) => char.codePointAt(0));
-    return symbols.map((symbol) => this.ids.get(symbol)).filter((id) => id !== undefined);
+    return symbols.map((symbol) => this.ids.get(symbol));
   }
 
-  // Returns the distinct characters of a text that the model would leave out.
+  // Returns the ids of the characters that the model knows. A model of bytes must know all of a character's.
+  encodePrompt(text) {
+    return Array.from(this.clean(text), (char) => this.encode(char)).filter((ids) => !ids.includes(undefined)).flat();
+  }
+
+  // Returns the distinct characters of a text that a prompt would lose.
   unseen(text) {
-    const sizeOf = (char) => (this.isBytes ? new TextEncoder().encode(char).length : 1);
-    return [...new Set(this.clean(text))].filter((char) => this.encode(char).length < sizeOf(char));
+    return [...new Set(this.clean(text))].filter((char) => this.encode(char).includes(undefined));
   }
 
   // Returns a function from ids to text, which holds back the bytes of an unfinished character.
@@ -271,7 +278,10 @@ export class Model {
 
   // Takes sample's options, and yields {text, whole} after each symbol. whole is set when a text is
   // finished and wanted. So a caller can show a text as it grows, and pause at any time.
-  *generate({ prime = "", n, length, temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32, label, novel = false, ...others } = {}) {
+  *generate({
+    prime = "", n, length, temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32,
+    label, distinct = false, novel = false, ...others
+  } = {}) {
     check(Object.keys(others).length === 0, `the options are an object with ${OPTIONS}, and not ${Object.keys(others)[0]}`);
     n ??= this.list ? 20 : 1;
     length ??= Math.max(2000, 2 * (this.list?.longest ?? 0));
@@ -280,7 +290,8 @@ export class Model {
     check(topP > 0 && topP <= 1, "topP must be over 0 and at most 1");
     check(Number.isFinite(seed), "seed must be a number");
     check(this.list || !novel, "novel needs the model of a list");
-    const promptIds = this.encode(this.clean(prime));
+    check(this.known.size > 0 || !novel, NO_HASHES);
+    const promptIds = this.encodePrompt(prime);
     if (this.list && promptIds.at(-1) === this.end) promptIds.pop(); // as a file ends
     check(!this.list || !promptIds.includes(this.end), "the prime is the start of each item, so it must be a single line");
 
@@ -294,7 +305,8 @@ export class Model {
         if (this.isBytes) bytes.push(this.symbols[id]);
         yield { text, whole: false };
       }
-      if (novel && (found.has(text) || this.isKnown(this.isBytes ? bytes : new TextEncoder().encode(text.trim())))) {
+      const isRepeat = (distinct || novel) && found.has(text);
+      if (isRepeat || (novel && this.isKnown(this.isBytes ? bytes : new TextEncoder().encode(text.trim())))) {
         repeats++;
         continue;
       }
@@ -330,15 +342,22 @@ export class Model {
     return parts.filter((item) => item.trim() !== "").map((item) => (this.isBytes ? item : item.trim()));
   }
 
-  score(text, { label } = {}) {
+  score(text, { label, unseen: unseenRule = "cost" } = {}) {
+    check(["cost", "skip"].includes(unseenRule), 'unseen must be "cost" or "skip"');
     const [cleaned, start] = [this.clean(text), this.startOf(label)];
     const sequences = this.list ? this.splitItems(cleaned).map((item) => [start, ...this.encode(item), this.end]) : [this.encode(cleaned)];
-    let [total, symbols] = [0, 0];
-    for (const ids of sequences) {
+    let [total, symbols, unseen] = [0, 0, 0];
+    for (const sequence of sequences) {
+      const ids = sequence.filter((id) => id !== undefined);
+      unseen += sequence.length - ids.length;
       const state = this.network.zeroState();
       for (let i = 1; i < ids.length; i++, symbols++) total -= this.network.forward(state, ids[i - 1])[ids[i]];
     }
+    if (unseenRule === "cost") {
+      total += unseen * Math.log(UNSEEN_ODDS * this.symbols.length);
+      symbols += unseen;
+    }
     check(symbols > 0, "scoring needs an item, or at least 2 symbols that the model knows");
-    return { loss: total / symbols, symbols };
+    return { loss: total / symbols, symbols, ...(unseen > 0 && { unseen }) };
   }
 }

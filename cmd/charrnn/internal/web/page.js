@@ -16,7 +16,8 @@ function readOptions() {
   const options = { prime: byId("prompt").value, temperature: byId("temperature").valueAsNumber };
   const amount = byId("amount").valueAsNumber;
   if (!model.list) return { ...options, length: amount };
-  return { ...options, n: amount, novel: byId("novel").checked, label: byId("label")?.value || undefined };
+  const filter = { novel: Boolean(byId("novel")?.checked), distinct: Boolean(byId("distinct")?.checked) };
+  return { ...options, ...filter, n: amount, label: byId("label")?.value || undefined };
 }
 
 function show(text) {
@@ -52,7 +53,9 @@ async function start() {
     sliceEnd = performance.now() + SLICE;
   }
   show(texts.join(separator));
-  finish(leftOut + (texts.length < options.n ? `Only ${texts.length} new ones were found; a higher temperature gives more.` : ""));
+  const kind = options.novel ? "new" : "different";
+  const tooFew = `Only ${texts.length} ${kind} ones were found; a higher temperature gives more.`;
+  finish(leftOut + (texts.length < options.n ? tooFew : ""));
 }
 
 async function copy() {

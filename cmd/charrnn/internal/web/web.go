@@ -53,7 +53,7 @@ type list struct {
 func describe(c *checkpoints.Checkpoint) description {
 	d := description{Version: 1, Config: c.Model, Vocab: vocab{c.Vocab.Bytes(), c.Vocab.Symbols(), c.Vocab.Labels()}}
 	if c.List != nil {
-		d.List = &list{List: c.List}
+		d.List = &list{List: c.Bare().List}
 	}
 	return d
 }

@@ -162,6 +162,57 @@ func TestNovelItemsAreNotInTheList(t *testing.T) {
 	}
 }
 
+func TestABareModelHasDistinctItemsButNoNovelOnes(t *testing.T) {
+	c := asList(untrained(t, model.LSTM, "utf-8", nil), "").Bare()
+	got := runInNode(t, c, `import { sample } from "./model.mjs";
+		console.log(new Set(sample({ length: 1, temperature: 9, distinct: true, seed: 1 })).size);
+		try { sample({ novel: true }) } catch (error) { console.log(error.message) }`)
+	if !strings.HasPrefix(got, "20\nnovel needs the hashes") {
+		t.Errorf("got %q", got)
+	}
+
+	// With these weights every item is one Z.
+	z, _ := c.Vocab.ID('Z')
+	end, _ := c.Vocab.EndID()
+	clear(c.Params)
+	bias := c.Model.Layout().DecoderBias.In(c.Params)
+	bias[z], bias[end] = 40, 80
+	tab := openPage(t, c)
+	const option = `document.querySelector(".check").innerText.trim()`
+	shown := browsertest.Evaluate[string](tab, "["+option+","+written+","+status+`].join("|")`)
+	if !strings.HasPrefix(shown, "No repeats|Z|Only 1 different") {
+		t.Errorf("the page shows %q", shown)
+	}
+}
+
+func TestUnseenSymbolsCostAsInGo(t *testing.T) {
+	c := untrained(t, model.LSTM, "utf-8", nil)
+	var got []struct {
+		Loss            float64
+		Symbols, Unseen int
+	}
+	must(t, json.Unmarshal([]byte(runInNode(t, c, `import { score } from "./model.mjs";
+		const odd = "The 日本ΩΩΩend";
+		console.log(JSON.stringify([score("The end"), score(odd), score(odd, { unseen: "skip" })]));`)), &got))
+	plain, charged, skipped := got[0], got[1], got[2]
+	want := (6*plain.Loss + 5*sample.NewModel(c, backends.Target{}).UnseenLoss()) / 11
+	if !(math.Abs(charged.Loss-want) < 1e-9) || charged.Symbols != 11 || charged.Unseen != 5 {
+		t.Errorf("got %+v, want %v over 11 symbols", charged, want)
+	}
+	if skipped.Loss != plain.Loss || skipped.Symbols != 6 {
+		t.Errorf("skipping gives %+v, want %+v", skipped, plain)
+	}
+}
+
+func TestAPromptLosesWholeCharacters(t *testing.T) {
+	// The model knows the bytes of 語 and 😀, and so two of the three of 誤, and three of the four of 😁.
+	got := runInNode(t, untrained(t, model.LSTM, "bytes", nil), `import { sample } from "./model.mjs";
+		console.log(sample({ prime: "s誤語😁😀o", length: 0 })[0]);`)
+	if got != "s語😀o\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTheDocumentedScriptRuns(t *testing.T) {
 	manual, err := os.ReadFile("../../../../docs/export.md")
 	must(t, err)
