@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +38,8 @@ func (c *console) notice(message string) { c.stderr.printf("charrnn: %s\n", mess
 type output struct {
 	w   io.Writer
 	err error
-	// escapes has printf and table show control characters, which file names and checkpoints may hold, as text.
+	// escapes shows control characters as text, since file names, checkpoints and a model's writing may hold
+	// them. Only Write passes them on.
 	escapes bool
 }
 
@@ -61,10 +63,50 @@ func (o *output) escaped(text string) string {
 
 // json prints a value on one line.
 func (o *output) json(value any) {
-	encoder := json.NewEncoder(o)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		o.err = err
+		return
+	}
+	text := line.Bytes()
+	if o.escapes {
+		text = controlsInJSON.ReplaceAllFunc(text, func(control []byte) []byte {
+			return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0])
+		})
+	}
+	_, _ = o.Write(text)
+}
+
+// controlsInJSON matches the control characters that JSON leaves as they are.
+var controlsInJSON = regexp.MustCompile(`[\x7f-\x9f]`)
+
+// textWriter prints a text that arrives in pieces: raw to a pipe, and escaped to a terminal.
+type textWriter struct {
+	out  *output
+	held []byte // the start of a character or of a Windows line end, which the next piece may complete
+}
+
+func (w *textWriter) Write(p []byte) (int, error) {
+	if !w.out.escapes {
+		return w.out.Write(p)
+	}
+	w.held = append(w.held, p...)
+	whole := 0
+	for utf8.FullRune(w.held[whole:]) && string(w.held[whole:]) != "\r" {
+		_, size := utf8.DecodeRune(w.held[whole:])
+		whole += size
+	}
+	w.out.printf("%s", bytes.ReplaceAll(w.held[:whole], []byte("\r\n"), []byte("\n")))
+	w.held = w.held[whole:]
+	return len(p), w.out.err
+}
+
+// flush ends the text.
+func (w *textWriter) flush() {
+	if len(w.held) > 0 {
+		w.out.printf("%s", w.held)
 	}
 }
 

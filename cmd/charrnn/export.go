@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -12,119 +13,152 @@ import (
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/web"
 	"github.com/charrnn/charrnn/data"
-	"github.com/charrnn/charrnn/train"
 )
 
 var exportCommand = command{
 	name:     "export",
-	operands: "CHECKPOINT -o FILE",
+	operands: "[CHECKPOINT] -o FILE",
 	summary:  "Write a model to keep, share or run elsewhere, or convert a .t7 file",
 	examples: []string{
 		"charrnn export cv/lm_lstm_epoch30.00_1.3950.t7 -o model.safetensors",
 		"charrnn export cv -o best.safetensors",
 		"charrnn export cv -o model.html",
-		"charrnn export cv -o model.mjs -bare",
+		"charrnn export cv -o model.mjs -bare 0",
 		"charrnn export cv -o model.onnx",
 	},
 	run: runExport,
 }
 
-// exporters has a writer for each ending of -o.
-var exporters = map[string]func(path string, c *checkpoints.Checkpoint) error{
-	".onnx":        checkpoints.SaveONNX,
-	".safetensors": exportSafetensors,
-	".html":        exportPage,
-	".js":          saveWith(web.WriteModule),
-	".mjs":         saveWith(web.WriteModule),
-	".json":        saveWith(web.WriteJSON),
+// export is a model to write.
+type export struct {
+	*checkpoints.Checkpoint
+	title string // for a page
 }
 
-func saveWith(write func(io.Writer, *checkpoints.Checkpoint) error) func(string, *checkpoints.Checkpoint) error {
-	return func(path string, c *checkpoints.Checkpoint) error {
-		if err := checkpoints.Replace(path, func(w io.Writer) error { return write(w, c) }); err != nil {
+// exportFormats has the format for each ending of -o.
+var exportFormats = map[string]struct {
+	kind fileKind
+	save func(path string, e export) error
+}{
+	".onnx":        {onnxFile, func(path string, e export) error { return checkpoints.SaveONNX(path, e.Checkpoint) }},
+	".safetensors": {safetensorsFile, saveSafetensors},
+	".html":        {pageFile, saveWith(writePlayablePage)},
+	".js":          {moduleFile, saveWith(writeModule)},
+	".mjs":         {moduleFile, saveWith(writeModule)},
+	".json":        {jsonFile, saveWith(writeDescription)},
+}
+
+func writePlayablePage(w io.Writer, e export) error { return web.WritePage(w, e.Checkpoint, e.title) }
+func writeDescription(w io.Writer, e export) error  { return web.WriteJSON(w, e.Checkpoint) }
+func writeModule(w io.Writer, e export) error       { return web.WriteModule(w, e.Checkpoint) }
+
+func saveWith(write func(io.Writer, export) error) func(string, export) error {
+	return func(path string, e export) error {
+		if err := checkpoints.Replace(path, func(w io.Writer) error { return write(w, e) }); err != nil {
 			return fmt.Errorf("cannot save %w", err)
 		}
 		return nil
 	}
 }
 
-// exportPage takes the page's title from the file's name.
-func exportPage(path string, c *checkpoints.Checkpoint) error {
-	title := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	return saveWith(func(w io.Writer, c *checkpoints.Checkpoint) error { return web.WritePage(w, c, title) })(path, c)
-}
-
 func runExport(c *console, f *flags) error {
-	endings := strings.Join(slices.Sorted(maps.Keys(exporters)), ", ")
-	out := f.String("o", "", "the `FILE` to write, ending in one of "+endings)
-	bare := f.Bool("bare", false, "leave out the training record, with its paths, and the hashes of a list's items")
-	operands, err := f.parse(1, 1)
+	endings := strings.Join(slices.Sorted(maps.Keys(exportFormats)), ", ")
+	var out destination
+	f.StringVar(&out.path, "o", "", "the `FILE` to write, ending in one of "+endings)
+	bare := f.Bool("bare", true, "0 adds the training record, and hashes from which a list's items can be recovered")
+	out.addForceFlag(f)
+	operands, err := parseCheckpoints(f, 1)
 	if err != nil {
 		return err
 	}
-	if *out == "" {
+	if out.path == "" {
 		return usagef("export needs -o FILE, as in: %s", f.command.examples[0])
 	}
-	write, ok := exporters[strings.ToLower(filepath.Ext(*out))]
+	format, ok := exportFormats[strings.ToLower(filepath.Ext(out.path))]
 	if !ok {
-		return usagef("the ending of -o chooses the format, and must be one of %s; %s has another", endings, *out)
+		return usagef("the ending of -o chooses the format, and must be one of %s; %s has another", endings, out.path)
 	}
 	checkpoint, path, err := load(operands[0], checkpoints.Best)
 	if err != nil {
 		return err
 	}
-	if sameFile(path, *out) {
-		return usagef("-o %s would replace the checkpoint that is being exported; choose another name", *out)
+	if sameFile(path, out.path) {
+		return out.refusal("the checkpoint that is being exported", "")
 	}
-	if holdsRun(*out) {
-		return usagef("-o %s would replace a checkpoint that a run can resume from; choose another name, or remove it first", *out)
-	}
-	if readsFile(checkpoint, *out) {
-		return usagef("-o %s would replace the text that the model was trained on; choose another name", *out)
+	out.kind = format.kind
+	if err := out.check(checkpoint); err != nil {
+		return err
 	}
 	if *bare {
-		checkpoint.Run, checkpoint.List = nil, checkpoint.List.WithoutHashes()
+		checkpoint = checkpoint.Bare()
 	}
-	if err := write(*out, checkpoint); err != nil {
+	title := strings.TrimSuffix(filepath.Base(out.path), filepath.Ext(out.path))
+	if err := format.save(followLink(out.path), export{checkpoint, title}); err != nil {
 		return err
 	}
 	if f.json {
-		c.stdout.json(map[string]string{"source": path, "path": *out})
+		c.stdout.json(map[string]string{"source": path, "path": out.path})
 	} else {
-		c.stdout.printf("exported %s to %s\n", path, *out)
+		c.stdout.printf("exported %s to %s\n", path, out.path)
 	}
 	return nil
 }
 
-// exportSafetensors leaves out what only resuming needs. That halves the file, and without the
-// run's id, -keep never takes it for one of the run's own.
-func exportSafetensors(path string, c *checkpoints.Checkpoint) error {
-	if run := c.Run; run != nil {
+// saveSafetensors leaves out of a training record its folders, and what only resuming needs. Without the
+// run's id, neither -keep nor a folder's name takes the file for one of the run's own.
+func saveSafetensors(path string, e export) error {
+	if run := e.Run; run != nil {
 		run.ID, run.Moments, run.Carry, run.CorpusFiles = "", nil, nil, nil
+		if err := hideFolders(run); err != nil {
+			return err
+		}
 	}
-	return checkpoints.Save(path, c)
+	return checkpoints.Save(path, e.Checkpoint)
 }
 
-func holdsRun(path string) bool {
-	entries, _ := checkpoints.Entries(filepath.Dir(path)) // what cannot be read cannot be resumed
-	return slices.ContainsFunc(entries, func(e checkpoints.Entry) bool { return e.RunID != "" && sameFile(e.Path, path) })
+// hiddenFolder stands for a folder in an exported record. A file's bare name would not do, since a later
+// command would take another file of that name for the corpus.
+const hiddenFolder = "…"
+
+// hideFolders replaces the folders in each path that a run records.
+func hideFolders(run *checkpoints.Run) error {
+	// The corpus of one of our runs is an absolute path, unless it is built in or came from stdin.
+	isNamed := run.ImportedFrom == "" && !strings.ContainsAny(run.Corpus, `/\`)
+	if !isNamed {
+		run.Corpus = hideFoldersOf(run.Corpus)
+	}
+	if len(run.Options) == 0 {
+		return nil
+	}
+	var options map[string]json.RawMessage
+	err := json.Unmarshal(run.Options, &options)
+	if err != nil {
+		return fmt.Errorf("the checkpoint's options cannot be read: %w; export it without -bare 0", err)
+	}
+	delete(options, "checkpoint_dir")
+	for _, name := range []string{"data", "val_data", "init_from"} {
+		var source string
+		isSet := json.Unmarshal(options[name], &source) == nil
+		isCorpusName := isNamed && name == "data" && source == run.Corpus
+		if isSet && !isCorpusName {
+			options[name], _ = json.Marshal(hideFoldersOf(source)) // any string can be written
+		}
+	}
+	run.Options, err = json.Marshal(options)
+	return err
 }
 
-// readsFile reports whether a path is one that a checkpoint's run names as its corpus or its validation text.
-func readsFile(c *checkpoints.Checkpoint, path string) bool {
-	if c.Run == nil {
-		return false
+// hideFoldersOf keeps the last name of each path in a source, if that is known to be a file's.
+func hideFoldersOf(source string) string {
+	if source == "" {
+		return ""
 	}
-	recorded, _ := train.Recorded(c) // options that cannot be read name no file
-	sources := append(strings.Split(c.Run.Corpus, data.SourceSeparator), recorded.ValData)
-	for name := range c.Run.CorpusFiles {
-		sources = append(sources, filepath.Join(c.Run.Corpus, name))
+	paths := strings.Split(source, data.SourceSeparator)
+	for i, path := range paths {
+		paths[i] = hiddenFolder
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			paths[i] += "/" + filepath.Base(path)
+		}
 	}
-	return slices.ContainsFunc(sources, func(source string) bool { return sameFile(source, path) })
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
+	return strings.Join(paths, data.SourceSeparator)
 }

@@ -120,7 +120,7 @@ var torchRNNFlags = map[string]string{
 }
 
 func (f *flags) unknown(name string) error {
-	if name == "checkpoint" && strings.HasPrefix(f.command.operands, "CHECKPOINT") {
+	if name == "checkpoint" && strings.Contains(f.command.operands, "CHECKPOINT") {
 		return usagef("%s has no flag -checkpoint; the file is an operand, as in: %s", f.command.name, f.command.examples[0])
 	}
 	var names []string

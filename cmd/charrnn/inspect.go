@@ -20,7 +20,7 @@ import (
 
 var inspectCommand = command{
 	name:     "inspect",
-	operands: "CHECKPOINT",
+	operands: "[CHECKPOINT]",
 	summary:  "Show a checkpoint's options, vocabulary, losses and tensors",
 	examples: []string{"charrnn inspect cv", "charrnn inspect old.t7 -json"},
 	run:      runInspect,
@@ -71,7 +71,7 @@ type tensorSummary struct {
 }
 
 func runInspect(c *console, f *flags) error {
-	operands, err := f.parse(1, 1)
+	operands, err := parseCheckpoints(f, 1)
 	if err != nil {
 		return err
 	}

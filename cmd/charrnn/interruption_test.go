@@ -250,8 +250,8 @@ func TestAFullDiskLeavesEachOutputWhole(t *testing.T) {
 	w := newWorkshop(t)
 	w.shell(tinyRun+"-backend cpu -rnn_size 16 -max_iters 1", 0)
 	for _, command := range []string{"report cv -o out/a.html", "export cv -o out/a.onnx", "export cv -o out/a.safetensors"} {
-		w.shell(`rm -rf out; mkdir out; set -- `+command+`; echo old >$4; chmod 600 $4; (ulimit -f 4; charrnn "$@"); test $? = 1 && echo $(cat out/*) $(ls -A out)`, 0, "\nold a.")
-		w.shell("charrnn "+command+"; ls -l out", 0, "-rw------- ")
+		w.shell(`rm -rf out; mkdir out; set -- `+command+`; echo old >$4; chmod 600 $4; (ulimit -f 4; charrnn "$@" -force); test $? = 1 && echo $(cat out/*) $(ls -A out)`, 0, "\nold a.")
+		w.shell("charrnn "+command+" -force; ls -l out", 0, "-rw------- ")
 	}
 	w.shell("touch page; ln -s page link.html; charrnn report cv -o link.html; test -L link.html && test -s page", 0)
 }

@@ -35,6 +35,16 @@ const (
 	exitSignal  = 128
 )
 
+// parseCheckpoints parses the flags of a command whose operands are checkpoints. With none, it returns
+// the folder that train saves to by default.
+func parseCheckpoints(f *flags, maxOperands int) ([]string, error) {
+	operands, err := f.parse(0, maxOperands)
+	if err == nil && len(operands) == 0 {
+		operands = []string{train.Defaults().CheckpointDir}
+	}
+	return operands, err
+}
+
 // usageError is a command line that makes no sense.
 type usageError string
 
@@ -140,5 +150,6 @@ func printOverview(out *output, commands []command) {
 	for _, cmd := range commands {
 		out.printf("  %-10s%s\n", cmd.name, cmd.summary)
 	}
-	out.printf("\nExamples:\n  charrnn train -data input.txt\n  charrnn sample cv\n\ncharrnn COMMAND -h shows a command's flags.\n")
+	out.printf("\nExamples:\n  charrnn train -data input.txt\n  charrnn sample\n\n")
+	out.printf("charrnn COMMAND -h shows a command's flags.\n")
 }

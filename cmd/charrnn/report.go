@@ -15,7 +15,7 @@ import (
 
 var reportCommand = command{
 	name:     "report",
-	operands: "CHECKPOINT...",
+	operands: "[CHECKPOINT...]",
 	summary:  "Write a web page about a model, or one that compares several runs",
 	examples: []string{
 		"charrnn report cv -o report.html",
@@ -27,30 +27,45 @@ var reportCommand = command{
 
 func runReport(c *console, f *flags) error {
 	r := report.Report{Notify: c.notice}
-	out := f.String("o", "report.html", "the `FILE` to write, ending in .html")
-	text := f.String("text", "", "the `FILE` to shade, or - for stdin (default held-out text if the corpus is at hand, else a sample)")
+	out := destination{kind: reportFile}
+	f.StringVar(&out.path, "o", "report.html", "the `FILE` to write, ending in .html")
+	text := f.String("text", "", "the `FILE` to shade, or - for stdin (default a sample)")
+	split := f.String("split", "", "`val` shades held-out text and names the corpus, for whoever gets the page to read")
+	out.addForceFlag(f)
 	f.Int64Var(&r.Seed, "seed", defaultSeed, "of the samples")
 	device := addDeviceFlags(f)
-	operands, err := f.parse(1, len(f.args))
+	operands, err := parseCheckpoints(f, len(f.args))
 	if err != nil {
 		return err
 	}
-	if ending := strings.ToLower(filepath.Ext(*out)); ending != ".html" && ending != ".htm" {
-		return usagef("a report is a web page, so -o must end in .html; %q does not", *out)
+	if ending := strings.ToLower(filepath.Ext(out.path)); ending != ".html" && ending != ".htm" {
+		return usagef("a report is a web page, so -o must end in .html; %q does not", out.path)
+	}
+	r.ShowCorpus = f.given("split")
+	switch {
+	case r.ShowCorpus && *split != "val":
+		return usagef("-split must be val, not %q; -text FILE shades any other text", *split)
+	case r.ShowCorpus && *text != "":
+		return usagef("-split and -text each give the text to shade; give one of them")
 	}
 	if r.Target, err = device.target(); err != nil {
 		return err
 	}
 	var paths []string
+	var models []*checkpoints.Checkpoint
 	for _, operand := range operands {
 		run, path, err := loadRun(operand, len(operands) > 1)
 		if err != nil {
 			return err
 		}
-		if sameFile(*out, path) || sameFile(*out, *text) || readsFile(run.Checkpoint, *out) {
-			return usagef("-o %s would replace a file that the report is made from; choose another name", *out)
+		if sameFile(out.path, path) || sameFile(out.path, *text) {
+			return out.refusal("a file that the report is made from", "")
 		}
+		models = append(models, run.Checkpoint)
 		r.Runs, paths = append(r.Runs, run), append(paths, path)
+	}
+	if err := out.check(models...); err != nil {
+		return err
 	}
 	if *text == "-" {
 		r.Text = c.stdin
@@ -68,10 +83,13 @@ func runReport(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	if err := writePage(*out, &page); err != nil {
+	if err := out.check(models...); err != nil { // a file may have come meanwhile
+		return err
+	}
+	if err := writePage(out.path, &page); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	result := map[string]any{"source": paths[best], "path": *out, "text": source}
+	result := map[string]any{"source": paths[best], "path": out.path, "text": source}
 	if len(paths) > 1 {
 		result["sources"] = paths
 	}
@@ -79,9 +97,9 @@ func runReport(c *console, f *flags) error {
 	case f.json:
 		c.stdout.json(result)
 	case len(paths) > 1:
-		c.stdout.printf("wrote %s with %d runs, and a closer look at %s\n", *out, len(paths), paths[best])
+		c.stdout.printf("wrote %s with %d runs, and a closer look at %s\n", out.path, len(paths), paths[best])
 	default:
-		c.stdout.printf("wrote %s with %s text, from %s\n", *out, source, paths[best])
+		c.stdout.printf("wrote %s with %s text, from %s\n", out.path, source, paths[best])
 	}
 	return nil
 }
@@ -110,10 +128,7 @@ func writePage(path string, page *bytes.Buffer) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() { // a pipe or a device has nothing to lose
 		return os.WriteFile(path, page.Bytes(), 0o666)
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	return checkpoints.Replace(path, func(w io.Writer) error {
+	return checkpoints.Replace(followLink(path), func(w io.Writer) error {
 		_, err := page.WriteTo(w)
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -16,7 +17,7 @@ import (
 
 var sampleCommand = command{
 	name:     "sample",
-	operands: "CHECKPOINT",
+	operands: "[CHECKPOINT]",
 	summary:  "Generate text from a checkpoint, or from the best one in a folder",
 	examples: []string{
 		"charrnn sample cv",
@@ -31,6 +32,9 @@ var sampleCommand = command{
 const defaultItems = 20
 
 var defaultSeed = sample.Defaults().Seed
+
+// A new seed is below this, so that it is easy to type and exact in any reader of JSON.
+const newSeedLimit = 1_000_000_000
 
 // stopEscapes lets any shell give -stop a newline.
 var stopEscapes = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`)
@@ -49,11 +53,11 @@ func runSample(c *console, f *flags) error {
 	f.BoolVar(&options.Novel, "novel", false, "give only distinct items that are not in the list")
 	f.StringVar(&options.Match, "match", "", "give only items that match this `REGEXP`")
 	label := f.String("label", "", "give only items with the label of this `NAME`")
-	f.Int64Var(&options.Seed, "seed", defaultSeed, "of the random choices")
+	f.Int64Var(&options.Seed, "seed", 0, "of the random choices (default a new one each time)")
 	random := f.Bool("sample", true, "0 always takes the likeliest symbol")
-	verbose := f.Bool("verbose", true, "0 does not say which checkpoint a folder stands for")
+	verbose := f.Bool("verbose", true, "0 does not say which checkpoint and seed were chosen")
 	device := addDeviceFlags(f)
-	operands, err := f.parse(1, 1)
+	operands, err := parseCheckpoints(f, 1)
 	if err != nil {
 		return err
 	}
@@ -80,9 +84,6 @@ func runSample(c *console, f *flags) error {
 			return err
 		}
 	}
-	if options.Novel && checkpoint.List != nil && checkpoint.List.Len() == 0 {
-		c.notice("the model was exported with -bare, so -novel can keep items distinct, but cannot tell which were in its list")
-	}
 	if checkpoint.List != nil && options.N == 0 {
 		options.N = defaultItems
 	}
@@ -94,6 +95,12 @@ func runSample(c *console, f *flags) error {
 		return err
 	}
 	defer model.Close()
+	if !f.given("seed") {
+		options.Seed = rand.Int64N(newSeedLimit)
+	}
+	if *verbose && !f.given("seed") {
+		c.notice(fmt.Sprint("using -seed ", options.Seed))
+	}
 	options.Unseen = func(unseen sample.Unseen) { c.noticeUnseen(unseen, "the prime") }
 	if f.given("primetext") && strings.Contains(options.Prime, `\n`) {
 		c.notice(`-primetext takes \n as a backslash and an n; for a newline, use -primefile, or in bash and zsh, $'a\nb'`)
@@ -102,12 +109,14 @@ func runSample(c *console, f *flags) error {
 	var written tail
 	if f.json {
 		err = model.GenerateEach(context.Background(), options, func(text sample.Text) error {
-			c.stdout.json(jsonSample{newJSONText(text.Text), text.LogProb, text.Stopped, text.Label})
+			c.stdout.json(jsonSample{newJSONText(text.Text), text.LogProb, text.Stopped, text.Label, options.Seed})
 			_, _ = written.Write([]byte(text.Text))
 			return c.stdout.err
 		})
 	} else {
-		err = model.Generate(context.Background(), io.MultiWriter(c.stdout, &written), options)
+		text := &textWriter{out: c.stdout}
+		err = model.Generate(context.Background(), io.MultiWriter(text, &written), options)
+		text.flush()
 		if err == nil && checkpoint.List == nil && options.N <= 1 {
 			c.stdout.printf("\n")
 		}
@@ -123,6 +132,7 @@ type jsonSample struct {
 	LogProb float64 `json:"log_prob"`
 	Stopped string  `json:"stopped"`
 	Label   string  `json:"label,omitempty"`
+	Seed    int64   `json:"seed"`
 }
 
 // tail keeps the end of what is written to it.

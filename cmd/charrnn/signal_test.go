@@ -92,7 +92,7 @@ func TestStoppingSaves(t *testing.T) {
 			if stderr != "" {
 				t.Errorf("a closed pipe made train say %q", stderr)
 			}
-			code, stderr = disturb(t, dir, []string{"sample", saved[0].Path, "-length", "2000000000"}, closePipe)
+			code, stderr = disturb(t, dir, []string{"sample", saved[0].Path, "-verbose=0", "-length", "2000000000"}, closePipe)
 			if code != 0 || stderr != "" {
 				t.Errorf("a closed pipe made sample exit with %d and say %q", code, stderr)
 			}

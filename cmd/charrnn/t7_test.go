@@ -112,7 +112,7 @@ func wantParts(t *testing.T, text string, parts ...string) {
 func TestTorchFilesPredictAsTheOriginalsDo(t *testing.T) {
 	forEachOriginal(t, func(t *testing.T, want original) {
 		exported := filepath.Join(t.TempDir(), "model.safetensors")
-		succeed(t, "", "export", want.path, "-o", exported)
+		succeed(t, "", "export", want.path, "-bare", "0", "-o", exported)
 		for _, path := range []string{want.path, exported} {
 			var score struct{ Loss float64 }
 			check(t, json.Unmarshal([]byte(succeed(t, want.Text, "eval", path, "-json")), &score))

@@ -92,7 +92,7 @@ func TestHowATextWasSavedChangesNoResult(t *testing.T) {
 	reference.check(errors.Join(err, packer.Close()))
 
 	results := func(f textFolder, notice string) string {
-		return f.train(notice, "") + f.run(0, "", "eval cv -split val -json") + f.run(0, "", "sample cv -length 40 -primetext café’s")
+		return f.train(notice, "") + f.run(0, "", "eval cv -split val -json") + f.run(0, "", "sample cv -seed 1 -length 40 -primetext café’s")
 	}
 	want := results(reference, "")
 	for how, text := range map[string]string{
@@ -128,7 +128,7 @@ func TestLegacyEncodingsNeedTheirName(t *testing.T) {
 			f.run(0, "", "train -data text.txt -init_from cv -max_iters 1 -checkpoint_dir tuned")
 			f.run(0, "", "train -resume tuned -max_iters 2")
 			return trained + f.run(0, "", "eval tuned -split val -json") + f.run(0, "", "eval cv text.txt -json") + f.run(0, "", "eval cv -split val -json") +
-				f.run(0, "", "sample cv -length 40 -primetext "+prime)
+				f.run(0, "", "sample cv -seed 1 -length 40 -primetext "+prime)
 		}
 		f := newTextFolder(t, savedAs(t, encoding, text))
 		f.same(f.train("read as bytes.*-encoding", "-checkpoint_dir auto"), f.train("", "-checkpoint_dir bytes -encoding bytes"))
@@ -140,7 +140,7 @@ func TestRandomBytesTrainAndSampleAsBytes(t *testing.T) {
 	text := make([]byte, 10_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(text)
 	f := newTextFolder(t, string(text))
-	trained, sampled := f.train("read as bytes", ""), f.run(0, "", "sample cv -length 500")
+	trained, sampled := f.train("read as bytes", ""), f.run(0, "", "sample cv -seed 1 -length 500")
 	if !strings.HasPrefix(trained, `"vocab_size":256 `) || len(sampled) != 500+1 || utf8.ValidString(sampled) {
 		t.Errorf("got %s, and the sample %q", trained, sampled)
 	}

@@ -21,6 +21,7 @@ const comparedTemperature = 0.8
 type comparison struct {
 	Rows           []runRow // those whose losses compare stand together, the best first
 	Options        []string // that differ
+	HasAliases     bool     // whether any of them shows aliases
 	ByStep, ByTime *chart   // nil if no run has the points
 	Warning        string   // if some losses do not compare
 	Copying        string
@@ -69,6 +70,7 @@ func (r Report) compare(ctx context.Context) (*comparison, error) {
 	var c comparison
 	var options []map[string]string
 	corpora := map[string]runCorpus{} // most runs share theirs
+	aliases := aliases{}
 	for i, run := range r.Runs {
 		row := runRow{Index: i, Name: r.distinctName(i), Loss: "none", loss: math.Inf(1), Params: withCommas(len(run.Checkpoint.Params)), basis: basisOf(run.Checkpoint, i)}
 		if loss, ok := run.Checkpoint.ValLoss(); ok {
@@ -90,9 +92,10 @@ func (r Report) compare(ctx context.Context) (*comparison, error) {
 			return nil, fmt.Errorf("%s: %w", run.Name, err)
 		}
 		row.Sample, c.Copying = samples[0], cmp.Or(c.Copying, legend)
-		c.Rows, options = append(c.Rows, row), append(options, optionsOf(run))
+		c.Rows, options = append(c.Rows, row), append(options, r.optionsOf(run, aliases))
 	}
 	c.listDifferences(options)
+	c.HasAliases = slices.ContainsFunc(c.Options, func(name string) bool { return aliases[name] != nil })
 	if c.rank(); c.Warning != "" {
 		r.Notify(strings.ToLower(c.Warning[:1]) + strings.TrimSuffix(c.Warning[1:], "."))
 	}
@@ -113,8 +116,21 @@ func (r Report) distinctName(i int) string {
 	return visible(r.Runs[i].Name)
 }
 
+// publicOptions take one of charrnn's own words, or a size. Any other text may be a path, or come from the corpus.
+var publicOptions = strings.Fields("model optim schedule init precision holdout holdout_batch items encoding")
+
+// aliases lists the values that each option has had, so that a page can tell them apart without showing them.
+type aliases map[string][]string
+
+func (a aliases) of(option, value string) string {
+	if !slices.Contains(a[option], value) {
+		a[option] = append(a[option], value)
+	}
+	return fmt.Sprint("#", 1+slices.Index(a[option], value))
+}
+
 // optionsOf returns the options that bear on a run's result. Of an imported run, only the architecture is known.
-func optionsOf(run Run) map[string]string {
+func (r Report) optionsOf(run Run, aliases aliases) map[string]string {
 	c := *run.Checkpoint
 	c.Run = run.History
 	o, _ := train.Recorded(&c) // defaults stand in for what cannot be read
@@ -125,9 +141,13 @@ func optionsOf(run Run) map[string]string {
 	_ = decoder.Decode(&fields)
 	values := map[string]string{}
 	for name, field := range fields {
-		switch value := fmt.Sprint(field); {
+		value := fmt.Sprint(field)
+		_, isText := field.(string)
+		switch {
 		case slices.Contains([]string{"checkpoint_dir", "savefile", "keep", "eval_val_every", "replanned", "variant", "accurate_gpu_timing"}, name):
 		case (c.Run == nil || c.Run.ImportedFrom != "") && !slices.Contains([]string{"model", "rnn_size", "num_layers"}, name):
+		case value != "" && isText && !r.ShowCorpus && !slices.Contains(publicOptions, name):
+			values[name] = aliases.of(name, value)
 		case value != "" && slices.Contains([]string{"data", "val_data", "init_from"}, name):
 			values[name] = withoutFolder(value)
 		default:

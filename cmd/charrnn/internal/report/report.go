@@ -23,9 +23,12 @@ type Report struct {
 	Runs   []Run // at least one
 	Target backends.Target
 	Seed   int64 // of the samples
-	// Text is the text to shade. If it is nil, held-out text is taken, or failing that a sample.
-	Text   io.Reader
-	Notify func(string) // receives one-line notices
+	// Text is the text to shade. If it is nil, a sample is shaded.
+	Text io.Reader
+	// ShowCorpus shades held-out text in place of a sample, and lets the page name files and columns.
+	// Without it, the page holds neither the corpus's text nor any part of its path.
+	ShowCorpus bool
+	Notify     func(string) // receives one-line notices
 }
 
 // Run is a model, and the run that it comes from.
@@ -113,15 +116,15 @@ func (s subject) describe(ctx context.Context, p *page) error {
 	if err != nil {
 		return err
 	}
-	p.Name, p.Facts, p.IsList = visible(s.Name), facts(c), c.List != nil && !c.Vocab.Multiline()
+	p.Name, p.Facts, p.IsList = visible(s.Name), s.facts(), c.List != nil && !c.Vocab.Multiline()
 	p.Chart, p.Verdict, p.Baselines = lossChart(s.History), verdict(s.History), s.baselines()
 	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t.glyphs, rankUnits(c.Model, t)
 	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
 	return err
 }
 
-func facts(c *checkpoints.Checkpoint) []fact {
-	symbols := "characters"
+func (s subject) facts() []fact {
+	c, symbols := s.Checkpoint, "characters"
 	if c.Vocab.Bytes() {
 		symbols = "bytes"
 	}
@@ -131,7 +134,7 @@ func facts(c *checkpoints.Checkpoint) []fact {
 		{"vocabulary", fmt.Sprintf("%d %s", c.Model.Vocab-len(c.Vocab.Labels()), symbols)},
 	}
 	if run := c.Run; run != nil {
-		if run.Corpus != "" && run.Corpus != "-" {
+		if s.ShowCorpus && run.Corpus != "" && run.Corpus != "-" {
 			all = append(all, fact{"corpus", withoutFolder(run.Corpus)})
 		}
 		if trained := describeTraining(run); trained != "" {

@@ -138,26 +138,52 @@ func trained(t *testing.T, lines bool) (r subject, corpus string) {
 	return r, corpus
 }
 
-func TestTheDefaultTextIsHeldOut(t *testing.T) {
-	// The last 5% of each of two rows, less the first line, whose first symbol is no target.
+func TestHeldOutTextIsShadedOnlyOnRequest(t *testing.T) {
 	r, corpus := trained(t, false)
+	if _, source := traceOf(t, r); source != Sampled {
+		t.Errorf("the default is %s text", source)
+	}
+
+	// The last 5% of each of two rows, less the first line, whose first symbol is no target.
+	r.ShowCorpus = true
 	traced, source := traceOf(t, r)
 	if got, want := shown(traced, ""), corpus[951*5:1000*5]+"|"+corpus[1951*5:]; got != want || source != HeldOut {
 		t.Errorf("got %s text %q, want %q", source, got, want)
 	}
 
 	must(t, os.WriteFile(r.Checkpoint.Run.Corpus, []byte(corpus+"1\n"), 0o600))
-	if _, source := traceOf(t, r); source != Sampled {
-		t.Errorf("a changed corpus gave %s text", source)
+	r.corpus = findCorpus(t.Context(), r.Checkpoint)
+	if _, _, err := r.chooseText(t.Context()); err == nil || !strings.Contains(err.Error(), "no longer the text") {
+		t.Errorf("a changed corpus gave %v", err)
 	}
 }
 
-func TestAListsDefaultTextIsItsValidationSplit(t *testing.T) {
+func TestAListsHeldOutTextIsItsValidationSplit(t *testing.T) {
 	r, _ := trained(t, true)
+	r.ShowCorpus = true
 	traced, source := traceOf(t, r)
 	want, _ := r.Checkpoint.ValLoss()
 	if got := traced.meanBits() * math.Ln2; len(traced.glyphs) != 100*5 || !(math.Abs(got-want) < 1e-5) || source != HeldOut {
 		t.Errorf("got a loss of %v for %s text %q, want %v", got, source, shown(traced, ""), want)
+	}
+}
+
+func TestAComparisonNumbersWhatItMustNotName(t *testing.T) {
+	run := func(options string) subject {
+		s := untrained(t, small, prose, false)
+		s.Checkpoint.Run = &checkpoints.Run{Options: []byte(options)}
+		s.History = s.Checkpoint.Run
+		return s
+	}
+	first := run(`{"data":"/a/input.txt","column":"salary"}`)
+	second := run(`{"data":"/b/input.txt","optim":"muon"}`)
+	page := pageOf(t, first, second.Run)
+	for _, want := range []string{
+		"<th>column<th>data<th>optim", "<td>#1<td>#1<td>rmsprop", "<td>–<td>#2<td>muon", "numbered",
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
 	}
 }
 

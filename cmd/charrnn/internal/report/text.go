@@ -35,16 +35,19 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 		return ids, Given, err
 	}
 	limit = min(limit, defaultLength)
-	ids, err := s.heldOut(limit)
-	if err == nil {
+	if s.ShowCorpus {
+		ids, err := s.heldOut(limit)
+		if err != nil {
+			return nil, "", fmt.Errorf("cannot shade held-out text, since %w; leave out -split for a sample", err)
+		}
 		return ids, HeldOut, nil
 	}
-	s.Notify(fmt.Sprintf("shading a sample, since %v; -text FILE gives another text", err))
 	const itemLength = 8 // about a name's
 	texts, err := s.sample(ctx, 1, limit, limit/itemLength)
 	if err != nil {
 		return nil, "", err
 	}
+	var ids []int32
 	vocab := s.Checkpoint.Vocab
 	for _, text := range texts {
 		if label, err := vocab.LabelID(text.Label); err == nil {
