@@ -60,6 +60,10 @@ type Run struct {
 	Carry       []float32 // the hidden state kept between training batches: [rows, Model.StateSize()]
 }
 
+// HiddenFolder stands for a folder in an exported record. A file's bare name would not do, since a later
+// command would take another file of that name for the corpus.
+const HiddenFolder = "…"
+
 // Validation is the validation loss after a step.
 type Validation struct {
 	Step int

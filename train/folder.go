@@ -11,7 +11,7 @@ import (
 func (t *trainer) noteOtherRuns() {
 	dir, run := t.job.Options.CheckpointDir, &t.state
 	entries, _ := checkpoints.Entries(dir) // another's damaged file is no fault of this run
-	others := slices.DeleteFunc(entries, func(e checkpoints.Entry) bool { return e.RunID == run.ID })
+	others := slices.DeleteFunc(entries, func(e checkpoints.Entry) bool { return e.RunID == run.ID || e.RunID == "" })
 	if len(others) == 0 {
 		return
 	}

@@ -30,7 +30,7 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 	}
 	isImplied := j.Options.Data == "" && j.Text == ""
 	if isImplied {
-		if source.Run == nil || source.Run.Corpus == "" || source.Run.Corpus == "-" {
+		if source.Run == nil || !canFindAgain(source.Run.Corpus) {
 			return nil, errors.New("the checkpoint does not name its corpus; give the text to train on with -data")
 		}
 		j.Options.Data = source.Run.Corpus
@@ -39,7 +39,7 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 	hasRecord := source.Run != nil && source.Run.CorpusSHA256 != ""
 	samePlace := hasRecord && j.Text == "" && isSamePlace(j.Options.Data, source.Run.Corpus)
 	if samePlace {
-		if err := j.inherit(source); err != nil {
+		if err := j.inherit(ctx, source); err != nil {
 			return nil, err
 		}
 	}
@@ -52,7 +52,7 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 		return corpus, err
 	}
 	reading := j.Options.LoadOptions()
-	if err := j.inherit(source); err != nil {
+	if err := j.inherit(ctx, source); err != nil {
 		return nil, err
 	}
 	j.Options.readLike(source)
@@ -64,6 +64,11 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 			"name the file, or give the flags that charrnn inspect shows")
 	}
 	return j.loadCorpus(ctx, source)
+}
+
+// canFindAgain reports whether a source that a run has recorded says where its text is.
+func canFindAgain(source string) bool {
+	return source != "" && source != "-" && !strings.HasPrefix(source, checkpoints.HiddenFolder)
 }
 
 // readsAlike leaves out the encoding, in which a model's own corpus is expected anyway.
@@ -82,7 +87,7 @@ func isSamePlace(source, recorded string) bool {
 }
 
 // inherit takes each group of inherited options from c's run, unless one of them is given with another value.
-func (j *Job) inherit(c *checkpoints.Checkpoint) error {
+func (j *Job) inherit(ctx context.Context, c *checkpoints.Checkpoint) error {
 	was, err := Recorded(c)
 	if err != nil {
 		return err
@@ -102,6 +107,13 @@ func (j *Job) inherit(c *checkpoints.Checkpoint) error {
 		}
 		for _, name := range group {
 			changes[name] = before[name]
+		}
+	}
+	if changes["val_data"] != nil && was.ValData != j.Options.ValData {
+		_, isAtHand := data.LocalSize(ctx, was.ValData)
+		if !isAtHand && was.ValData != "" {
+			return fmt.Errorf("the checkpoint's run validated on %s, which is not at hand; give that text with -val_data, "+
+				"or go without validation by -val_frac 0", data.Describe(was.ValData))
 		}
 	}
 	text, err := json.Marshal(changes)

@@ -52,8 +52,9 @@ func (o Options) hasOwnSplits(c *checkpoints.Checkpoint, corpus *data.Corpus) bo
 	return err == nil && isOwnCorpus(c, corpus) && changed == "" && sameVal
 }
 
-// seenBy returns what c's weights have seen. A file without that record can still tell of its own corpus.
-func seenBy(c *checkpoints.Checkpoint, corpus *data.Corpus) (data.Seen, error) {
+// seenBy returns what c's weights have seen. A file without that record can still tell of its own corpus,
+// which o has read.
+func (o Options) seenBy(c *checkpoints.Checkpoint, corpus *data.Corpus) (data.Seen, error) {
 	held := heldOutOf(c)
 	if !isOwnCorpus(c, corpus) || c.Run.HeldOut != nil {
 		return held.Seen, nil
@@ -64,8 +65,9 @@ func seenBy(c *checkpoints.Checkpoint, corpus *data.Corpus) (data.Seen, error) {
 	}
 	alone := *corpus
 	alone.Val = nil
-	if was.ValData != "" || was.Lines && was.Unique != (corpus.Occurrences() == corpus.ItemCount()) {
-		was.TrainFrac, was.ValFrac, was.Holdout = 1, 0, "tail" // All of it counts, where the order of items has changed too.
+	if was.ValData != "" || was.Unique != o.Unique {
+		// All of the corpus was trained on, or its items are now in another order, so that any of them may have been.
+		was.TrainFrac, was.ValFrac, was.Holdout = 1, 0, "tail"
 	}
 	splits, err := was.split(&alone, held)
 	if err != nil {
@@ -86,7 +88,7 @@ func (j Job) holdOut(corpus *data.Corpus, source *checkpoints.Checkpoint) (held 
 	case source != nil:
 		err = j.Options.checkKeepsSplits(source, corpus)
 		if err == nil {
-			held.Seen, err = seenBy(source, corpus)
+			held.Seen, err = j.Options.seenBy(source, corpus)
 		}
 	}
 	if err != nil {
@@ -177,7 +179,7 @@ func (j Job) unseenPart(
 	case isOwn && j.Options.InitFrom == "":
 		scored, _ = heldOut.Unseen(trained, data.Seen{})
 	default:
-		seen, err := seenBy(c, corpus)
+		seen, err := j.Options.seenBy(c, corpus)
 		if err != nil {
 			return heldOut, err
 		}

@@ -24,9 +24,9 @@ var recipeFlags = strings.Fields(`model rnn_size num_layers dropout init
 	batch_size seq_length shuffle max_epochs max_iters`)
 
 // resolveBudget gives a bare command its budget, and tells the job which options the user has chosen.
-func resolveBudget(f *flags, job *train.Job) error {
+func resolveBudget(f *flags, job *train.Job, notify func(string)) error {
 	if !f.given("budget", "resume") && !f.given(recipeFlags...) {
-		f.console.notice("training with -budget " + defaultBudget + ", since no flag sets the model, optimizer, batch or length")
+		notify("training with -budget " + defaultBudget + ", since no flag sets the model, optimizer, batch or length")
 		_ = f.Set("budget", defaultBudget) // It is a valid time.
 	}
 	if f.given("budget") && job.Budget.Time <= 0 {

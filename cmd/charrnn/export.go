@@ -116,10 +116,6 @@ func saveSafetensors(path string, e export) error {
 	return checkpoints.Save(path, e.Checkpoint)
 }
 
-// hiddenFolder stands for a folder in an exported record. A file's bare name would not do, since a later
-// command would take another file of that name for the corpus.
-const hiddenFolder = "…"
-
 // hideFolders replaces the folders in each path that a run records.
 func hideFolders(run *checkpoints.Run) error {
 	// The corpus of one of our runs is an absolute path, unless it is built in or came from stdin.
@@ -155,7 +151,7 @@ func hideFoldersOf(source string) string {
 	}
 	paths := strings.Split(source, data.SourceSeparator)
 	for i, path := range paths {
-		paths[i] = hiddenFolder
+		paths[i] = checkpoints.HiddenFolder
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			paths[i] += "/" + filepath.Base(path)
 		}

@@ -36,6 +36,7 @@ type inspection struct {
 	Items    int            `json:"items,omitempty"` // of the list that it was trained on
 	Labels   map[string]int `json:"labels,omitempty"`
 	ValLoss  *float64       `json:"val_loss,omitempty"`
+	HeldOut  *bool          `json:"held_out,omitempty"` // false if ValLoss may rest on trained text
 	*runSummary
 	Tensors []tensorSummary `json:"tensors"`
 }
@@ -52,6 +53,7 @@ type runSummary struct {
 	Backend      string                     `json:"backend"`
 	Device       string                     `json:"device"`
 	Options      map[string]json.RawMessage `json:"options"`
+	LossStride   int                        `json:"loss_stride"` // the steps between two TrainLosses
 	TrainLosses  []float32                  `json:"train_losses"`
 	Validations  []validation               `json:"validations"`
 }
@@ -115,13 +117,13 @@ func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 		found.Labels = c.List.Labels
 	}
 	if loss, ok := c.ValLoss(); ok {
-		found.ValLoss = &loss
+		found.ValLoss, found.HeldOut = &loss, new(train.IsHeldOut(c))
 	}
 	if run := c.Run; run != nil {
 		found.runSummary = &runSummary{
 			RunID: run.ID, Started: run.Started, ImportedFrom: run.ImportedFrom, Step: run.Step, Epoch: run.Epoch,
 			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, Backend: run.Backend, Device: run.Device,
-			TrainLosses: run.TrainLosses, Validations: []validation{},
+			TrainLosses: run.TrainLosses, LossStride: max(run.LossStride, 1), Validations: []validation{},
 		}
 		for _, v := range run.Validations {
 			found.Validations = append(found.Validations, validation{v.Step, v.Loss})
@@ -190,6 +192,9 @@ func (in *inspection) print(out *output) {
 	}
 	if in.runSummary != nil {
 		in.runSummary.print(out)
+	}
+	if in.HeldOut != nil && !*in.HeldOut {
+		out.printf("The validation loss may rest on text that the weights were trained on.\n")
 	}
 	rows := []string{"\ntensor\tshape\tmin\tmax\tmean\tstd"}
 	for _, t := range in.Tensors {

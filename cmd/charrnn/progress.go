@@ -30,6 +30,9 @@ type progress struct {
 	json       bool
 	printEvery int // 0 leaves it to the kind of output
 
+	// opening is notices that wait for the first event, so that a command which fails at once says only why.
+	opening []string
+
 	plan    *train.Plan
 	bar     *bar // nil unless stderr is a terminal
 	shownAt time.Time
@@ -39,7 +42,13 @@ type progress struct {
 	loss, seconds float64
 }
 
+func (p *progress) announce(notice string) { p.opening = append(p.opening, notice) }
+
 func (p *progress) report(e train.Event) {
+	for _, notice := range p.opening {
+		p.console.notice(notice)
+	}
+	p.opening = nil
 	switch e.Kind {
 	case train.Notice:
 		p.bar.clear()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
+	"github.com/charrnn/charrnn/train"
 )
 
 var reportCommand = command{
@@ -89,7 +90,7 @@ func runReport(c *console, f *flags) error {
 	if err := writePage(out.path, &page); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	result := map[string]any{"source": paths[best], "path": out.path, "text": source}
+	result := map[string]any{"source": paths[best], "path": out.path, "text": source, "runs": rankedRuns(r, paths)}
 	if len(paths) > 1 {
 		result["sources"] = paths
 	}
@@ -102,6 +103,26 @@ func runReport(c *console, f *flags) error {
 		c.stdout.printf("wrote %s with %s text, from %s\n", out.path, source, paths[best])
 	}
 	return nil
+}
+
+// rankedRun is a run in a report's JSON. A run without a validation loss has no group either.
+type rankedRun struct {
+	Source  string   `json:"source"`
+	ValLoss *float64 `json:"val_loss"`
+	Group   *int     `json:"group"`
+	HeldOut bool     `json:"held_out"`
+}
+
+func rankedRuns(r report.Report, paths []string) (runs []rankedRun) {
+	for i, group := range r.Groups() {
+		c := r.Runs[i].Checkpoint
+		run := rankedRun{Source: paths[i], HeldOut: train.IsHeldOut(c)}
+		if loss, ok := c.ValLoss(); ok {
+			run.ValLoss, run.Group = &loss, &group
+		}
+		runs = append(runs, run)
+	}
+	return runs
 }
 
 // loadRun takes a folder's best checkpoint, with the losses of the whole run. Among several, a run is named by its folder.

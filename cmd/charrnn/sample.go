@@ -98,7 +98,7 @@ func runSample(c *console, f *flags) error {
 	if !f.given("seed") {
 		options.Seed = rand.Int64N(newSeedLimit)
 	}
-	if *verbose && !f.given("seed") {
+	if *verbose && !f.given("seed") && options.Temperature > 0 { // Greedy sampling draws nothing.
 		c.notice(fmt.Sprint("using -seed ", options.Seed))
 	}
 	options.Unseen = func(unseen sample.Unseen) { c.noticeUnseen(unseen, "the prime") }

@@ -121,7 +121,10 @@ func TestOneDamagedByteStaysUTF8(t *testing.T) {
 
 func TestLegacyEncodingsNeedTheirName(t *testing.T) {
 	for encoding, line := range map[string]string{"gbk": "小猫坐在窗台上，看着行人。\n", "shift_jis": "ネコはまどのそばで眠っています。\n"} {
-		text, prime := strings.Repeat(line, 100), string([]rune(line)[:3])
+		text, prime := "", string([]rune(line)[:3])
+		for i := range 100 { // The numbers keep the validation text from being a repeat.
+			text += fmt.Sprint(i, line)
+		}
 		results := func(f textFolder, flags string) string {
 			trained := f.train("", flags)
 			f.run(0, "", "train -resume cv -max_iters 8")

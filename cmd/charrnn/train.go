@@ -81,7 +81,8 @@ func runTrain(c *console, f *flags) error {
 	if job.Target, err = device.target(); err != nil {
 		return err
 	}
-	if err := resolveBudget(f, &job); err != nil {
+	progress := &progress{console: c, json: f.json, printEvery: *printEvery}
+	if err := resolveBudget(f, &job, progress.announce); err != nil {
 		return err
 	}
 	var resumed *checkpoints.Checkpoint
@@ -91,7 +92,7 @@ func runTrain(c *console, f *flags) error {
 	case f.given("resume"):
 		err = usagef("-resume needs a checkpoint, or a folder of them")
 	case job.Options.InitFrom != "":
-		err = inheritOptions(f, &job.Options)
+		err = inheritOptions(f, &job.Options, progress.announce)
 	}
 	if err == nil && resumed == nil {
 		err = resolveOptions(f, &job.Options, train.Defaults())
@@ -100,7 +101,6 @@ func runTrain(c *console, f *flags) error {
 		return err
 	}
 
-	progress := &progress{console: c, json: f.json, printEvery: *printEvery}
 	result, err := trainUntilStopped(c, job, resumed, progress)
 	if errors.Is(err, context.Canceled) {
 		err = stopped(syscall.SIGTERM) // another rank had a signal
@@ -155,7 +155,7 @@ func prepareResume(f *flags, job *train.Job, operand string) (*checkpoints.Check
 }
 
 // inheritOptions takes -dropout, and what an item is, from the checkpoint of -init_from, unless they are given.
-func inheritOptions(f *flags, o *train.Options) error {
+func inheritOptions(f *flags, o *train.Options, notify func(string)) error {
 	source, _, err := load(o.InitFrom, checkpoints.Best)
 	if err != nil {
 		return err
@@ -171,7 +171,7 @@ func inheritOptions(f *flags, o *train.Options) error {
 	if !f.given("lines", "items", "separator", "column") && recorded.Column == "" {
 		o.Items, o.Separator = recorded.Items, recorded.Separator
 		if o.Items != "" || o.Separator != "" {
-			f.console.notice("the corpus is cut into items as the model's was; -items, -separator or -lines cuts it otherwise")
+			notify("the corpus is cut into items as the model's was; -items, -separator or -lines cuts it otherwise")
 		}
 	}
 	return err
@@ -193,13 +193,13 @@ func printFinalSample(out *output, best string, threads int) error {
 	}
 	var text strings.Builder
 	options := sample.Options{Length: finalSampleLength, Temperature: finalSampleTemperature, Seed: defaultSeed}
-	more := "For more text, and with another -seed for each new one:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -temperature ", finalSampleTemperature)
+	more := "For more text:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -temperature ", finalSampleTemperature)
 	if c.List != nil {
 		options.N, options.Novel = finalSampleItems, true
 		if c.Vocab.Multiline() {
 			options.N = finalSampleLongItems
 		}
-		more = "For more items, and with another -seed for each new set:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", finalSampleTemperature)
+		more = "For more items:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", finalSampleTemperature)
 	}
 	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil && text.Len() == 0 {
 		out.printf("\nThere is no sample: %v\n\n", err) // the run has succeeded all the same

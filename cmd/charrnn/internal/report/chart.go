@@ -68,7 +68,7 @@ func lossChart(run *checkpoints.Run) *chart {
 	}
 	var training []point
 	for i, loss := range run.TrainLosses {
-		training = append(training, point{float64(i + 1), float64(loss)})
+		training = append(training, point{float64(run.LossStep(i)), float64(loss)})
 	}
 	return newChart("step", series{name: "training", points: training},
 		series{name: "validation", color: 1, points: validations(run, false), dotted: true, labelled: maxDots, bold: true})

@@ -37,6 +37,8 @@ type runRow struct {
 	Params  string
 	Values  []string // of Options
 	Sample  sampleText
+	Doubted bool    // whether its loss may rest on trained text
+	group   int     // counted from 1; 0 if it has no loss
 	loss    float64 // infinite if there is none
 	basis   lossBasis
 }
@@ -47,7 +49,9 @@ func (r runRow) Color() int { return r.Index % colors }
 // lossBasis is what must be equal for two validation losses to compare.
 type lossBasis struct {
 	heldOut, vocab string
-	unknown        bool // whether the held-out text is
+	scored         string // the parts of the held-out text that count; empty for all
+	unknown        bool   // whether the held-out text is
+	doubted        bool   // whether the weights may have been trained on it
 }
 
 func basisOf(c *checkpoints.Checkpoint, index int) lossBasis {
@@ -59,11 +63,39 @@ func basisOf(c *checkpoints.Checkpoint, index int) lossBasis {
 	case c.Run.ValSHA256 != "":
 		basis.heldOut = fmt.Sprint(c.Run.ValSHA256, o.Lines)
 	case o.Lines || o.Holdout == "tail":
-		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.Lines, o.TrainFrac, o.ValFrac)
+		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.Lines, o.Unique, o.TrainFrac, o.ValFrac)
 	default:
 		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.TrainFrac, o.ValFrac, cmp.Or(o.HoldoutBatch, fmt.Sprintf("%dx%d", o.BatchSize, o.SeqLength)))
 	}
+	if c.Run != nil && c.Run.HeldOut != nil && c.Run.HeldOut.Scored != nil {
+		basis.scored = fmt.Sprint(c.Run.HeldOut.Scored)
+	}
+	basis.doubted = !train.IsHeldOut(c)
 	return basis
+}
+
+// newRow returns the part of a run's row by which it is ranked.
+func newRow(c *checkpoints.Checkpoint, index int) runRow {
+	row := runRow{Index: index, Loss: "none", loss: math.Inf(1), basis: basisOf(c, index)}
+	if loss, ok := c.ValLoss(); ok {
+		row.Loss, row.loss, row.Doubted = fmt.Sprintf("%.4f", loss), loss, row.basis.doubted
+	}
+	return row
+}
+
+// Groups numbers, for each run, the group of those whose losses compare with its own. The first group is 1,
+// and a run without a validation loss gets 0.
+func (r Report) Groups() []int {
+	var c comparison
+	for i, run := range r.Runs {
+		c.Rows = append(c.Rows, newRow(run.Checkpoint, i))
+	}
+	c.rank()
+	groups := make([]int, len(r.Runs))
+	for _, row := range c.Rows {
+		groups[row.Index] = row.group
+	}
+	return groups
 }
 
 func (r Report) compare(ctx context.Context) (*comparison, error) {
@@ -72,10 +104,8 @@ func (r Report) compare(ctx context.Context) (*comparison, error) {
 	corpora := map[string]runCorpus{} // most runs share theirs
 	aliases := aliases{}
 	for i, run := range r.Runs {
-		row := runRow{Index: i, Name: r.distinctName(i), Loss: "none", loss: math.Inf(1), Params: withCommas(len(run.Checkpoint.Params)), basis: basisOf(run.Checkpoint, i)}
-		if loss, ok := run.Checkpoint.ValLoss(); ok {
-			row.Loss, row.loss = fmt.Sprintf("%.4f", loss), loss
-		}
+		row := newRow(run.Checkpoint, i)
+		row.Name, row.Params = r.distinctName(i), withCommas(len(run.Checkpoint.Params))
 		if run.History != nil {
 			row.Trained = describeTraining(run.History)
 		}
@@ -177,7 +207,8 @@ func (c *comparison) listDifferences(options []map[string]string) {
 	}
 }
 
-// rank sorts the rows: the largest group first, and the best of each group first.
+// rank sorts the rows: the largest group first, and the best of each group first. Losses that may rest on
+// trained text come after all others, and none of them is called best.
 func (c *comparison) rank() {
 	var groups []lossBasis
 	sizes := map[lossBasis]int{}
@@ -190,7 +221,13 @@ func (c *comparison) rank() {
 			groups = append(groups, row.basis)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b lossBasis) int { return sizes[b] - sizes[a] })
+	standing := func(group lossBasis) int {
+		if group.doubted {
+			return sizes[group] - len(c.Rows)
+		}
+		return sizes[group]
+	}
+	slices.SortStableFunc(groups, func(a, b lossBasis) int { return standing(b) - standing(a) })
 	groupOf := func(row runRow) int {
 		if math.IsInf(row.loss, 1) {
 			return len(groups)
@@ -200,7 +237,8 @@ func (c *comparison) rank() {
 	slices.SortStableFunc(c.Rows, func(a, b runRow) int { return cmp.Or(groupOf(a)-groupOf(b), cmp.Compare(a.loss, b.loss)) })
 	for i, row := range c.Rows {
 		if group := groupOf(row); group < len(groups) {
-			c.Rows[i].IsBest = sizes[row.basis] > 1 && (i == 0 || groupOf(c.Rows[i-1]) != group)
+			c.Rows[i].group = group + 1
+			c.Rows[i].IsBest = sizes[row.basis] > 1 && !row.Doubted && (i == 0 || groupOf(c.Rows[i-1]) != group)
 			if len(groups) > 1 {
 				c.Rows[i].Group = fmt.Sprint("group ", group+1)
 			}
@@ -214,9 +252,16 @@ func (c *comparison) rank() {
 func explainGroups(groups []lossBasis) string {
 	cause, cure := "the runs differ in their vocabulary", "A larger one makes a loss slightly higher, and losses on bytes and on characters have different units."
 	otherVocab := slices.ContainsFunc(groups, func(g lossBasis) bool { return g.vocab != groups[0].vocab })
+	scoresOtherParts := func(g lossBasis) bool { return g.heldOut == groups[0].heldOut && g.scored != groups[0].scored }
 	switch {
 	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.unknown }):
 		cause, cure = "some checkpoints do not record their held-out text", "eval scores them all on one file."
+	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.doubted }):
+		cause = "some runs started from weights that may have been trained on their held-out text"
+		cure = "eval scores them all on a file that is new to them."
+	case slices.ContainsFunc(groups, scoresOtherParts):
+		cause = "some runs leave out held-out text that their weights were trained on"
+		cure = "eval scores them all on a file that is new to them."
 	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.heldOut != groups[0].heldOut }):
 		cause, cure = "the runs differ in their held-out text", "On one corpus, give all runs the same -val_frac and -holdout_batch, or the same -val_data."
 		if otherVocab {

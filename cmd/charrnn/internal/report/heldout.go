@@ -29,22 +29,30 @@ func (s subject) heldOut(limit int) ([]int32, error) {
 	return ids[:len(ids)-1], nil
 }
 
-// readRows returns the targets of each row that has any, from the batches that hold the first limit
-// of them. A row of a text ends where its first passage does. An item's label comes before it.
+// readRows returns the targets of each row that has any, until one has limit of them. A row of a text ends where its
+// first passage does, and has a gap where the run did not score it. An item's label comes before it.
 func readRows(batches data.Batches, rowCount, steps, limit int, c *checkpoints.Checkpoint) [][]int32 {
-	rows := make([][]int32, rowCount)
+	rows, skipped, longest := make([][]int32, rowCount), make([]bool, rowCount), 0
 	inputs, targets, resets := make([]int32, rowCount*steps), make([]int32, rowCount*steps), make([]bool, rowCount*steps)
-	for i := 0; i < batches.Len() && i*steps < limit; i++ {
-		if batches.FillWithResets(i, inputs, targets, resets); resets[0] && c.List == nil {
+	for i := 0; i < batches.Len() && longest < limit; i++ {
+		batches.FillWithResets(i, inputs, targets, resets)
+		if resets[0] && c.List == nil && longest > 0 {
 			break
 		}
 		for k, id := range targets {
-			if id != data.NoTarget && resets[k] && isLabel(c.Vocab, inputs[k]) {
-				rows[k%rowCount] = append(rows[k%rowCount], inputs[k])
+			r := k % rowCount
+			if id == data.NoTarget {
+				skipped[r] = len(rows[r]) > 0
+				continue
 			}
-			if id != data.NoTarget {
-				rows[k%rowCount] = append(rows[k%rowCount], id)
+			if skipped[r] {
+				rows[r], skipped[r] = append(rows[r], gap), false
 			}
+			if resets[k] && isLabel(c.Vocab, inputs[k]) {
+				rows[r] = append(rows[r], inputs[k])
+			}
+			rows[r] = append(rows[r], id)
+			longest = max(longest, len(rows[r]))
 		}
 	}
 	return slices.DeleteFunc(rows, func(row []int32) bool { return len(row) == 0 })

@@ -41,11 +41,11 @@ func (s subject) unigramLoss() float64 {
 	corpus := s.corpus.whole
 	counts := corpus.SymbolCounts()
 	if end, ok := corpus.Vocab.EndID(); ok {
-		counts[end] += corpus.ItemCount()
+		counts[end] += corpus.Occurrences()
 	}
-	total, scored := 0.0, 0
+	total, scored, symbols := 0.0, 0, corpus.LenWithRepeats()
 	for id := range targetsOf(s.corpus.val, s.corpus.rows*s.corpus.steps) {
-		total -= math.Log(float64(counts[id]+1) / float64(corpus.Len()+len(counts)))
+		total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
 		if scored++; scored == maxScored {
 			break
 		}

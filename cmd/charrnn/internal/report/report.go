@@ -16,6 +16,7 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/train"
 )
 
 // Report describes a page to make.
@@ -142,7 +143,11 @@ func (s subject) facts() []fact {
 		}
 	}
 	if loss, ok := c.ValLoss(); ok {
-		all = append(all, fact{"validation loss", fmt.Sprintf("%.4f nats, %.2f bits", loss, loss/math.Ln2)})
+		value := fmt.Sprintf("%.4f nats, %.2f bits", loss, loss/math.Ln2)
+		if !train.IsHeldOut(c) {
+			value += " (may rest on trained text)"
+		}
+		all = append(all, fact{"validation loss", value})
 	}
 	return all
 }

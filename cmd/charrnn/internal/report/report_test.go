@@ -270,3 +270,13 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestOnlyWhatTheRunScoredIsShaded(t *testing.T) {
+	r, corpus := trained(t, false)
+	r.ShowCorpus = true
+	r.Checkpoint.Run.HeldOut.Scored = []data.Span{{From: 1970 * 5, To: 1980 * 5}, {From: 1990 * 5, To: 1995 * 5}}
+	traced, _ := traceOf(t, r)
+	if got, want := shown(traced, ""), corpus[1971*5:1980*5]+"|"+corpus[1990*5:1995*5]; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
