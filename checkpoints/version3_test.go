@@ -59,7 +59,8 @@ func TestAHistoryStopsGrowing(t *testing.T) {
 		}
 	}
 	losses, validations := len(run.TrainLosses), len(run.Validations)
-	if losses > maxTrainLosses || losses < maxTrainLosses/2 || validations > maxValidations || validations < maxValidations/2 {
+	isNear := func(count, limit int) bool { return count <= limit && count >= limit/2 }
+	if !isNear(losses, maxTrainLosses) || !isNear(validations, maxValidations) {
 		t.Errorf("it has %d training losses and %d validations", losses, validations)
 	}
 	for i, loss := range run.TrainLosses {

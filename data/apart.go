@@ -31,7 +31,7 @@ func (c *Corpus) CheckApart() error {
 	for folder := range strings.SplitSeq(c.Source, SourceSeparator) {
 		training, heldOut := splitParts(partsOf(folder, c.fileNames))
 		if len(training) > 0 && heldOut != "" {
-			return fmt.Errorf("the folder %s holds a data set that is already split, and all of it would be trained on\n"+
+			return fmt.Errorf("the folder %s holds a data set that is already split, and all of it would train\n"+
 				"to keep the parts apart, use: charrnn train %s -val_data %s\nto train on them all, name each of them",
 				folder, strings.Join(training, " "), shellSafe(heldOut))
 		}

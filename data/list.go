@@ -153,17 +153,6 @@ func (c *Corpus) lines(first, end int) iter.Seq[item] {
 	}
 }
 
-// trimmed is a line without the space at its ends.
-func (c *Corpus) trimmed(line item) item {
-	for line.length > 0 && c.spaceAt(line.start) {
-		line.start, line.length = line.start+1, line.length-1
-	}
-	for line.length > 0 && c.spaceAt(line.start+line.length-1) {
-		line.length--
-	}
-	return line
-}
-
 // fitToItems gives a list the vocabulary that its items need: their symbols, their end and their labels.
 // The ids of items that are no longer in the list lose their meaning.
 func (c *Corpus) fitToItems() error {

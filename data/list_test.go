@@ -186,7 +186,8 @@ func TestMemoryFollowsTheDistinctItems(t *testing.T) {
 
 func TestLabelsAndTheDigestFollowTheCounts(t *testing.T) {
 	read := func(rows string, unique bool) *Corpus {
-		c, _ := load(t, "-", LoadOptions{Column: "a", Label: "b", Unique: unique, Stdin: strings.NewReader("a,b\n" + rows)})
+		table := strings.NewReader("a,b\n" + rows)
+		c, _ := load(t, "-", LoadOptions{Column: "a", Label: "b", Unique: unique, Stdin: table})
 		return c
 	}
 	once, twice := "x,cat\ny,dog\n", "x,cat\ny,dog\nx,cat\n"

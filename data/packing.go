@@ -99,8 +99,8 @@ type placed struct {
 
 // pack cuts the items that are longer than limit.
 func pack(items []entry, limit, rows int) *packing {
-	p := &packing{items: items, pieces: cut(items, limit), slots: make([][]int, rows), rows: make([][]placed, rows)}
-	slices.SortStableFunc(p.pieces, func(a, b piece) int { return cmp.Compare(b.length, a.length) })
+	p := &packing{items: items, slots: make([][]int, rows), rows: make([][]placed, rows)}
+	p.pieces = longestFirst(cut(items, limit))
 	p.rounds = max(ceilDiv(occurrences(items), max(roundSlots, 2*len(items))), 1)
 	p.dealt = make([]piece, 0, len(p.pieces))
 	p.deal(0)

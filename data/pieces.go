@@ -2,6 +2,7 @@ package data
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 )
@@ -48,6 +49,24 @@ func cut(items []entry, limit int) []piece {
 		}
 	}
 	return pieces
+}
+
+// longestFirst is a stable counting sort. On a million items, sorting by comparison would take much of the start-up.
+func longestFirst(pieces []piece) []piece {
+	next := map[int]int{} // For each length, this holds first its count, and then the place of its next piece.
+	for _, it := range pieces {
+		next[it.length]++
+	}
+	place := 0
+	for _, length := range slices.Backward(slices.Sorted(maps.Keys(next))) {
+		next[length], place = place, place+next[length]
+	}
+	sorted := make([]piece, len(pieces))
+	for _, it := range pieces {
+		sorted[next[it.length]] = it
+		next[it.length]++
+	}
+	return sorted
 }
 
 func medianLength(items []entry) int {

@@ -88,7 +88,8 @@ func TestNoTrainedSymbolIsScoredAndMostOthersAre(t *testing.T) {
 		}
 		only := heldOut.Only(scored)
 		if only.Symbols() < size*95/100 || countTargets(only) != only.Symbols() || !sure {
-			t.Errorf("of %d new symbols, %d are scored, with %d targets (sure: %v)", size, only.Symbols(), countTargets(only), sure)
+			t.Errorf("of %d new symbols, %d are scored, with %d targets (sure: %v)",
+				size, only.Symbols(), countTargets(only), sure)
 		}
 	}
 }

@@ -92,7 +92,9 @@ func (j *Job) newPlanner(corpus *data.Corpus, held checkpoints.HeldOut, began ti
 
 // planBudget chooses the rest of j's options, after chooseOptimizer and chooseFirstBatch,
 // for a budget whose time started at began.
-func (j *Job) planBudget(ctx context.Context, corpus *data.Corpus, held checkpoints.HeldOut, began time.Time) (*pacer, error) {
+func (j *Job) planBudget(
+	ctx context.Context, corpus *data.Corpus, held checkpoints.HeldOut, began time.Time,
+) (*pacer, error) {
 	o := &j.Options
 	p := j.newPlanner(corpus, held, began)
 	if o.InitFrom != "" {
@@ -225,14 +227,18 @@ func (p *planner) spaceValidations() {
 	}
 	each := p.evalSteps * float64(p.valBatches)
 	p.valSteps = valMargin * each
-	count := min(max(allValShare*p.stepsLeft/max(each, 1), minValidations), maxValidations)
+	count := validationCount(p.stepsLeft, each)
 	if p.load.repeatedShare > 0.5 {
 		// The held-out items are the rarest, so a model that has yet to learn the counts could pass for the best.
 		count = minValidations
 	}
 	steps := o.MaxEpochs * float64(p.load.symbols) / float64(o.BatchSize*o.SeqLength)
-	steps -= float64(p.firstStep)
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
+}
+
+// validationCount is how many validations to plan. Both times are counted in training steps.
+func validationCount(timeLeft, validationTime float64) float64 {
+	return min(max(allValShare*timeLeft/max(validationTime, 1), minValidations), maxValidations)
 }
 
 // trial trains for about the given time, and returns the times of the fastest step and validation

@@ -2,8 +2,6 @@ package train
 
 import (
 	"context"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/charrnn/charrnn/checkpoints"
@@ -12,7 +10,9 @@ import (
 
 // planExtension sets j's options for a run that is to go on for a budget, whose time started at began.
 // From here on, the run follows the schedule that it would have had if it had been planned at its new length.
-func (j *Job) planExtension(ctx context.Context, corpus *data.Corpus, run *checkpoints.Run, began time.Time) (*pacer, error) {
+func (j *Job) planExtension(
+	ctx context.Context, corpus *data.Corpus, run *checkpoints.Run, began time.Time,
+) (*pacer, error) {
 	o := &j.Options
 	p := j.newPlanner(corpus, *run.HeldOut, began)
 	p.firstStep = run.Step
@@ -22,7 +22,7 @@ func (j *Job) planExtension(ctx context.Context, corpus *data.Corpus, run *check
 		return nil, err
 	}
 	perEpoch := p.load.symbols / (o.BatchSize * o.SeqLength)
-	keepsSchedule := slices.ContainsFunc(scheduleOptions, func(name string) bool { return slices.Contains(p.given, name) })
+	keepsSchedule := len(p.given.without(scheduleOptions)) < len(scheduleOptions)
 	if o.Schedule != "linear" && !keepsSchedule {
 		// The rate falls to zero from where the step schedule has brought it.
 		choose(p.given, "learning_rate", &o.LearningRate, o.LearningRate*o.stepDecayFactor(run.Step+1, perEpoch))
@@ -31,14 +31,21 @@ func (j *Job) planExtension(ctx context.Context, corpus *data.Corpus, run *check
 	if err := j.Budget.check(*o); err != nil {
 		return nil, err
 	}
-	validating := min(minValidations*p.evalSteps*float64(p.valBatches), p.stepsLeft/2)
-	steps := float64(run.Step) + math.Ceil((p.stepsLeft-validating)*(1-spareShare))
+	// A validation must score what the earlier ones did, or the losses would not compare. So a short time has fewer.
+	each := p.evalSteps * float64(p.valBatches)
+	p.valSteps = valMargin * each
+	count := min(validationCount(p.stepsLeft, each), max(minValidations*maxValShare*p.stepsLeft/max(each, 1), 1))
+	steps := float64(run.Step) + max((p.stepsLeft-count*each)*(1-spareShare), 1)
 	choose(p.given, "max_epochs", &o.MaxEpochs, p.epochsUpTo(steps, perEpoch, *o))
+	every := float64(o.epochSteps(perEpoch)-run.Step) / count
+	if count < 2 {
+		every = 2 * steps // Only the last step is validated.
+	}
+	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(every, 2)), 1))
 
-	// What the user has ever chosen stays. So does the text that a validation scores, or the losses would not compare.
-	given(given(run.Chosen).without(regularizers)).chooseRegularizers(o, p.load)
-	p.given = append(slices.Clip(p.given), "eval_iters")
-	p.spaceValidations()
+	// What the user has ever chosen stays.
+	kept := given(run.Chosen).without(regularizers)
+	given(kept).chooseRegularizers(o, p.load)
 	j.skipTuningIfBrief()
 	return p.pacer, o.Validate()
 }

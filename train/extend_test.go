@@ -26,7 +26,8 @@ func extended(t *testing.T, c *checkpoints.Checkpoint, lastStep int) (Result, []
 func TestABudgetTakesAFinishedRunOnAsIfPlannedSo(t *testing.T) {
 	job := smallJob(t)
 	job.Options.Data, job.Options.MaxIters = writeText(t, someWords, 20_000), 100
-	job.Budget = Budget{Time: time.Minute, Given: strings.Fields("max_iters batch_size seq_length rnn_size weight_decay")}
+	job.Budget.Time = time.Minute
+	job.Budget.Given = strings.Fields("max_iters batch_size seq_length rnn_size weight_decay")
 	job.Options.RNNSize = 16
 	whole := job
 	whole.Options.CheckpointDir, whole.Options.MaxIters = t.TempDir(), 500
@@ -36,7 +37,8 @@ func TestABudgetTakesAFinishedRunOnAsIfPlannedSo(t *testing.T) {
 	first := finish(t, job)
 	result, steps := extended(t, first, 500)
 	got := load(t, result.Latest)
-	if got.Run.ID != first.Run.ID || len(steps) != 400 || !slices.Contains(got.Run.Validations, first.Run.Validations[0]) {
+	keepsHistory := slices.Contains(got.Run.Validations, first.Run.Validations[0])
+	if got.Run.ID != first.Run.ID || len(steps) != 400 || !keepsHistory {
 		t.Fatalf("the run %s took %d more steps, as the run %s", first.Run.ID, len(steps), got.Run.ID)
 	}
 	for i, step := range steps {
@@ -45,7 +47,8 @@ func TestABudgetTakesAFinishedRunOnAsIfPlannedSo(t *testing.T) {
 			t.Fatalf("step %d has the learning rate %v, and in one long run %v", step.Step, step.LearningRate, rate)
 		}
 	}
-	if loss := valLoss(t, got); loss > valLoss(t, want)+0.02 || loss >= valLoss(t, first) || result.Options.WeightDecay != 0 {
+	loss := valLoss(t, got)
+	if loss > valLoss(t, want)+0.02 || loss >= valLoss(t, first) || result.Options.WeightDecay != 0 {
 		t.Errorf("the loss went from %v to %v, and one long run gets %v; the options are %+v",
 			valLoss(t, first), loss, valLoss(t, want), result.Options)
 	}

@@ -15,7 +15,8 @@ func Splits(c *checkpoints.Checkpoint, o Options, corpus *data.Corpus) (data.Spl
 }
 
 func (o Options) split(corpus *data.Corpus, held checkpoints.HeldOut) (data.Splits, error) {
-	h := data.Holdout{TrainFrac: o.TrainFrac, ValFrac: o.ValFrac, Tail: o.Holdout == "tail", PartsLabels: held.PartsLabels}
+	h := data.Holdout{TrainFrac: o.TrainFrac, ValFrac: o.ValFrac, Tail: o.Holdout == "tail"}
+	h.PartsLabels = held.PartsLabels
 	h.Rows, h.Steps = o.stripShape()
 	splits, err := corpus.SplitBy(o.BatchSize, o.SeqLength, h)
 	splits.Val = splits.Val.Only(held.Scored)

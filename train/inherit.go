@@ -46,7 +46,7 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 	j.Options.readLike(source)
 	corpus, err := j.loadCorpus(ctx, source)
 	if err != nil && isImplied {
-		return nil, fmt.Errorf("%w\nthat is the checkpoint's own corpus; if it has moved, give its new place with -data", err)
+		return nil, fmt.Errorf("%w\nthat is the checkpoint's corpus; if it has moved, give its new place with -data", err)
 	}
 	if err != nil || samePlace || !hasOwnBytes(source, corpus) {
 		return corpus, err
@@ -60,8 +60,8 @@ func (j *Job) loadNewCorpus(ctx context.Context, source *checkpoints.Checkpoint)
 	case readsAlike(reading, j.Options.LoadOptions()):
 		return corpus, nil
 	case j.Text == "" && slices.Contains(strings.Split(j.Options.Data, data.SourceSeparator), "-"):
-		return nil, errors.New("standard input holds the checkpoint's own corpus, which its run read with other flags; " +
-			"name the file, or give the flags that charrnn inspect shows")
+		return nil, errors.New("standard input holds the checkpoint's own corpus, which its run read with other " +
+			"flags; name the file, or give the flags that charrnn inspect shows")
 	}
 	return j.loadCorpus(ctx, source)
 }
@@ -83,7 +83,8 @@ func isSamePlace(source, recorded string) bool {
 		path, err := filepath.Abs(part)
 		return part != "-" && (part == was || err == nil && path == was)
 	}
-	return slices.EqualFunc(strings.Split(source, data.SourceSeparator), strings.Split(recorded, data.SourceSeparator), samePart)
+	parts := strings.Split(source, data.SourceSeparator)
+	return slices.EqualFunc(parts, strings.Split(recorded, data.SourceSeparator), samePart)
 }
 
 // inherit takes each group of inherited options from c's run, unless one of them is given with another value.
@@ -112,8 +113,8 @@ func (j *Job) inherit(ctx context.Context, c *checkpoints.Checkpoint) error {
 	if changes["val_data"] != nil && was.ValData != j.Options.ValData {
 		_, isAtHand := data.LocalSize(ctx, was.ValData)
 		if !isAtHand && was.ValData != "" {
-			return fmt.Errorf("the checkpoint's run validated on %s, which is not at hand; give that text with -val_data, "+
-				"or go without validation by -val_frac 0", data.Describe(was.ValData))
+			return fmt.Errorf("the checkpoint's run validated on %s, which is not at hand; give that text with "+
+				"-val_data, or go without validation by -val_frac 0", data.Describe(was.ValData))
 		}
 	}
 	text, err := json.Marshal(changes)

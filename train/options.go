@@ -112,8 +112,9 @@ func Defaults() Options {
 func Recorded(c *checkpoints.Checkpoint) (Options, error) {
 	o := Defaults()
 	if c.List != nil {
-		o.Items, o.Separator = c.List.Items, c.List.Separator // A bare export has only these.
-		o.Unique = c.Run != nil                               // A run that records no such option counted each item once.
+		// A bare export has only these. A run that records no such option counted each item once.
+		o.Items, o.Separator = c.List.Items, c.List.Separator
+		o.Unique = c.Run != nil
 	}
 	if c.Run != nil && len(c.Run.Options) > 0 {
 		if err := json.Unmarshal(c.Run.Options, &o); err != nil {

@@ -98,7 +98,8 @@ func (p *pacer) epochsUpTo(steps float64, perEpoch int, o Options) float64 {
 	if o.MaxIters > 0 {
 		steps = min(steps, float64(o.MaxIters))
 	}
-	return math.Floor(steps) / float64(perEpoch)
+	// Two digits more than the steps have are enough to give that very step.
+	return rounded((math.Floor(steps)+0.5)/float64(perEpoch), int(math.Log10(steps))+3)
 }
 
 // explainEnd says why a finished run did not take the time that it was given, or did not finish its plan.
@@ -107,6 +108,7 @@ func (t *trainer) explainEnd() {
 	spare, margin := time.Until(p.deadline), t.job.Budget.Time/10
 	planned := o.epochSteps(t.worker.splits.Train.Len())
 	unfinished := p.cut && t.state.Step-p.firstStep < (planned-p.firstStep)*9/10
+	atUsefulEnd := p.firstStep == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits)
 	switch {
 	case unfinished && (p.paused > margin || -spare <= margin):
 		cause := "the budget ran out"
@@ -117,7 +119,7 @@ func (t *trainer) explainEnd() {
 			"-resume with -max_epochs %g takes the rest", cause, t.state.Step, planned, o.MaxEpochs))
 	case -spare > margin && p.paused <= margin:
 		t.job.notify(fmt.Sprintf("the budget was too short to start, validate and save; the run took %s more", -spare.Round(10*time.Millisecond)))
-	case spare > margin && p.firstStep == 0 && o.MaxIters == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits):
+	case spare > margin && o.MaxIters == 0 && atUsefulEnd:
 		reason := fmt.Sprintf("with this much text, a budget stops at %g epochs; -max_epochs allows more", o.MaxEpochs)
 		if t.isPastBestLoss() {
 			reason = "validation shows that more training would only overfit"

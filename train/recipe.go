@@ -69,7 +69,8 @@ func newWorkload(corpus *data.Corpus, o Options) workload {
 	share, _ := o.shares()
 	return workload{
 		repeatedShare: 1 - float64(corpus.Len())/float64(corpus.LenWithRepeats()),
-		shortItems:    corpus.Len() <= shortItem*corpus.ItemCount(), vocab: corpus.Vocab.Size(), rareSymbols: countRareSymbols(corpus),
+		shortItems:    corpus.Len() <= shortItem*corpus.ItemCount(),
+		vocab:         corpus.Vocab.Size(), rareSymbols: countRareSymbols(corpus),
 		symbols: int(share * float64(corpus.LenWithRepeats())), items: int(share * float64(corpus.ItemCount())),
 	}
 }
@@ -107,7 +108,8 @@ func (l workload) usefulEpochs(o Options) float64 {
 	if o.InitFrom != "" {
 		return min(maxFineTuningEpochs, cmp.Or(l.epochLimit, maxFineTuningEpochs))
 	}
-	return min(max(1, maxParamEpochsPerSymbol*l.distinct()/l.learntWeights(o)), maxEpochs, cmp.Or(l.epochLimit, maxEpochs))
+	beforeMemorising := max(1, maxParamEpochsPerSymbol*l.distinct()/l.learntWeights(o))
+	return min(beforeMemorising, maxEpochs, cmp.Or(l.epochLimit, maxEpochs))
 }
 
 // given is the JSON names of the options that the rule must leave alone.

@@ -128,9 +128,9 @@ func (o Options) checkKeepsSplits(c *checkpoints.Checkpoint, corpus *data.Corpus
 
 func (j Job) noteUnscored(heldOut data.Batches, scored []data.Span) {
 	all, left := heldOut.Symbols(), heldOut.Only(scored).Symbols()
-	switch {
-	case left == all:
-	case left == 0:
+	switch left {
+	case all:
+	case 0:
 		j.notify("there is no validation, since the model trains or has trained on nearly all of the held-out text; " +
 			"for a loss, remove what the corpus repeats, or give new text with -val_data")
 	default:

@@ -73,7 +73,8 @@ func TestNoChainOfRunsScoresTrainedText(t *testing.T) {
 	must(t, err)
 	// Of the 1,123 held-out symbols, 300 were held out before.
 	if got := valLoss(t, c); got != loss || got < 0.8*want || symbols > 310 || symbols < 250 || !IsHeldOut(c) {
-		t.Errorf("the loss is %v, and by ScoreSplit %v over %d symbols; on unseen text it was %v", got, loss, symbols, want)
+		t.Errorf("the loss is %v, and by ScoreSplit %v over %d symbols; on unseen text it was %v",
+			got, loss, symbols, want)
 	}
 }
 
@@ -93,7 +94,8 @@ func TestARunKeepsWhatItScoresWhenResumed(t *testing.T) {
 	result, err := job.Resume(t.Context(), c)
 	must(t, err)
 	// The first batches of the split hold only trained text.
-	if got, want := valLoss(t, load(t, result.Latest)), valLoss(t, c); got != want || c.Run.HeldOut.Scored[0].From < 2700 {
+	got, want := valLoss(t, load(t, result.Latest)), valLoss(t, c)
+	if got != want || c.Run.HeldOut.Scored[0].From < 2700 {
 		t.Errorf("the loss goes from %v to %v, on %v", want, got, c.Run.HeldOut.Scored)
 	}
 }
@@ -135,7 +137,8 @@ func TestAStoredRunPassesOnItsSplit(t *testing.T) {
 func TestAFolderGrowsInProportionToItsSaves(t *testing.T) {
 	job := smallJob(t)
 	o := &job.Options
-	o.RNNSize, o.NumLayers, o.BatchSize, o.SeqLength, o.MaxEpochs, o.MaxIters, o.EvalValEvery = 1, 1, 1, 1, 1e6, 16_384, 4096
+	o.RNNSize, o.NumLayers, o.BatchSize, o.SeqLength = 1, 1, 1, 1
+	o.MaxEpochs, o.MaxIters, o.EvalValEvery = 1e6, 16_384, 4096
 	saves := record(&job, Saved)
 	finish(t, job)
 	first, err := os.Stat((*saves)[0].Path)

@@ -63,7 +63,9 @@ func runEval(c *console, f *flags) error {
 	case ofSplit && len(operands) == 2:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
 	}
-	for _, name := range strings.Fields("encoding recursive lines items separator column unique min_count batch_size seq_length train_frac val_frac holdout holdout_batch") {
+	splitFlags := strings.Fields(`encoding recursive lines items separator column unique min_count
+		batch_size seq_length train_frac val_frac holdout holdout_batch`)
+	for _, name := range splitFlags {
 		if !ofSplit && f.given(name) {
 			return usagef("-%s is one of the flags that describe a split; give -split too, and any other corpus with -data", name)
 		}

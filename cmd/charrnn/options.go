@@ -57,6 +57,9 @@ func resolveOptions(f *flags, o *train.Options, base train.Options) error {
 	if err := resolveItemFlags(f, o); err != nil {
 		return err
 	}
+	if f.given("unique") && o.Unique && !o.LoadOptions().IsList() {
+		return usagef("-unique is for a list; say what an item is, as with -lines or -column")
+	}
 	o.Model = model.Cell(strings.ToLower(string(o.Model)))
 	for _, name := range []*string{&o.Precision, &o.Variant, &o.Optim, &o.Schedule, &o.Init, &o.Holdout, &o.HoldoutBatch} {
 		*name = strings.ToLower(*name)

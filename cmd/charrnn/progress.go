@@ -151,7 +151,8 @@ func (p *progress) start(e train.Event) {
 		if plan.LastStep == plan.Options.MaxIters {
 			limit = "-max_iters"
 		}
-		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s or give -budget", e.Step, limit))
+		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s or give -budget",
+			e.Step, limit))
 		return
 	case e.Step > 0:
 		p.console.notice(fmt.Sprintf("resuming after step %d of %d", e.Step, plan.LastStep))

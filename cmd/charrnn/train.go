@@ -36,7 +36,8 @@ var trainCommand = command{
 func addTrainingFlags(f *flags, o *train.Options) {
 	addCorpusFlags(f, o, "tinyshakespeare")
 	addModelFlags(f, o)
-	f.StringVar(&o.InitFrom, "init_from", o.InitFrom, "start a new run from the weights of a `CHECKPOINT`, by default on its corpus")
+	f.StringVar(&o.InitFrom, "init_from", o.InitFrom,
+		"start a new run from the weights of a `CHECKPOINT`, by default on its corpus")
 	f.Float64Var(&o.LearningRate, "learning_rate", o.LearningRate, "the optimizer's learning rate")
 	f.StringVar(&o.Init, "init", o.Init, "weight initialization: uniform, or scaled to the size of a layer")
 	f.StringVar(&o.Schedule, "schedule", o.Schedule, "learning rate schedule: step, or linear to decay to zero over the last 70% of -max_epochs")
@@ -65,8 +66,9 @@ func runTrain(c *console, f *flags) error {
 	addTrainingFlags(f, &job.Options)
 	device := addDeviceFlags(f)
 	resume := f.String("resume", "", "continue the run that wrote a `CHECKPOINT`, with its options")
-	f.DurationVar(&job.Budget.Time, "budget", 0, "choose all that is not given, for the best model in this `TIME`, such as 60s or 2h; "+
-		"with -resume, go on for so long (default "+defaultBudget+", unless a flag sets the model, optimizer, batch or length)")
+	f.DurationVar(&job.Budget.Time, "budget", 0,
+		"choose all that is not given, for the best model in this `TIME`, such as 60s or 2h; with -resume, go on "+
+			"for so long (default "+defaultBudget+", unless a flag sets the model, optimizer, batch or length)")
 	printEvery := f.Int("print_every", 0, "print every `N`th step (default a bar, a line a second in a pipe, or each step in JSON)")
 	operands, err := f.parse(0, len(f.args))
 	if err == nil {
@@ -199,7 +201,8 @@ func printFinalSample(out *output, best string, threads int) error {
 		if c.Vocab.Multiline() {
 			options.N = finalSampleLongItems
 		}
-		more = "For more items:\n  charrnn sample " + shellPath(best) + fmt.Sprint(" -n 100 -novel -temperature ", finalSampleTemperature)
+		more = "For more items:\n  charrnn sample " + shellPath(best) +
+			fmt.Sprint(" -n 100 -novel -temperature ", finalSampleTemperature)
 	}
 	if err := sample.Generate(context.Background(), &text, c, backends.Target{Threads: threads}, options); err != nil && text.Len() == 0 {
 		out.printf("\nThere is no sample: %v\n\n", err) // the run has succeeded all the same
