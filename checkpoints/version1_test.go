@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/charrnn/charrnn/data"
@@ -53,7 +54,7 @@ func TestVersion1IsListed(t *testing.T) {
 	entries, err := Entries("testdata")
 	must(t, err)
 	started, loss := example(t).Run.Started, 1.78341
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Path == filepath.FromSlash(version2) })
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !strings.Contains(e.Path, "version1") })
 	want := []Entry{
 		{Path: filepath.FromSlash(version1Imported), Step: 3},
 		{Path: filepath.FromSlash(version1), RunID: "0123abcd", Started: started, Step: 3, ValLoss: &loss},
