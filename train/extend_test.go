@@ -24,6 +24,9 @@ func extended(t *testing.T, c *checkpoints.Checkpoint, lastStep int) (Result, []
 }
 
 func TestABudgetTakesAFinishedRunOnAsIfPlannedSo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many seconds under the race detector")
+	}
 	job := smallJob(t)
 	job.Options.Data, job.Options.MaxIters = writeText(t, someWords, 20_000), 100
 	job.Budget.Time = time.Minute

@@ -120,6 +120,9 @@ func TestALongItemIsRecordedSoThatSamplesAreNotCutShort(t *testing.T) {
 }
 
 func TestLabelsThatCouldNotBeSavedAreRefusedBeforeTraining(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many seconds under the race detector")
+	}
 	var table strings.Builder
 	table.WriteString("name,kind\n")
 	for i := range 900 {

@@ -135,6 +135,9 @@ func TestAStoredRunPassesOnItsSplit(t *testing.T) {
 }
 
 func TestAFolderGrowsInProportionToItsSaves(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many seconds under the race detector")
+	}
 	job := smallJob(t)
 	o := &job.Options
 	o.RNNSize, o.NumLayers, o.BatchSize, o.SeqLength = 1, 1, 1, 1
