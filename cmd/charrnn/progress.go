@@ -30,6 +30,9 @@ type progress struct {
 	json       bool
 	printEvery int // 0 leaves it to the kind of output
 
+	// opening is notices that wait for the first event, so that a command which fails at once says only why.
+	opening []string
+
 	plan    *train.Plan
 	bar     *bar // nil unless stderr is a terminal
 	shownAt time.Time
@@ -39,7 +42,13 @@ type progress struct {
 	loss, seconds float64
 }
 
+func (p *progress) announce(notice string) { p.opening = append(p.opening, notice) }
+
 func (p *progress) report(e train.Event) {
+	for _, notice := range p.opening {
+		p.console.notice(notice)
+	}
+	p.opening = nil
 	switch e.Kind {
 	case train.Notice:
 		p.bar.clear()
@@ -70,6 +79,7 @@ type startEvent struct {
 	TrainBatches int            `json:"train_batches"`
 	ValBatches   int            `json:"val_batches"`
 	TestBatches  int            `json:"test_batches"`
+	Symbols      int            `json:"symbols"`
 	Items        int            `json:"items,omitempty"`
 	Labels       map[string]int `json:"labels,omitempty"`
 	RankRows     []int          `json:"rank_rows,omitempty"`
@@ -118,10 +128,18 @@ func (p *progress) start(e train.Event) {
 		corpus += fmt.Sprintf(", a list of %d items", plan.Items)
 		read = "items: " + strings.Join(plan.Examples, ", ")
 	}
+	if plan.Repeats > 0 {
+		read += fmt.Sprintf("\nrepeats: %d; an item counts as often as it occurs, or once with -unique", plan.Repeats)
+	}
 	if len(plan.Labels) > 0 {
 		read += "\nlabels: " + describeLabels(plan.Labels)
 	}
-	p.print(startEvent{"start", plan.Device.Backend, plan.Device.Name, params, config.Vocab, plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Items, plan.Labels, plan.RankRows},
+	event := startEvent{
+		Event: "start", Backend: plan.Device.Backend, Device: plan.Device.Name, Params: params, VocabSize: config.Vocab,
+		TrainBatches: plan.TrainBatches, ValBatches: plan.ValBatches, TestBatches: plan.TestBatches,
+		Symbols: plan.Symbols, Items: plan.Items, Labels: plan.Labels, RankRows: plan.RankRows,
+	}
+	p.print(event,
 		"corpus: %s, %d symbols, %d distinct\n%s\nbatches: %d training, %d validation, %d test, each %d x %d\nmodel: %s, %d x %d, %d parameters\ndevice: %s",
 		corpus, plan.Symbols, config.Vocab, read,
 		plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Options.BatchSize, plan.Options.SeqLength,
@@ -133,7 +151,8 @@ func (p *progress) start(e train.Event) {
 		if plan.LastStep == plan.Options.MaxIters {
 			limit = "-max_iters"
 		}
-		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s", e.Step, limit))
+		p.console.notice(fmt.Sprintf("this run has already reached step %d; to train further, raise %s or give -budget",
+			e.Step, limit))
 		return
 	case e.Step > 0:
 		p.console.notice(fmt.Sprintf("resuming after step %d of %d", e.Step, plan.LastStep))
