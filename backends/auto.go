@@ -22,6 +22,8 @@ const (
 	slowFactor = 4
 	// setupAllowance is extra time for the first batch of each length, which has to prepare its kernels.
 	setupAllowance = 50 * time.Millisecond
+	// No core is this fast, so the CPU is not timed against a GPU that it could not beat even at this speed.
+	maxCoreFLOPS = 1e12
 
 	noBestTime = time.Duration(math.MaxInt64 / (2 * slowFactor))
 )
@@ -111,11 +113,13 @@ func (s *deviceSelector) cacheSlowGPUs() {
 }
 
 func (s *deviceSelector) tryCPU() {
-	if s.cpuTimed {
+	c := candidate{Device: describeCPU()}
+	// One step of a large model can cost the CPU more than all of a short run's other preparations.
+	atBest := time.Duration(stepFLOPs(s.spec) / (float64(c.Threads) * maxCoreFLOPS) * float64(time.Second))
+	if s.cpuTimed || s.best < atBest {
 		return
 	}
 	s.cpuTimed = true
-	c := candidate{Device: describeCPU()}
 	if opened, err := s.target.openOn(c, s.spec); err != nil {
 		s.skip(c.Device, err)
 	} else {

@@ -27,6 +27,9 @@ const (
 
 var errWrong = errors.New("computes wrongly")
 
+// checkEngine is a variable so that a benchmark can pay for the check on a driver that computes nothing.
+var checkEngine = check
+
 // check runs a short batch on e and on the CPU, and fails unless they agree. It leaves e cleared.
 func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	spec.Steps = min(spec.Steps, checkSteps)

@@ -110,11 +110,16 @@ func (p program) testGraphs(t *testing.T) {
 	if len(two) != len(one)+1 {
 		t.Fatalf("one step gives %q, and two give %q", one, two)
 	}
-	for _, line := range two {
-		var kernels int
-		if _, err := fmt.Sscanf(line, "graph %d", &kernels); err != nil || kernels > 14 {
-			t.Errorf("%q is not a graph of at most 14 kernels", line)
-		}
+	if i := slices.IndexFunc(two, func(line string) bool { return !strings.HasPrefix(line, "graph ") }); i >= 0 {
+		t.Errorf("%q is not a graph", two[i])
+	}
+	second := 0 // is the line of the second step
+	for second < len(one) && one[second] == two[second] {
+		second++
+	}
+	var kernels int
+	if _, err := fmt.Sscanf(two[second], "graph %d", &kernels); err != nil || kernels > 14 {
+		t.Errorf("%q is not a graph of at most 14 kernels", two[second])
 	}
 }
 

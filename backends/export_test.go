@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // UseBackends replaces the drivers for the length of a test. A nil one is left out of the table.
 // Their variants are not timed.
-func UseBackends(t *testing.T, cuda, opencl func() ([]gpu.Device, error)) {
+func UseBackends(t testing.TB, cuda, opencl func() ([]gpu.Device, error)) {
 	saved, limit := gpuBackends, tuneLimit
 	t.Cleanup(func() { gpuBackends, tuneLimit = saved, limit })
 	gpuBackends, tuneLimit = nil, 0
@@ -46,6 +47,17 @@ func UseVariantTimes(t *testing.T, times func(gpu.Variant) (time.Duration, error
 	t.Cleanup(func() { timeVariant = measureVariant })
 	timeVariant = func(_ gpu.Device, v gpu.Variant, _ checkInput, _ time.Duration, _ time.Time) (time.Duration, error) {
 		return times(v)
+	}
+}
+
+// ForgiveWrongResults has the start-up check do all its work, and then pass.
+func ForgiveWrongResults(t testing.TB) {
+	t.Cleanup(func() { checkEngine = check })
+	checkEngine = func(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
+		if err := check(e, device, spec, threads); !errors.Is(err, errWrong) {
+			return err
+		}
+		return e.Clear()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/mpi"
+	"github.com/charrnn/charrnn/backends/timing"
 )
 
 // Group is the processes, called ranks, that an MPI launcher has started for data-parallel training. With
@@ -63,7 +64,7 @@ func (g *Group) Join(work func() error) error {
 // context.Canceled if only another rank's ctx is done.
 func (g *Group) Poll(ctx context.Context) (time.Time, error) {
 	if g == nil {
-		return time.Now(), context.Cause(ctx)
+		return timing.Now(), context.Cause(ctx)
 	}
 	now, stop, err := g.world.Poll(ctx.Err() != nil)
 	if stop {

@@ -133,7 +133,7 @@ func (t Target) openVariant(c candidate, kernels string, settings gpu.Settings, 
 	if e := opened.Engine.(*gpu.Engine); t.trial {
 		err = exercise(e, spec)
 	} else {
-		err = check(e, opened.device, spec, t.Threads)
+		err = checkEngine(e, opened.device, spec, t.Threads)
 	}
 	if err != nil {
 		_ = opened.Close() // the first failure is the one to report

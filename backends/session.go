@@ -159,15 +159,23 @@ func (s *Session) Size(r Region) int { return s.spec.Size(engine.Region(r)) }
 
 // Read returns a copy of a region.
 func (s *Session) Read(r Region) ([]float32, error) {
-	if s.target.trial {
-		return nil, errors.New("a trial's results are unchecked, and cannot be read")
-	}
 	values := make([]float32, s.Size(r))
-	if err := s.checkRegion(r, values); err != nil {
+	if err := s.ReadInto(values, r); err != nil {
 		return nil, err
 	}
-	s.err = s.engine.Read(engine.Region(r), values)
-	return values, s.err
+	return values, nil
+}
+
+// ReadInto copies a region to dst, which must have its Size.
+func (s *Session) ReadInto(dst []float32, r Region) error {
+	if s.target.trial {
+		return errors.New("a trial's results are unchecked, and cannot be read")
+	}
+	if err := s.checkRegion(r, dst); err != nil {
+		return err
+	}
+	s.err = s.engine.Read(engine.Region(r), dst)
+	return s.err
 }
 
 // Write replaces a region.

@@ -20,8 +20,8 @@ type download struct {
 }
 
 // idleTimeout bounds each wait for the server. A dead network is reported soon, and a slow one
-// may take as long as it needs.
-var idleTimeout = 5 * time.Second
+// may take as long as it needs. A resolver repeats a lost query after 5 s, so this allows for several.
+var idleTimeout = 20 * time.Second
 
 func (d download) fetch(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithCancelCause(ctx)

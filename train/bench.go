@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
@@ -15,11 +17,14 @@ import (
 
 const (
 	// The warm-up lets caches fill and clocks rise, and gives a first estimate of a step's time.
-	warmUpTime  = 300 * time.Millisecond
-	warmUpSteps = 2
-	// Unless told how many steps to time, Bench aims at benchTime.
-	benchTime  = 2 * time.Second
-	benchSteps = 3
+	warmUpTime = 300 * time.Millisecond
+	// Unless told how many steps to time, Bench aims at benchTime. It splits them into benchRounds.
+	benchTime   = 2 * time.Second
+	benchSteps  = 3
+	benchRounds = 5
+	// A machine is busy if its slowest round takes this many times as long as its fastest, or if
+	// the benchmark's threads get less than this share of a core each.
+	busySpread, busyShare = 1.3, 0.75
 	// A profile is the mean of as many steps as were timed, up to profileSteps.
 	profileSteps = 10
 )
@@ -35,6 +40,10 @@ type Timing struct {
 	Device  backends.Device
 	Steps   int     // how many were timed
 	Seconds float64 // the mean for one step
+	// MinSeconds and MaxSeconds are that mean in the fastest and in the slowest round.
+	MinSeconds, MaxSeconds float64
+	// Busy, if not empty, says why these times are not to be trusted.
+	Busy string
 	// With a Group, Ranks is its size, and CommSeconds the part of Seconds that this rank spent
 	// in exchanges with the others, waiting included.
 	Ranks       int
@@ -72,8 +81,11 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 	}
 	var timings []Timing
 	var failures []error
-	for _, target := range targets {
-		timing, err := j.benchOn(ctx, target, corpus, o)
+	for i, target := range targets {
+		what := cmp.Or(target.Backend, "auto") + " in " + cmp.Or(target.Precision, j.Options.Precision)
+		timing, err := j.benchOn(ctx, target, corpus, o, func(done float64) {
+			j.report(Event{Kind: Benching, Message: what, Done: (float64(i) + done) / float64(len(targets))})
+		})
 		switch {
 		case ctx.Err() != nil:
 			return timings, context.Cause(ctx)
@@ -86,16 +98,19 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 	return timings, errors.Join(failures...)
 }
 
-func (j Job) benchOn(ctx context.Context, target backends.Target, corpus *data.Corpus, o BenchOptions) (Timing, error) {
+func (j Job) benchOn(
+	ctx context.Context, target backends.Target, corpus *data.Corpus, o BenchOptions, progress func(done float64),
+) (Timing, error) {
+	progress(0)
 	j.Options.Precision = cmp.Or(target.Precision, j.Options.Precision)
-	w, err := openWorker(j.ranks().join(target), &j.Options, corpus, checkpoints.HeldOut{})
+	w, err := openWorker(j.ranks().join(target), &j.Options, corpus, checkpoints.HeldOut{}, false)
 	if err != nil {
 		return Timing{}, err
 	}
 	for _, notice := range w.session.Notices() {
 		j.notify(notice)
 	}
-	timing, err := w.bench(ctx, o.Steps)
+	timing, err := w.bench(ctx, o.Steps, progress)
 	timing.Options, timing.Model = j.Options, w.config
 	timing.Options.Data = corpus.Source
 	if err == nil && o.Profile {
@@ -111,48 +126,59 @@ func (j Job) benchCorpus(ctx context.Context) (*data.Corpus, error) {
 	return j.loadCorpus(ctx, nil)
 }
 
-func (w *worker) bench(ctx context.Context, steps int) (Timing, error) {
+func (w *worker) bench(ctx context.Context, steps int, progress func(done float64)) (Timing, error) {
 	if err := w.session.Write(backends.Params, w.options.initialParams(w.config)); err != nil {
 		return Timing{}, err
 	}
-	taken := 0
-	timeSteps := func(n int) (time.Duration, error) {
-		start := time.Now()
-		for range n {
-			if _, stop := w.ranks.allReduceStatus(ctx); stop != nil {
-				return 0, stop
-			}
-			taken++
-			w.step(taken)
-		}
-		_, err := w.wait()
-		return time.Since(start), err
-	}
-
-	warmUp, err := w.ranks.allReduceStatus(ctx)
-	now := warmUp
-	for err == nil && (taken < warmUpSteps || now.Sub(warmUp) < warmUpTime) {
-		if _, err = timeSteps(1); err == nil {
-			now, err = w.ranks.allReduceStatus(ctx)
-		}
-	}
+	device, symbols := w.session.Device(), len(w.batch.Inputs)
+	share := timing.CoreShare(max(device.Threads, 1))
+	clock, work := w.ranks.clock(ctx), w.timedSteps(ctx)
+	stepTime, err := clock.Least(warmUpTime, work)
 	if err != nil {
 		return Timing{}, err
 	}
 	if steps <= 0 {
-		steps = max(int(benchTime*time.Duration(taken)/now.Sub(warmUp)), benchSteps)
+		steps = max(int(benchTime/stepTime), benchSteps)
+	}
+
+	t := Timing{
+		Device: device, SymbolsPerStep: symbols, StepsPerEpoch: w.splits.Train.Len(),
+		FLOPsPerStep: flopsPerSymbol(w.config) * float64(symbols),
 	}
 	rankRows, before := w.session.Sharing()
-	elapsed, err := timeSteps(steps)
+	rounds := make([]float64, min(benchRounds, steps))
+	for i := range rounds {
+		progress(float64(i+1) / float64(len(rounds)+1))
+		length := (steps + i) / len(rounds)
+		// A round that is too short for the clock is repeated.
+		took, err := clock.Mean(0, func(n int) error {
+			t.Steps += n * length
+			return work(n * length)
+		})
+		if err != nil {
+			return Timing{}, err
+		}
+		rounds[i] = took.Seconds() / float64(length)
+		t.Seconds += took.Seconds() / float64(steps)
+	}
 	_, after := w.session.Sharing()
-	symbols := len(w.batch.Inputs)
-	return Timing{
-		Device: w.session.Device(),
-		Steps:  steps, Seconds: max(elapsed, 1).Seconds() / float64(steps),
-		Ranks: len(rankRows), CommSeconds: (after - before).Seconds() / float64(steps),
-		SymbolsPerStep: symbols, StepsPerEpoch: w.splits.Train.Len(),
-		FLOPsPerStep: flopsPerSymbol(w.config) * float64(symbols),
-	}, err
+	t.Ranks, t.CommSeconds = len(rankRows), (after-before).Seconds()/float64(t.Steps)
+	t.MinSeconds, t.MaxSeconds = slices.Min(rounds), slices.Max(rounds)
+	t.Busy = t.busy(share)
+	return t, nil
+}
+
+// busy says why t is not to be trusted, given the share of a core that each of its threads could get.
+func (t Timing) busy(coreShare float64) string {
+	// Rounds that last a few milliseconds differ on any machine.
+	isLong := t.Seconds*float64(t.Steps) >= benchTime.Seconds()/2
+	switch spread := t.MaxSeconds / t.MinSeconds; {
+	case coreShare < busyShare:
+		return fmt.Sprintf("other work took %.0f%% of its cores", 100*(1-coreShare))
+	case isLong && spread > busySpread:
+		return fmt.Sprintf("its slowest round took %.1f times as long as its fastest", spread)
+	}
+	return ""
 }
 
 // profile returns each kernel's mean time over some steps, which all make the same launches.

@@ -40,6 +40,10 @@ const (
 	maxValShare, allValShare       = 0.04, 0.02
 	minValidations, maxValidations = 4, 20
 
+	// Each validation saves. Training goes on meanwhile, but it shares the cores, and waits if the save before
+	// has not ended. So saves take at most this share of the time, at so many bytes a second.
+	allSaveShare, saveSpeed = 0.2, 250e6
+
 	// A shorter budget would lose more by timing a GPU's variants than it could gain.
 	minTunedBudget = time.Minute
 )
@@ -73,6 +77,7 @@ type planner struct {
 	symbolsPerSecond float64
 	stepsLeft        float64 // that the time left would allow
 	evalSteps        float64 // the time of a validation batch, in training steps
+	saveSteps        float64 // and that of a save
 	valBatches       int
 }
 
@@ -189,7 +194,7 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 	if variant := cmp.Or(o.Variant, j.Target.Variant); !strings.Contains(variant, "=") { // only the final size is worth tuning
 		o.Variant = untuned
 	}
-	w, err := j.open(&o, p.corpus, p.held)
+	w, err := j.open(&o, p.corpus, p.held, true)
 	if err != nil {
 		return err
 	}
@@ -205,7 +210,9 @@ func (p *planner) measure(ctx context.Context, j *Job) error {
 	p.shape, p.symbolsPerSecond = formatShape(o.BatchSize, o.SeqLength), float64(symbols)/stepTime.Seconds()
 	p.expect(stepTime)
 	p.evalSteps, p.valBatches = float64(evalTime)/float64(stepTime), w.valCount()
-	p.stepsLeft = max(float64(p.deadline.Sub(now)-closingTime)/float64(stepTime), 1)
+	p.saveTime = time.Duration(float64(w.saveBytes()) / saveSpeed * float64(time.Second))
+	p.saveSteps = float64(p.saveTime) / float64(stepTime)
+	p.stepsLeft = max(float64(p.timeLeft(now))/float64(stepTime), 1)
 
 	p.load.symbols = w.splits.Train.Len() * symbols
 	if o.MaxIters > 0 {
@@ -227,7 +234,7 @@ func (p *planner) spaceValidations() {
 	}
 	each := p.evalSteps * float64(p.valBatches)
 	p.valSteps = valMargin * each
-	count := validationCount(p.stepsLeft, each)
+	count := p.validationCount(each)
 	if p.load.repeatedShare > 0.5 {
 		// The held-out items are the rarest, so a model that has yet to learn the counts could pass for the best.
 		count = minValidations
@@ -236,39 +243,28 @@ func (p *planner) spaceValidations() {
 	choose(p.given, "eval_val_every", &o.EvalValEvery, max(int(rounded(steps/count, 2)), 1))
 }
 
-// validationCount is how many validations to plan. Both times are counted in training steps.
-func validationCount(timeLeft, validationTime float64) float64 {
-	return min(max(allValShare*timeLeft/max(validationTime, 1), minValidations), maxValidations)
+// validationCount is how many validations to plan, if each takes as long as so many training steps.
+func (p *planner) validationCount(each float64) float64 {
+	affordable := min(allValShare*p.stepsLeft/max(each, 1), allSaveShare*p.stepsLeft/max(p.saveSteps, 1))
+	return min(max(affordable, minValidations), maxValidations)
 }
 
-// trial trains for about the given time, and returns the times of the fastest step and validation
+// trial trains for about the given time, and returns the times of a step, in its fastest sample, and of a validation
 // batch. So short a trial says little of a busy machine's usual speed, which replan finds out.
 func (w *worker) trial(ctx context.Context, limit time.Duration) (step, eval time.Duration, err error) {
 	if err := w.session.Write(backends.Params, w.options.initialParams(w.config)); err != nil {
 		return 0, 0, err
 	}
-	if step, err = w.minTime(ctx, limit, w.step); err != nil {
+	clock := w.ranks.clock(ctx)
+	if step, err = clock.Least(limit, w.timedSteps(ctx)); err != nil {
 		return 0, 0, err
 	}
-	eval, err = w.minTime(ctx, 0, func(int) { w.session.Eval(w.batch) })
-	return step, eval, err
-}
-
-// minTime queues and awaits some work, at least twice and until limit has passed, and returns its least time.
-func (w *worker) minTime(ctx context.Context, limit time.Duration, queue func(run int)) (time.Duration, error) {
-	var times []time.Duration
-	start, err := w.ranks.allReduceStatus(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for began := start; len(times) < 2 || began.Sub(start) < limit; {
-		queue(len(times) + 1)
-		_, err := w.wait()
-		now, stop := w.ranks.allReduceStatus(ctx)
-		if err := cmp.Or(err, stop); err != nil {
-			return 0, err
+	eval, err = clock.Least(0, func(n int) error {
+		for range n {
+			w.session.Eval(w.batch)
 		}
-		times, began = append(times, now.Sub(began)), now
-	}
-	return max(slices.Min(times), 1), nil
+		_, err := w.wait()
+		return err
+	})
+	return step, eval, err
 }

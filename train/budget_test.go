@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/charrnn/charrnn/backends/timing"
 )
 
 func TestABudgetsOptionsRepeatItsRun(t *testing.T) {
@@ -280,5 +282,25 @@ func TestMoreTimeKeepsOneLayerOnASmallText(t *testing.T) {
 	o := Defaults()
 	if given(nil).chooseSize(&o, workload{vocab: 65, symbols: 95_000, computeBudget: 1e14}); o.NumLayers != 1 {
 		t.Errorf("it takes %d layers", o.NumLayers)
+	}
+}
+
+// The clock ticks as on Windows. It moves by a millisecond at each reading, of which a step makes one.
+func TestABudgetPlansShortStepsOnACoarseClock(t *testing.T) {
+	t.Cleanup(func() { timing.Now = time.Now })
+	var passed time.Duration
+	timing.Now = func() time.Time {
+		passed += time.Millisecond
+		return time.Time{}.Add(passed.Truncate(15600 * time.Microsecond))
+	}
+	job := smallJob(t)
+	job.Options.Data, job.Options.MaxIters = writeText(t, someWords, 200_000), 0
+	job.Budget = Budget{Time: 3 * time.Second, Given: []string{"rnn_size", "num_layers", "batch_size", "seq_length"}}
+	started := record(&job, Started)
+	result, err := job.Run(t.Context())
+	must(t, err)
+	planned := (*started)[0].Plan.LastStep
+	if planned < result.Step/2 || planned > 2*result.Step || result.Step < 1000 || passed > job.Budget.Time {
+		t.Errorf("it planned %d steps, and took %d in %v", planned, result.Step, passed)
 	}
 }

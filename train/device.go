@@ -1,6 +1,7 @@
 package train
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,11 +13,15 @@ import (
 // untuned is the variant of a GPU's kernels that takes no timing.
 const untuned = "default"
 
-// open opens a worker, says how its device was chosen, and keeps j to that device.
-func (j *Job) open(o *Options, corpus *data.Corpus, held checkpoints.HeldOut) (*worker, error) {
-	w, err := openToSave(j.Target, o, corpus, held)
+// open opens a worker, says how its device was chosen, and keeps j to that device. A trial can only be timed.
+func (j *Job) open(o *Options, corpus *data.Corpus, held checkpoints.HeldOut, trial bool) (*worker, error) {
+	available := freeMemory()
+	w, err := openWorker(j.Target, o, corpus, held, trial)
 	if err != nil {
 		return nil, err
+	}
+	if err := w.checkMemory(available); err != nil {
+		return nil, errors.Join(err, w.session.Close())
 	}
 	for _, notice := range w.session.Notices() {
 		j.notify(notice)

@@ -34,7 +34,7 @@ func (j *Job) planExtension(
 	// A validation must score what the earlier ones did, or the losses would not compare. So a short time has fewer.
 	each := p.evalSteps * float64(p.valBatches)
 	p.valSteps = valMargin * each
-	count := min(validationCount(p.stepsLeft, each), max(minValidations*maxValShare*p.stepsLeft/max(each, 1), 1))
+	count := min(p.validationCount(each), max(minValidations*maxValShare*p.stepsLeft/max(each, 1), 1))
 	steps := float64(run.Step) + max((p.stepsLeft-count*each)*(1-spareShare), 1)
 	choose(p.given, "max_epochs", &o.MaxEpochs, p.epochsUpTo(steps, perEpoch, *o))
 	every := float64(o.epochSteps(perEpoch)-run.Step) / count

@@ -37,7 +37,8 @@ const (
 	Stepped                // Loss, StepTime, LearningRate
 	Validating             // Done: the share of the validation batches that is scored
 	Validated              // Loss
-	Saved                  // Path
+	Saved                  // Path; Step is the checkpoint's, which later steps may have overtaken while it was written
+	Benching               // Message: what Bench is timing; Done: the share of all its work that is done
 )
 
 // Event is one thing that happened in a run.

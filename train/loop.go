@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 )
@@ -28,7 +29,7 @@ type trainer struct {
 	corpus *data.Corpus
 	list   *checkpoints.List // nil for a text
 	worker *worker
-	pruner *checkpoints.Pruner // nil unless Options.Keep is set
+	saver  saver
 
 	// state is all that resuming needs, but for the options, and for the parameters, moments and hidden state,
 	// which stay on the device until a save. Its Step counts the steps whose losses have been collected.
@@ -56,7 +57,7 @@ func (t *trainer) run(ctx context.Context) (Result, error) {
 	if count := t.worker.valCount(); count < plan.ValBatches {
 		t.job.notify(fmt.Sprintf("to save time, each validation scores the first %d of its %d batches", count, plan.ValBatches))
 	}
-	err := t.loop(ctx)
+	err := t.finishLastSave(ctx, t.loop(ctx))
 	if err == nil && t.pacer != nil {
 		t.explainEnd()
 	}
@@ -94,6 +95,9 @@ func (t *trainer) loop(ctx context.Context) error {
 		if stop == nil && !due(step) && step > first && !options.AccurateGPUTiming && now.Sub(t.collectedAt) < collectEvery {
 			continue
 		}
+		if err := t.pollSave(); err != nil {
+			return err
+		}
 		if err := t.collect(); err != nil {
 			return err
 		}
@@ -128,7 +132,8 @@ func (t *trainer) collect() error {
 	if err != nil {
 		return t.deviceFailed(err)
 	}
-	ended, stepTime := time.Since(t.began), time.Since(t.collectedAt)/time.Duration(max(len(losses), 1))
+	now := timing.Now()
+	ended, stepTime := now.Sub(t.began), now.Sub(t.collectedAt)/time.Duration(max(len(losses), 1))
 	for i, loss := range losses {
 		if !notDiverged(float64(loss)) {
 			return t.diverged(t.state.Step+1, fmt.Sprintf("the loss is %.3g", loss))
@@ -193,7 +198,7 @@ func (t *trainer) validate(ctx context.Context) error {
 	if !notDiverged(loss) {
 		return t.diverged(t.state.Step, fmt.Sprintf("the validation loss is %.3g", loss))
 	}
-	t.state.Seconds = time.Since(t.began).Seconds()
+	t.state.Seconds = timing.Now().Sub(t.began).Seconds()
 	t.state.AddValidation(loss)
 	t.report(Event{Kind: Validated, Loss: loss})
 	return nil
@@ -244,7 +249,9 @@ func (t *trainer) epoch() float64 {
 	return float64(t.state.Step) / float64(t.worker.splits.Train.Len())
 }
 
-func (t *trainer) report(e Event) {
+func (t *trainer) report(e Event) { t.job.report(t.atThisStep(e)) }
+
+func (t *trainer) atThisStep(e Event) Event {
 	e.Step, e.Epoch, e.LastStep, e.Seconds = t.state.Step, t.epoch(), t.lastStep(), t.state.Seconds
-	t.job.report(e)
+	return e
 }

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
 const (
-	// closingTime is for the last save, and for what a caller does with it.
+	// closingTime is for what a caller does with the last checkpoint.
 	closingTime = 250 * time.Millisecond
 	// A plan leaves this share of the time left unused, since speed varies.
 	spareShare = 0.03
@@ -29,7 +30,8 @@ type pacer struct {
 	deadline time.Time
 	given    given
 	load     workload
-	valSteps float64 // the time that a validation takes, in training steps
+	valSteps float64       // the time that a validation takes, in training steps
+	saveTime time.Duration // an estimate from the checkpoint's size, which all ranks share
 	// firstStep is the steps that a resumed run had taken before this budget, and 0 for a new run.
 	firstStep int
 
@@ -40,6 +42,11 @@ type pacer struct {
 
 	paused time.Duration
 	cut    bool // whether the clock has set MaxIters
+}
+
+// timeLeft is what training and validating may still take. Nothing overlaps the last save.
+func (p *pacer) timeLeft(now time.Time) time.Duration {
+	return p.deadline.Sub(now) - p.saveTime - closingTime
 }
 
 // expect starts the mean with a trial's time, so that one slow step at the start does not decide the plan.
@@ -70,7 +77,7 @@ func (t *trainer) replan(now time.Time) {
 	p, o := t.pacer, t.job.Options
 	step, perEpoch := t.state.Step, t.worker.splits.Train.Len()
 	stepTime := p.stepTime(step, now)
-	left := float64(p.deadline.Sub(now)-closingTime)/stepTime - p.valSteps
+	left := float64(p.timeLeft(now))/stepTime - p.valSteps
 
 	// With no time left for the learning rate to decay in, the plan stands, so that the run can be resumed.
 	if !p.cut && left >= 2 && !slices.Contains(p.given, "max_epochs") {
@@ -105,7 +112,7 @@ func (p *pacer) epochsUpTo(steps float64, perEpoch int, o Options) float64 {
 // explainEnd says why a finished run did not take the time that it was given, or did not finish its plan.
 func (t *trainer) explainEnd() {
 	p, o := t.pacer, t.job.Options
-	spare, margin := time.Until(p.deadline), t.job.Budget.Time/10
+	spare, margin := p.deadline.Sub(timing.Now()), t.job.Budget.Time/10
 	planned := o.epochSteps(t.worker.splits.Train.Len())
 	unfinished := p.cut && t.state.Step-p.firstStep < (planned-p.firstStep)*9/10
 	atUsefulEnd := p.firstStep == 0 && o.MaxEpochs == rounded(p.load.usefulEpochs(o), epochDigits)

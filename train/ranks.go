@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 )
@@ -43,6 +44,11 @@ func (r ranks) join(target backends.Target) backends.Target {
 // allReduceStatus is collective: every rank must call it at the same point. It returns the time on
 // rank 0's clock, and an error if any rank has failed or its ctx is done.
 func (r ranks) allReduceStatus(ctx context.Context) (time.Time, error) { return r.group.Poll(ctx) }
+
+// clock is allReduceStatus, for timing.
+func (r ranks) clock(ctx context.Context) timing.Clock {
+	return func() (time.Time, error) { return r.allReduceStatus(ctx) }
+}
 
 // broadcastTime is allReduceStatus where a request to stop has to wait.
 func (r ranks) broadcastTime() (time.Time, error) { return r.allReduceStatus(context.Background()) }

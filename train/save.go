@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -10,11 +11,24 @@ import (
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
-// save writes a checkpoint of the current step. No step may be queued.
+// saver writes checkpoints while training goes on, one at a time.
+type saver struct {
+	// These hold the state that is being written, and are used again for the next save.
+	params, moments, carry []float32
+	pruner                 *checkpoints.Pruner // nil unless Options.Keep is set
+
+	// done is nil if no save is in flight. Once it is closed, the rest is that save's outcome.
+	done              chan struct{}
+	saved             Event
+	symptom           string // of a model that has diverged, which is not written
+	saveErr, pruneErr error
+}
+
+// save starts to write a checkpoint of the current step, once the one before it is written. No step may be queued.
 func (t *trainer) save() error {
 	var err error
 	if t.job.ranks().isRoot() {
-		err = t.writeCheckpoint()
+		err = t.startSave()
 	} else {
 		err = gatherHiddenState(t.worker.session)
 	}
@@ -28,47 +42,135 @@ func (t *trainer) save() error {
 	return nil
 }
 
-func (t *trainer) writeCheckpoint() (err error) {
+// startSave copies the state out of the device and the trainer, and writes that copy on another goroutine.
+func (t *trainer) startSave() error {
+	if err := t.finishSave(); err != nil {
+		return err
+	}
+	s, session, options := &t.saver, t.worker.session, t.job.Options
+	for region, values := range map[backends.Region]*[]float32{
+		backends.Params: &s.params, backends.Moments: &s.moments, backends.Carry: &s.carry,
+	} {
+		if *values == nil {
+			*values = make([]float32, session.Size(region))
+		}
+		if err := session.ReadInto(*values, region); err != nil {
+			return t.deviceFailed(err)
+		}
+	}
 	if t.sketch != nil {
 		t.state.HeldOut.Seen = <-t.sketch
 		t.sketch = nil
 	}
-	run := t.state
-	run.Epoch = t.epoch()
-	if run.Options, err = json.Marshal(t.job.Options); err != nil {
+	run := withOwnHistory(t.state)
+	run.Epoch, run.Moments, run.Carry = t.epoch(), s.moments, s.carry
+	var err error
+	if run.Options, err = json.Marshal(options); err != nil {
 		return err
 	}
-	c := &checkpoints.Checkpoint{Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Run: &run}
-	for region, values := range map[backends.Region]*[]float32{
-		backends.Params: &c.Params, backends.Moments: &run.Moments, backends.Carry: &run.Carry,
-	} {
-		if *values, err = t.worker.session.Read(region); err != nil {
-			return t.deviceFailed(err)
-		}
-		if slices.ContainsFunc(*values, notFinite) {
-			return t.diverged(run.Step, "the model holds NaN or infinity")
+	c := t.checkpointOf(s.params)
+	c.Run = &run
+
+	s.done, s.saved = make(chan struct{}), t.atThisStep(Event{Kind: Saved})
+	go func() {
+		defer close(s.done)
+		s.write(c, options)
+	}()
+	return nil
+}
+
+// withOwnHistory returns a copy of a run that its later steps do not change.
+func withOwnHistory(run checkpoints.Run) checkpoints.Run {
+	run.TrainLosses = slices.Clone(run.TrainLosses)
+	run.Validations = slices.Clone(run.Validations)
+	run.ValSeconds = slices.Clone(run.ValSeconds)
+	return run
+}
+
+// saveIn is a variable so that tests can hold a save up.
+var saveIn = checkpoints.SaveIn
+
+func (s *saver) write(c *checkpoints.Checkpoint, o Options) {
+	s.symptom = divergence(c)
+	if s.symptom != "" {
+		return
+	}
+	s.saved.Path, s.saveErr = saveIn(o.CheckpointDir, o.Savefile, c)
+	if s.saveErr == nil && s.pruner != nil {
+		s.pruneErr = s.pruner.Add(s.saved.Path, o.Keep)
+	}
+}
+
+// divergence describes what is wrong with a checkpoint's values, if anything.
+func divergence(c *checkpoints.Checkpoint) string {
+	for _, values := range [][]float32{c.Params, c.Run.Moments, c.Run.Carry} {
+		if slices.ContainsFunc(values, notFinite) {
+			return "the model holds NaN or infinity"
 		}
 	}
 	// Without a validation, no loss has yet shown what the last update did.
 	if i := slices.IndexFunc(c.Params, func(x float32) bool { return !notDiverged(math.Abs(float64(x))) }); i >= 0 {
-		return t.diverged(run.Step, fmt.Sprintf("a weight is %.3g", c.Params[i]))
+		return fmt.Sprintf("a weight is %.3g", c.Params[i])
 	}
-	options := t.job.Options
-	path, err := checkpoints.SaveIn(options.CheckpointDir, options.Savefile, c)
-	if err != nil {
-		return fmt.Errorf("%w\ntraining stopped after step %d; %s. Mend the folder, or give another -checkpoint_dir", err, run.Step, t.lastGood())
+	return ""
+}
+
+// wait returns once no file is being written.
+func (s *saver) wait() {
+	if s.done != nil {
+		<-s.done
 	}
-	t.report(Event{Kind: Saved, Path: path})
-	if t.saves++; t.saves == 1 {
+}
+
+// pollSave is finishSave, if that need not wait.
+func (t *trainer) pollSave() error {
+	select {
+	case <-t.saver.done:
+		return t.finishSave()
+	default:
+		return nil
+	}
+}
+
+// finishSave waits for the save in flight, if there is one, and reports it or returns its failure.
+func (t *trainer) finishSave() error {
+	s := &t.saver
+	if s.done == nil {
+		return nil
+	}
+	s.wait()
+	s.done = nil
+	if s.symptom != "" {
+		return t.diverged(s.saved.Step, s.symptom)
+	}
+	if s.saveErr != nil {
+		return fmt.Errorf("%w\ntraining stopped after step %d; %s. Mend the folder, or give another -checkpoint_dir",
+			s.saveErr, t.state.Step, t.lastGood())
+	}
+	t.job.report(s.saved)
+	t.saves++
+	if t.saves == 1 {
 		t.noteOtherRuns() // one that began at the same time had saved nothing then
 	}
-	if t.pruner != nil {
-		// An old file that will not go is no reason to end a run.
-		if err := t.pruner.Add(path, options.Keep); err != nil {
-			t.job.notify(fmt.Sprintf("old checkpoints were not removed: %v", err))
-		}
+	if s.pruneErr != nil { // an old file that will not go is no reason to end a run
+		t.job.notify(fmt.Sprintf("old checkpoints were not removed: %v", s.pruneErr))
 	}
 	return nil
+}
+
+// finishLastSave ends a loop that returned err. A failed save comes first, since it was the earlier fault.
+func (t *trainer) finishLastSave(ctx context.Context, err error) error {
+	if saveErr := t.finishSave(); saveErr != nil {
+		return saveErr
+	}
+	if err != nil && !isStop(ctx, err) {
+		return err
+	}
+	// The other ranks wait here, since a launcher may kill rank 0 as soon as one of them exits.
+	if _, lost := t.job.ranks().broadcastTime(); lost != nil {
+		return t.deviceFailed(lost)
+	}
+	return err
 }
 
 // saveRequested reports whether this process has been asked to save since the last call.
@@ -82,13 +184,20 @@ func (t *trainer) saveRequested() (requested bool) {
 
 func (t *trainer) snapshot() (*checkpoints.Checkpoint, error) {
 	params, err := t.worker.session.Read(backends.Params)
-	return &checkpoints.Checkpoint{Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Params: params}, err
+	return t.checkpointOf(params), err
+}
+
+func (t *trainer) checkpointOf(params []float32) *checkpoints.Checkpoint {
+	return &checkpoints.Checkpoint{
+		Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Params: params,
+	}
 }
 
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
 // result finds this run's checkpoints in the folder, which other runs may share.
 func (t *trainer) result() Result {
+	t.saver.wait()
 	result := Result{Options: t.job.Options, Step: t.state.Step}
 	// Another's damaged file is no fault of this run, and Entries still returns the rest.
 	entries, _ := checkpoints.Entries(t.job.Options.CheckpointDir)

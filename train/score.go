@@ -49,7 +49,7 @@ func (j Job) ScoreSplit(ctx context.Context, c *checkpoints.Checkpoint, split st
 	if j.Target.Auto() {
 		j.Target.Backend = "cpu"
 	}
-	w, err := openWorker(j.Target, &j.Options, corpus, checkpoints.HeldOut{PartsLabels: heldOutOf(c).PartsLabels})
+	w, err := openWorker(j.Target, &j.Options, corpus, checkpoints.HeldOut{PartsLabels: heldOutOf(c).PartsLabels}, false)
 	if err != nil {
 		return 0, 0, err
 	}

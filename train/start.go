@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 )
@@ -127,9 +128,8 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 	j.returnToDevice(c.Run)
 	j.resolvePrecision(c)
 	j.resolveVariant(c)
-	run := *c.Run
-	run.TrainLosses, run.Validations = slices.Clone(run.TrainLosses), slices.Clone(run.Validations)
-	run.ValSeconds, run.Options, run.Moments, run.Carry = slices.Clone(run.ValSeconds), nil, nil, nil
+	run := withOwnHistory(*c.Run)
+	run.Options, run.Moments, run.Carry = nil, nil, nil
 	held, err := j.Options.resumeHeldOut(c, corpus)
 	if err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (j Job) restart(ctx context.Context, c *checkpoints.Checkpoint) (*trainer, 
 
 // newTrainer opens the device, lets load fill its memory, and only then touches the folder.
 func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpoints.Run, load func(*worker) error) (*trainer, error) {
-	w, err := j.open(&j.Options, corpus, *run.HeldOut)
+	w, err := j.open(&j.Options, corpus, *run.HeldOut, false)
 	if err != nil {
 		return nil, err
 	}
@@ -185,9 +185,9 @@ func (j Job) newTrainer(corpus *data.Corpus, list *checkpoints.List, run checkpo
 	run.FileSHA256 = corpus.FileSHA256
 	run.Backend, run.GPUID, run.Device = device.Backend, device.GPUID, device.Name
 	t := &trainer{job: &j, corpus: corpus, list: list, worker: w, state: run, saveEvery: saveEvery}
-	t.began = time.Now().Add(-time.Duration(run.Seconds * float64(time.Second)))
+	t.began = timing.Now().Add(-time.Duration(run.Seconds * float64(time.Second)))
 	if j.ranks().isRoot() && j.Options.Keep > 0 {
-		t.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
+		t.saver.pruner = checkpoints.NewPruner(j.Options.CheckpointDir, j.Options.Savefile, &run)
 	}
 	return t, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
@@ -27,7 +28,9 @@ type worker struct {
 }
 
 // openWorker opens a Session whose parameters are yet to be written.
-func openWorker(target backends.Target, o *Options, corpus *data.Corpus, held checkpoints.HeldOut) (*worker, error) {
+func openWorker(
+	target backends.Target, o *Options, corpus *data.Corpus, held checkpoints.HeldOut, trial bool,
+) (*worker, error) {
 	splits, err := o.split(corpus, held)
 	if err != nil {
 		return nil, err
@@ -37,7 +40,7 @@ func openWorker(target backends.Target, o *Options, corpus *data.Corpus, held ch
 	target.Precision, target.Variant = o.Precision, cmp.Or(o.Variant, target.Variant)
 	session, err := backends.Open(target, backends.Spec{
 		Model: config, Rows: o.BatchSize, Steps: o.SeqLength, Dropout: float32(o.Dropout), Seed: uint64(o.Seed), Method: o.Optim,
-		Resets: o.needsResets(),
+		Resets: o.needsResets(), Trial: trial,
 	})
 	if err != nil {
 		return nil, err
@@ -81,6 +84,22 @@ func (w *worker) wait() ([]float32, error) {
 	var err error
 	w.losses, err = w.session.Losses(w.losses[:0])
 	return w.losses, err
+}
+
+// timedSteps is work that trains on, from the first step. It ends early if any rank's ctx does.
+func (w *worker) timedSteps(ctx context.Context) timing.Work {
+	taken := 0
+	return func(n int) error {
+		for range n {
+			if _, stop := w.ranks.allReduceStatus(ctx); stop != nil {
+				return stop
+			}
+			taken++
+			w.step(taken)
+		}
+		_, err := w.wait()
+		return err
+	}
 }
 
 // valCount is the number of batches that a validation scores.

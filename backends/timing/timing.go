@@ -4,7 +4,10 @@
 // It serves charrnn's own packages, and is not a stable API.
 package timing
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Now is the clock that all timing and pacing reads. Tests replace it.
 var Now = time.Now
@@ -54,6 +57,29 @@ func (now Clock) Mean(least time.Duration, work Work) (time.Duration, error) {
 			group = 1 + int(float64(runs)*min(float64(least-elapsed)/float64(elapsed), maxGrowth))
 		}
 	}
+}
+
+// Least returns the least of some Means, which together take about limit. A first run, which may have to warm
+// caches or prepare kernels, does not count.
+func (now Clock) Least(limit time.Duration, work Work) (time.Duration, error) {
+	const samples = 4
+	start, err := now()
+	if err == nil {
+		err = work(1)
+	}
+	least := time.Duration(math.MaxInt64)
+	for err == nil {
+		var mean time.Duration
+		if mean, err = now.Mean(limit/samples, work); err != nil {
+			break
+		}
+		least = min(least, mean)
+		var end time.Time
+		if end, err = now(); end.Sub(start) >= limit {
+			break
+		}
+	}
+	return least, err
 }
 
 // nextTick waits for the clock to move, and returns its reading and its tick. The tick is 0 if the

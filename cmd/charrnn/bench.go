@@ -35,6 +35,9 @@ type benchRow struct {
 	Device       string  `json:"device"`
 	Precision    string  `json:"precision"`
 	MsPerBatch   float64 `json:"ms_per_batch"`
+	MsMin        float64 `json:"ms_min"` // of the fastest round
+	MsMax        float64 `json:"ms_max"`
+	Busy         string  `json:"busy,omitempty"`
 	EpochsPerSec float64 `json:"epochs_per_sec"`
 	CharsPerSec  float64 `json:"chars_per_sec"`
 	GFLOPS       float64 `json:"gflops"`
@@ -55,6 +58,7 @@ type benchRow struct {
 	BatchesPerEpoch int     `json:"batches_per_epoch"`
 	build
 	Driver string `json:"driver"`
+	Family string `json:"family,omitempty"`
 
 	// Under a launcher.
 	Ranks  int     `json:"ranks,omitempty"`
@@ -70,7 +74,8 @@ type kernelRow struct {
 }
 
 func runBench(c *console, f *flags) error {
-	job := train.Job{Options: train.Defaults(), Stdin: c.stdin, Report: (&progress{console: c}).report}
+	progress := &progress{console: c}
+	job := train.Job{Options: train.Defaults(), Stdin: c.stdin, Report: progress.report}
 	addCorpusFlags(f, &job.Options, "random text the size of tinyshakespeare")
 	addModelFlags(f, &job.Options)
 	var options train.BenchOptions
@@ -122,10 +127,16 @@ func runBench(c *console, f *flags) error {
 		}
 		targets = []backends.Target{target} // the ranks' lists may differ
 	}
+	progress.json = f.json
 	timings, err := job.Bench(context.Background(), targets, options)
+	progress.bar.clear()
 	slices.SortStableFunc(timings, func(a, b train.Timing) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	printTimings(c.stdout, timings, f.json, *markdown)
 	for _, t := range timings {
+		if t.Busy != "" && !f.json {
+			c.notice(fmt.Sprintf("the machine was too busy to trust the time of %s in %s: %s; close other programs, and run bench again",
+				t.Device, t.Device.Precisions[0], t.Busy))
+		}
 		switch {
 		case options.Profile && len(t.Profile) == 0:
 			c.notice(fmt.Sprintf("%s runs a step without launching kernels, so it has no profile to show", t.Device))
@@ -144,6 +155,9 @@ func newBenchRow(t train.Timing) benchRow {
 	row := benchRow{
 		Backend: t.Device.Backend, GPUID: t.Device.GPUID, Device: t.Device.Name, Precision: t.Device.Precisions[0],
 		MsPerBatch:   t.Seconds * 1000,
+		MsMin:        t.MinSeconds * 1000,
+		MsMax:        t.MaxSeconds * 1000,
+		Busy:         t.Busy,
 		EpochsPerSec: 1 / (t.Seconds * float64(t.StepsPerEpoch)),
 		CharsPerSec:  float64(t.SymbolsPerStep) / t.Seconds,
 		GFLOPS:       t.FLOPsPerStep / t.Seconds / 1e9,
@@ -156,7 +170,7 @@ func newBenchRow(t train.Timing) benchRow {
 		Model: string(t.Model.Cell), RNNSize: t.Model.Hidden, NumLayers: t.Model.Layers, VocabSize: t.Model.Vocab,
 		BatchSize: t.Options.BatchSize, SeqLength: t.Options.SeqLength, Optim: t.Options.Optim, Dropout: t.Options.Dropout,
 		Corpus: "random text the size of tinyshakespeare", BatchesPerEpoch: t.StepsPerEpoch,
-		build: thisBuild(), Driver: t.Device.Driver,
+		build: thisBuild(), Driver: t.Device.Driver, Family: t.Device.Family,
 	}
 	if t.Options.Data != "" {
 		row.Corpus = filepath.Base(data.Describe(t.Options.Data))
@@ -171,15 +185,16 @@ func newBenchRow(t train.Timing) benchRow {
 }
 
 func printTimings(out *output, timings []train.Timing, asJSON, asMarkdown bool) {
-	table := []string{"backend\tgpuid\tdevice\tkernels\tthreads\tprecision\tms/batch\tepochs/s\tchars/s\tGFLOP/s\tdriver"}
+	table := []string{"backend\tgpuid\tdevice\tkernels\tthreads\tprecision\tms/batch\trange\tepochs/s\tchars/s\tGFLOP/s\tdriver"}
 	for _, t := range timings {
 		row := newBenchRow(t)
 		if asJSON {
 			out.json(row)
 		}
 		table = append(table, strings.Join([]string{
-			row.Backend, strconv.Itoa(row.GPUID), row.Device, row.Kernels, figure(row.Threads, ""), row.Precision,
-			threeDigits(row.MsPerBatch), threeDigits(row.EpochsPerSec), threeDigits(row.CharsPerSec), threeDigits(row.GFLOPS), cmp.Or(row.Driver, "-"),
+			row.Backend, strconv.Itoa(row.GPUID), row.describeDevice(), row.Kernels, figure(row.Threads, ""), row.Precision,
+			threeDigits(row.MsPerBatch), row.describeRange(),
+			threeDigits(row.EpochsPerSec), threeDigits(row.CharsPerSec), threeDigits(row.GFLOPS), cmp.Or(row.Driver, "-"),
 		}, "\t"))
 	}
 	if asJSON || len(timings) == 0 {
@@ -195,6 +210,22 @@ func printTimings(out *output, timings []train.Timing, asJSON, asMarkdown bool) 
 	if first.Ranks > 1 {
 		printSharing(out, first)
 	}
+}
+
+func (r benchRow) describeDevice() string {
+	if r.Family == "" {
+		return r.Device
+	}
+	return fmt.Sprintf("%s (%s)", r.Device, r.Family)
+}
+
+// describeRange marks a busy machine in the table itself, which is what people pass on.
+func (r benchRow) describeRange() string {
+	text := threeDigits(r.MsMin) + "-" + threeDigits(r.MsMax)
+	if r.Busy != "" {
+		text += " (busy)"
+	}
+	return text
 }
 
 func (r benchRow) describeWork() []string {

@@ -176,7 +176,7 @@ func TestAFullDiskLosesOnlyTheLastSteps(t *testing.T) {
 	w := newWorkshop(t)
 	w.shell(full+run, 1, "cannot save a checkpoint in cv", "no checkpoint was saved")
 	w.shell(run+"-max_iters 5", 0)
-	w.shell(full+"charrnn train -resume cv -max_iters 20", 1, "stopped after step 10; the last good checkpoint is cv/lm_lstm_epoch0.26_", "-checkpoint_dir")
+	w.shell(full+"charrnn train -resume cv -max_iters 20", 1, "; the last good checkpoint is cv/lm_lstm_epoch0.26_", "-checkpoint_dir")
 	if files := w.files("cv/*"); len(files) != 1 || len(w.open("cv")) != 1 {
 		t.Fatalf("the folder holds %v", files)
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +19,6 @@ const (
 	lineEvery   = time.Second            // a pipe's lines
 	// The bar's loss and speed are means that forget the past over about this many steps.
 	smoothing = 20
-	// Saving a smaller model leaves too little garbage to be worth a collection of its own.
-	minParamsToCollect = 100_000
 )
 
 // progress shows a run's events: as JSON on stdout, or on stderr as a bar or plain lines.
@@ -37,6 +34,8 @@ type progress struct {
 	bar     *bar // nil unless stderr is a terminal
 	shownAt time.Time
 	preview *preview // nil without a bar
+
+	benched string // what bench is timing
 
 	steps         int // taken since the start
 	loss, seconds float64
@@ -59,13 +58,11 @@ func (p *progress) report(e train.Event) {
 		p.step(e)
 	case train.Validating:
 		p.validating(e)
+	case train.Benching:
+		p.benching(e)
 	case train.Validated:
 		p.print(evalEvent{"eval", e.Step, e.Loss, toMilliseconds(e.Seconds)}, "step %d, epoch %.2f: validation loss %.4f", e.Step, e.Epoch, e.Loss)
 	case train.Saved:
-		// Left to itself, Go would let the copies of the model pile up until they matched the engine and the corpus together.
-		if p.plan.Model.Layout().Size > minParamsToCollect {
-			defer debug.FreeOSMemory()
-		}
 		p.print(checkpointEvent{"checkpoint", e.Step, e.Path}, "saved %s", e.Path)
 	}
 }
@@ -219,6 +216,21 @@ func (p *progress) validating(e train.Event) {
 	case p.due(lineEvery):
 		p.console.stderr.printf("validating: %.0f%%\n", 100*e.Done)
 	}
+}
+
+// benching shows a bar on a terminal. A pipe gets a line for each device and precision, unless it is for a program.
+func (p *progress) benching(e train.Event) {
+	const barSteps = 100
+	if p.bar == nil && isTerminal(p.console.stderr.w) {
+		p.bar = newBar(p.console.stderr.w.(*os.File), barSteps)
+	}
+	switch {
+	case p.bar != nil:
+		p.bar.draw(int(barSteps*e.Done), barField{"timing " + e.Message, 0})
+	case !p.json && e.Message != p.benched:
+		p.console.stderr.printf("timing %s\n", e.Message)
+	}
+	p.benched = e.Message
 }
 
 // onBar scales a step to the bar, which is as long as the run was first planned to be.

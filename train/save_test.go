@@ -1,0 +1,87 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/charrnn/charrnn/checkpoints"
+)
+
+// beforeSaves has a function called on the saving goroutine. If it returns an error, the save fails.
+func beforeSaves(t *testing.T, hook func(step int) error) {
+	t.Cleanup(func() { saveIn = checkpoints.SaveIn })
+	saveIn = func(dir, savefile string, c *checkpoints.Checkpoint) (string, error) {
+		if err := hook(c.Run.Step); err != nil {
+			return "", err
+		}
+		return checkpoints.SaveIn(dir, savefile, c)
+	}
+}
+
+// holdSave keeps the save of one step from starting until a later step has been reported, and then ends it with
+// a result. It returns the steps of the Saved events.
+func holdSave(t *testing.T, job *Job, step, until int, then func() error) *[]int {
+	job.Options.EvalValEvery, job.Options.AccurateGPUTiming = step, true
+	reached, saved := make(chan struct{}), new([]int)
+	job.Report = func(e Event) {
+		if e.Kind == Stepped && e.Step == until {
+			close(reached)
+		}
+		if e.Kind == Saved {
+			*saved = append(*saved, e.Step)
+		}
+	}
+	beforeSaves(t, func(saving int) error {
+		if saving != step {
+			return nil
+		}
+		<-reached
+		return then()
+	})
+	return saved
+}
+
+func TestTrainingGoesOnWhileItsStateIsWritten(t *testing.T) {
+	job := smallJob(t)
+	job.Options.MaxIters, job.Options.EvalValEvery = 10, 10
+	want := finish(t, job)
+
+	job.Options.MaxIters, job.Options.CheckpointDir = 30, t.TempDir()
+	saved := holdSave(t, &job, 10, 20, func() error { return nil })
+	finish(t, job)
+	if !slices.Equal(*saved, []int{10, 20, 30}) {
+		t.Errorf("the saves were reported as %v", *saved)
+	}
+	entries, err := checkpoints.Entries(job.Options.CheckpointDir)
+	must(t, err)
+	wantSameState(t, load(t, entries[0].Path), want)
+}
+
+func TestALateFailureToSaveStopsTheRun(t *testing.T) {
+	job := smallJob(t)
+	saved := holdSave(t, &job, 10, 15, func() error { return errors.New("the disk is full") })
+	result, err := job.Run(t.Context())
+	wantError(t, err, "the disk is full", "no checkpoint was saved")
+	if result.Step > 20 || len(*saved) > 0 {
+		t.Errorf("the run went on to step %d, and saved %v", result.Step, *saved)
+	}
+}
+
+func TestAStopWaitsForBothSaves(t *testing.T) {
+	job := smallJob(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	saved := holdSave(t, &job, 10, 15, func() error {
+		cancel()
+		return nil
+	})
+	result, err := job.Run(ctx)
+	if !errors.Is(err, context.Canceled) || !slices.Equal(*saved, []int{10, result.Step}) {
+		t.Fatalf("the run ended at step %d with %v, and saved %v", result.Step, err, *saved)
+	}
+	if got := load(t, result.Latest).Run.Step; got != result.Step {
+		t.Errorf("the latest checkpoint is of step %d", got)
+	}
+}
