@@ -15,6 +15,7 @@ type kernel struct {
 	registers int
 	spills    int // bytes stored
 	loop      turn
+	ends      ends
 }
 
 func toolkitProgram(name string) string {
@@ -54,7 +55,8 @@ func compile(ptx, sm string) (map[string]kernel, error) {
 			return nil, fmt.Errorf("nvdisasm lists no %s", match[1])
 		}
 		text, _, _ = strings.Cut(text, "\n.text.")
-		k := kernel{loop: innerLoop(parseSASS(text))}
+		code := parseSASS(text)
+		k := kernel{loop: innerLoop(code), ends: endsOf(code)}
 		k.spills, _ = strconv.Atoi(match[2]) // the pattern admits only digits
 		k.registers, _ = strconv.Atoi(match[3])
 		kernels[match[1]] = k

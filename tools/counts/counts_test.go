@@ -66,6 +66,14 @@ func TestInnerLoop(t *testing.T) {
 	}
 }
 
+func TestEnds(t *testing.T) {
+	text := listing("LDG.E R0, [R2]", "LDG.E R1, [R2+0x4]", "IADD3 R4, R5, R6", "IMAD R4, R0, R1", "LDG.E R7, [R4]",
+		"LDGSTS.E.128 [R8], [R2]", "BAR.SYNC 0x0", "FADD R7, R7, R7", "BAR.SYNC 0x0", "STG.E [R2], R7", "EXIT", "NOP")
+	if got, want := endsOf(parseSASS(text)), (ends{all: 11, before: 5, stalls: 1, after: 2}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func TestAStep(t *testing.T) {
 	_, err := exec.LookPath("c++")
 	if err == nil {

@@ -11,11 +11,14 @@ type instruction struct {
 	opcode string // without its modifiers
 	loads  int    // bytes from global memory, for each thread
 	next   []int  // the instructions that may follow it
+	// registers are those that it names, in order. The first is the one that a load writes.
+	registers []string
 }
 
 var (
-	sassLine  = regexp.MustCompile(`^\s*/\*[0-9a-f]+\*/[\s{]*(@\S+\s+)?(\w+)([\w.]*)(.*)`)
-	sassLabel = regexp.MustCompile(`\.L_\w+`)
+	sassLine     = regexp.MustCompile(`^\s*/\*[0-9a-f]+\*/[\s{]*(@\S+\s+)?(\w+)([\w.]*)(.*)`)
+	sassRegister = regexp.MustCompile(`\bR\d+`)
+	sassLabel    = regexp.MustCompile(`\.L_\w+`)
 )
 
 // parseSASS reads one kernel's listing.
@@ -31,7 +34,7 @@ func parseSASS(text string) []instruction {
 			continue
 		}
 		guard, modifiers, operands := match[1], match[3], match[4]
-		in, continues := instruction{opcode: match[2]}, true
+		in, continues := instruction{opcode: match[2], registers: sassRegister.FindAllString(operands, -1)}, true
 		switch in.opcode {
 		case "BRA", "BRX", "SYNC", "BRK", "CONT", "EXIT", "RET":
 			jumps[len(code)] = sassLabel.FindAllString(operands, -1)
