@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
@@ -42,7 +41,7 @@ func interpreted(kernels, variant string) device {
 }
 
 func TestInterpreterConforms(t *testing.T) {
-	// An sm_86 card has the same modules as an sm_90 one, which alone launches them early.
+	// An sm_86 card has the same modules as an sm_90 one, and sm_70 the same time loops in fp32.
 	for _, card := range []struct {
 		name            string
 		kernels, tested []string
@@ -197,19 +196,5 @@ func TestInterpreterFindsPlantedBugs(t *testing.T) {
 				t.Errorf("got %s\nwant a match for %s", said, b.symptom)
 			}
 		})
-	}
-}
-
-// The driver puts the waits in, so they are not in the shipped PTX for a bug to be planted there.
-func TestInterpreterFindsAMissingWait(t *testing.T) {
-	if !onInterpreter(t, "sm_90", "PTXSIM_EDIT=griddepcontrol.wait;=>", ptxsim.File(t, "PTXSIM_FAULTS")) {
-		return
-	}
-	if err := wholeLoop.run(interpreted("mma-bf16", "launch=plain"), model.RNN); err != nil {
-		t.Fatalf("plain launches need no waits: %v", err)
-	}
-	err := wholeLoop.run(interpreted("mma-bf16", "launch=early"), model.RNN)
-	if fault := ptxsim.Take(t, "PTXSIM_FAULTS"); err == nil || !strings.Contains(fault, "race in global memory") {
-		t.Errorf("got %v, and the fault %q", err, fault)
 	}
 }

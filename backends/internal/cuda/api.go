@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -25,8 +24,7 @@ type api struct {
 	retainContext, setContext                                       dl.Func
 	alloc, free, getFreeMemory, allocHost, freeHost, upload, fetch  dl.Func
 	loadModule, getKernel, getKernelInfo, setKernel                 dl.Func
-	createStream, destroyStream, awaitStream                        dl.Func
-	launchKernel, launchWith                                        dl.Func
+	createStream, destroyStream, awaitStream, launchKernel          dl.Func
 	beginCapture, endCapture, destroyGraph                          dl.Func
 	instantiate, launchGraph, destroyInstance                       dl.Func
 	createEvent, destroyEvent, recordEvent, awaitEvent, timeBetween dl.Func
@@ -77,11 +75,7 @@ func load(names ...string) (binding, error) {
 		return nil, fmt.Errorf("the CUDA driver is unusable (%w); %s", err, installAdvice())
 	}
 	version := cu.version()
-	symbols := cu.symbols()
-	if version >= earlyVersion {
-		maps.Copy(symbols, cu.earlySymbols())
-	}
-	if err := library.Bind(symbols); err != nil {
+	if err := library.Bind(cu.symbols()); err != nil {
 		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (%w); %s", versionName(version), err, updateDriver))
 	}
 	if version > 0 && version < oldestVersion {

@@ -7,8 +7,6 @@ const (
 	jitLog      = 5 // CU_JIT_ERROR_LOG_BUFFER
 	jitLogBytes = 6 // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
 
-	launchEarly = 6 // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-
 	streamNonBlocking = 1 // CU_STREAM_NON_BLOCKING
 	captureThisThread = 1 // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
 	eventTimed        = 0 // CU_EVENT_DEFAULT

@@ -29,9 +29,8 @@ func named(call string, err error) error {
 	return err
 }
 
-func (api) version() int           { return cu.Version() }
-func (api) raisesShared() bool     { return false }
-func (api) launchesEarly(int) bool { return false }
+func (api) version() int       { return cu.Version() }
+func (api) raisesShared() bool { return false }
 
 func (api) count() (int, error) {
 	count, err := cu.NumDevices()

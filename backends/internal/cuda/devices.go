@@ -23,8 +23,6 @@ type binding interface {
 	attribute(ordinal, name int) (int, error)
 	// raisesShared is whether its kernels can ask for more than the default shared memory.
 	raisesShared() bool
-	// launchesEarly is whether it heeds gpu.Launch.Early on a card of this compute capability.
-	launchesEarly(capability int) bool
 	open(c *card) (gpu.Driver, error)
 }
 
@@ -101,7 +99,6 @@ func describe(b binding, ordinal int) (gpu.Info, error) {
 		Capability: 10*attribute(deviceMajor) + attribute(deviceMinor),
 		Exclusive:  attribute(deviceComputeMode) == exclusiveProcess,
 	}
-	info.EarlyLaunch = b.launchesEarly(info.Capability)
 	if b.raisesShared() {
 		info.LocalBytes = max(info.LocalBytes, attribute(deviceSharedIfAsked))
 	}

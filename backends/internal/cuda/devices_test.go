@@ -11,7 +11,6 @@ type cards []int
 
 func (cards) version() int                         { return 11040 }
 func (cards) raisesShared() bool                   { return true }
-func (cards) launchesEarly(int) bool               { return false }
 func (c cards) count() (int, error)                { return len(c), nil }
 func (cards) identify(int) (string, uint64, error) { return "GeForce", 1 << 30, nil }
 func (cards) open(*card) (gpu.Driver, error)       { return nil, nil }

@@ -10,8 +10,6 @@ import (
 	"embed"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -65,17 +63,4 @@ func argumentValues(args []gpu.Arg) []uint64 {
 		values[i] = cmp.Or(uint64(arg.Buffer), uint64(arg.Word))
 	}
 	return values
-}
-
-// An early launch is what CUDA calls a programmatic dependent launch. It needs a card of sm_90 or later, and
-// in a graph the driver for CUDA 12.3.
-const earlyCapability, earlyVersion = 90, 12030
-
-var versionAndTarget = regexp.MustCompile(`(?m)^\.version .*\n\.target .*`)
-
-// withAwaits returns PTX whose kernels may be launched early. Each waits until the launch before it has ended,
-// and only then lets the next one start, so at most two are ever in flight. Older cards refuse these instructions.
-func withAwaits(ptx string) string {
-	ptx = versionAndTarget.ReplaceAllLiteralString(ptx, ".version 7.8\n.target sm_90")
-	return strings.ReplaceAll(ptx, gpu.AwaitComment, "griddepcontrol.wait; griddepcontrol.launch_dependents;")
 }

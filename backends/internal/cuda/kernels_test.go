@@ -86,9 +86,6 @@ func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 				t.Parallel()
 				ptx, err := ptxOf(module)
 				must(t, err)
-				if architecture >= earlyCapability {
-					ptx = withAwaits(ptx)
-				}
 				kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
 				input := filepath.Join(t.TempDir(), module.Name+".ptx")
 				must(t, os.WriteFile(input, []byte(ptx), 0o600))

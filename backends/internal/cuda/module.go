@@ -19,9 +19,6 @@ func (d *driver) loadModule(m *gpu.Module) (moduleHandle, error) {
 		if err != nil {
 			return err
 		}
-		if d.card.info.EarlyLaunch {
-			ptx = withAwaits(ptx)
-		}
 		var pinner runtime.Pinner
 		defer pinner.Unpin()
 		options := [...]int32{jitLog, jitLogBytes}

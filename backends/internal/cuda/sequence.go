@@ -74,14 +74,8 @@ func (d *driver) enqueue(l launch) error {
 	for i := range values {
 		pointers[i] = dl.Pin(&pinner, &values[i])
 	}
-	arguments := dl.Pin(&pinner, &pointers[0])
-	var err error
-	if l.Early {
-		err = d.launchEarly(l, arguments)
-	} else {
-		err = d.call(d.cu.launchKernel, l.kernel, uintptr(l.Groups[0]), uintptr(l.Groups[1]), uintptr(l.Groups[2]),
-			uintptr(l.Module.Group), 1, 1, uintptr(l.Module.SharedBytes), d.stream, arguments, 0)
-	}
+	err := d.call(d.cu.launchKernel, l.kernel, uintptr(l.Groups[0]), uintptr(l.Groups[1]), uintptr(l.Groups[2]),
+		uintptr(l.Module.Group), 1, 1, uintptr(l.Module.SharedBytes), d.stream, dl.Pin(&pinner, &pointers[0]), 0)
 	if err != nil {
 		return fmt.Errorf("%w for %s", err, l.Kernel)
 	}
@@ -108,9 +102,7 @@ func (s *sequence) Time() ([]time.Duration, error) {
 		}
 		err = d.call(d.cu.recordEvent, events[0], d.stream)
 		for i := 0; i < len(times) && err == nil; i++ {
-			alone := s.launches[i]
-			alone.Early = false
-			err = cmp.Or(d.enqueue(alone), d.call(d.cu.recordEvent, events[i+1], d.stream))
+			err = cmp.Or(d.enqueue(s.launches[i]), d.call(d.cu.recordEvent, events[i+1], d.stream))
 		}
 		err = cmp.Or(err, d.call(d.cu.awaitStream, d.stream))
 		for i := 0; i < len(times) && err == nil; i++ {

@@ -18,9 +18,6 @@ type chooser struct {
 // variant makes each choice with decide, which is given the default as the Value.
 func (k *Kernels) variant(info Info, spec engine.Spec, decide func(Choice) string) Variant {
 	c := chooser{Variant{Kernels: k, Spec: spec, units: max(info.Units, 1)}, newDimensions(spec), info, decide}
-	if info.EarlyLaunch && k.Specialized {
-		c.early = c.choose("launch", []string{"early", "plain"}, 0) == 0
-	}
 	c.chooseLoop()
 	if spec.Model.Layers > 1 {
 		c.chooseOverlap()

@@ -22,8 +22,6 @@ type Info struct {
 	CacheBytes int // of the cache that all compute units share; 0 if unknown
 	Units      int // compute units
 	Capability int // CUDA's compute capability, as in 86 for sm_86; 0 on other drivers
-	// EarlyLaunch is whether the driver heeds Launch.Early.
-	EarlyLaunch bool
 	// Exclusive is whether the device admits only one process at a time.
 	Exclusive bool
 }
@@ -73,9 +71,6 @@ type Launch struct {
 	Kernel string
 	Groups [3]int
 	Args   []Arg
-	// Early lets the kernel start as soon as the one before it has its inputs, which hides the time to launch
-	// it and to fetch its weights. It waits for its own inputs in AWAIT_INPUTS; see kernels/dialect.h.
-	Early bool
 }
 
 // Arg is a kernel's argument: a pointer to the start of Buffer or, if that is 0, a 32-bit Word.

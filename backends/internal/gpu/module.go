@@ -38,9 +38,6 @@ const (
 	chunkStride         = maxChunks + 8 // padded, so that a chunk's k-steps fall in different cache sets
 )
 
-// AwaitComment is what AWAIT_INPUTS leaves in a module's PTX, on a line of its own.
-const AwaitComment = "// await inputs"
-
 // anyPrecision is that of a module whose kernels take the precision as an argument.
 const anyPrecision = "any"
 

@@ -49,7 +49,6 @@ func planLaunches(s shape, m *memory, w work) []Launch {
 // launch adds a launch. An argument is a Buffer, an int, a bool or a float32.
 func (p *plan) launch(module *Module, kernel string, groups [3]int, args ...any) {
 	l := Launch{Module: module, Kernel: kernel, Groups: groups, Args: make([]Arg, len(args))}
-	l.Early = p.variant.early && len(p.launches) > 0
 	for i, arg := range args {
 		switch arg := arg.(type) {
 		case Buffer:

@@ -34,7 +34,7 @@ func (s Settings) With(name, value string) Settings {
 }
 
 // ChoiceNames is in the order in which the choices are made. A choice's default depends on those before it.
-var ChoiceNames = []string{"launch", "loop", "overlap", "backward", "forward", "dweight", "muon", "linear", "dinput"}
+var ChoiceNames = []string{"loop", "overlap", "backward", "forward", "dweight", "muon", "linear", "dinput"}
 
 // Choice is one thing that a Variant has settled.
 type Choice struct {
@@ -52,7 +52,6 @@ type Variant struct {
 	units   int       // the device's compute units
 	loop    *timeLoop // nil if each time step has its own launches
 	overlap bool      // whether layers run at the same time
-	early   bool      // whether launches are; see Launch.Early
 
 	forward, backward                  tiled // the stepwise kernels
 	linear, dinput, dweight, muonTiles tiled
@@ -114,8 +113,6 @@ func (k *Kernels) Rotated(info Info, spec engine.Spec, turn int) Variant {
 	return k.variant(info, spec, func(c Choice) string {
 		i := turn / 2
 		switch c.Name {
-		case "launch":
-			i = 0 // which asks more of the same kernels
 		case "loop":
 			i = loops[turn] + len(c.Values)
 		case "overlap":

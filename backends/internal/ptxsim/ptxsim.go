@@ -6,8 +6,7 @@
 // uninitialised memory or registers, races in shared memory, and divergent barriers, mma, shfl or
 // ldmatrix. A fault is described on stderr, and is the result of the next synchronisation and of
 // every later call, even in a new context. Approximate instructions are as far off as the manual allows.
-// It knows nothing of timing or of NVIDIA's compiler, and in global memory it finds only one kind of race:
-// an early launch that, before it has waited, stores anything or loads from a buffer that the launch before it wrote.
+// It knows nothing of timing or of NVIDIA's compiler, and looks for no races in global memory.
 //
 // The stand-in reads these variables:
 //

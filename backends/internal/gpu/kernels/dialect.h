@@ -1,7 +1,4 @@
 // All that differs between OpenCL C 1.2 and CUDA. Every kernel runs in groups of GROUP threads.
-//
-// A launch may start before the one ahead of it has ended; see Launch.Early. So every thread calls
-// AWAIT_INPUTS before it ends, stores to global memory, or loads from a buffer that that launch writes.
 
 #define UNROLL _Pragma("unroll")
 
@@ -20,7 +17,6 @@
 // return that tests GROUP_X * GROUP + THREAD instead.
 #define GLOBAL_THREAD ((int)get_global_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define AWAIT_INPUTS()
 #define SETTLE(x)
 
 DEVICE float reciprocal(float x) { return 1.0f / x; }
@@ -44,8 +40,6 @@ typedef float float4 __attribute__((ext_vector_type(4)));
 #define GROUP_Z __nvvm_read_ptx_sreg_ctaid_z()
 #define GLOBAL_THREAD (GROUP_X * GROUP + THREAD)
 #define BARRIER() __syncthreads()
-// The driver puts instructions in this comment's place, on the cards that have them.
-#define AWAIT_INPUTS() asm volatile("// await inputs" ::: "memory")
 // Has a float computed here, where the compiler would move that work to its first use.
 #define SETTLE(x) asm volatile("" : "+f"(x))
 #define FLT_MAX __FLT_MAX__

@@ -56,7 +56,6 @@ KERNEL sum_gradients(GLOBAL float *grads, GLOBAL const float *partials, GLOBAL c
                      GLOBAL const uint *batch, GLOBAL const Matrix *matrices, int layers, int positions, int units, int hidden,
                      int width, int vocab, int padded_vocab, int splits, float scale) {
     SHARED float4 sums[GROUP];
-    AWAIT_INPUTS();
     int decoder = 2 * layers - 1, row_groups = (width + SUM_COLUMNS - 1) / SUM_COLUMNS;
     int bias_groups = layers * row_groups + (padded_vocab + SUM_COLUMNS - 1) / SUM_COLUMNS;
     int band = GROUP_X - bias_groups - vocab * row_groups;

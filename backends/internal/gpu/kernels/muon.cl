@@ -15,9 +15,7 @@ DEVICE Corner lower_tile(int number) {
     return c;
 }
 
-// Either operand may come from the launch before.
 DEVICE void multiply_and_share(Operand a, Operand b, int depth, LOCAL float4 *tile) {
-    AWAIT_INPUTS();
     Pipeline pipeline;
     start_pipeline(&pipeline, a, b, depth, tile);
     finish_and_share(&pipeline, tile);

@@ -59,7 +59,6 @@ DEVICE void pack_fragment(GLOBAL operand_t *packed, GLOBAL const float *weight, 
 KERNEL pack_weights(GLOBAL operand_t *weights, GLOBAL float *biases, GLOBAL float *table, GLOBAL float *packed, GLOBAL const float *params,
                     GLOBAL const Matrix *matrices, int layers, int units, int hidden, int width, int vocab, int padded_vocab,
                     int loop_groups, int as_fragments) {
-    AWAIT_INPUTS();
     int decoder = 2 * layers - 1, row_groups = (width + GROUP - 1) / GROUP;
     int of_table = GROUP_X - (decoder * width + padded_vocab) / PADDING, of_loop = of_table - padded_vocab / PADDING * row_groups;
     if (of_table < 0) {

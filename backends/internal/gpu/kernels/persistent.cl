@@ -59,7 +59,6 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
     start_loop(&loop, l, FORWARD, packed, memory);
     clear(memory, LOOP_VECTORS(FORWARD));
     BARRIER();
-    AWAIT_INPUTS();
 
     Loaded in[OWNED_UNITS]; // after a stage, with its results
     State held[OWNED_UNITS];
@@ -107,7 +106,6 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
     start_loop(&loop, l, BACKWARD, packed, memory);
     clear(memory, LOOP_VECTORS(BACKWARD));
     BARRIER();
-    AWAIT_INPUTS();
 
     Loaded in[OWNED_UNITS];
     float dstate[OWNED_UNITS], sum[OWNED_UNITS], factor[OWNED_UNITS];

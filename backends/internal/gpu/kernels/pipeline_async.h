@@ -41,10 +41,9 @@ struct Pipeline {
 DEVICE void start_pipeline(Pipeline *p, Operand a, Operand b, int depth, float4 *tile) {
     operand_t *stages = (operand_t *)tile;
     *p = {plan_copies<TILE_M>(a, depth), plan_copies<TILE_N>(b, depth), depth};
-    UNROLL for (int i = 0; i < STAGES - 1; i++) start_copies(&p->b, i * TILE_K, stages + i * STAGE_SIZE + STAGED_SIZE(TILE_M));
-    AWAIT_INPUTS();
     UNROLL for (int i = 0; i < STAGES - 1; i++) {
         start_copies(&p->a, i * TILE_K, stages + i * STAGE_SIZE);
+        start_copies(&p->b, i * TILE_K, stages + i * STAGE_SIZE + STAGED_SIZE(TILE_M));
         commit_stage();
     }
 }

@@ -36,7 +36,6 @@ DEVICE void start_pipeline(Pipeline *p, Operand a, Operand b, int depth, LOCAL f
     plan_copies(a, TILE_M, depth, p->of_a);
     plan_copies(b, TILE_N, depth, p->of_b);
     fetch(b, TILE_N, 0, p->of_b, p->held_b);
-    AWAIT_INPUTS();
     fetch(a, TILE_M, 0, p->of_a, p->held_a);
 }
 

@@ -4,7 +4,6 @@
 KERNEL softmax_loss(GLOBAL float *results, GLOBAL const float *logits, GLOBAL float *losses, GLOBAL const uint *batch,
                     int positions, int vocab, int padded_vocab, int training, float scale) {
     SHARED float maxima[GROUP], sums[GROUP];
-    AWAIT_INPUTS();
     int position = GLOBAL_THREAD / LANES, lane = THREAD % LANES, first_lane = THREAD - lane;
     int symbols = position < positions ? vocab : 0; // spare threads only keep the barriers
     logits += min(position, positions - 1) * padded_vocab;

@@ -30,7 +30,6 @@ DEVICE Item item_of(Layer l, int shift, int number) {
 
 // GROUP_Z is the layer.
 KERNEL step_begin(LAYER_PARAMETERS) {
-    AWAIT_INPUTS();
     Layer l = LAYER(GROUP_Z);
     if (GLOBAL_THREAD < rows * hidden) begin_state(l, 0, GLOBAL_THREAD / hidden, GLOBAL_THREAD % hidden);
 }

@@ -13,7 +13,7 @@
 // The second (pipeline_registers.h or pipeline_async.h) feeds it from global memory, and defines:
 //
 //   Pipeline                    the copies of both operands
-//   start_pipeline              asks for the first k-steps of b, awaits the inputs, and asks for those of a
+//   start_pipeline              asks for the first k-steps
 //   finish_pipeline             multiplies all k-steps, after which the tile's memory is free again
 //
 // All threads call both functions. What they load in between arrives while they multiply.

@@ -14,7 +14,6 @@ DEVICE float group_sum(LOCAL float *sums, float value) {
 // Group i sums the squares of every SQUARE_GROUPS-th run of the gradient into squares[i].
 KERNEL sum_squares(GLOBAL float *squares, GLOBAL const float *grads, int size) {
     SHARED float sums[GROUP];
-    AWAIT_INPUTS();
     float sum = 0.0f;
     for (int i = GLOBAL_THREAD; i < size; i += SQUARE_GROUPS * GROUP) sum += grads[i] * grads[i];
     sum = group_sum(sums, sum);
@@ -24,7 +23,6 @@ KERNEL sum_squares(GLOBAL float *squares, GLOBAL const float *grads, int size) {
 // One group lowers the batch's GRAD_NORM_SCALE from the 1 that the host sent, if the gradient's L2 norm is over the limit.
 KERNEL limit_norm(GLOBAL uint *batch, GLOBAL const float *squares) {
     SHARED float sums[GROUP];
-    AWAIT_INPUTS();
     float sum = 0.0f;
     for (int i = THREAD; i < SQUARE_GROUPS; i += GROUP) sum += squares[i];
     float actual = sqrt(group_sum(sums, sum)), limit = setting(batch, MAX_GRAD_NORM);
@@ -43,7 +41,6 @@ DEVICE float advance_square(GLOBAL const uint *batch, GLOBAL float *square, floa
 }
 
 KERNEL rmsprop(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size) {
-    AWAIT_INPUTS();
     int i = GLOBAL_THREAD;
     if (i >= size) return;
     float g = clipped(batch, grads[i]);
@@ -58,7 +55,6 @@ typedef struct {
 // GROUP_Y chooses the tensor, which the launch's threads stride over. The momenta follow size mean squares in moments.
 KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
              GLOBAL const AdamTensor *tensors, int threads) {
-    AWAIT_INPUTS();
     AdamTensor tensor = tensors[GROUP_Y];
     float lr_scale = tensor.is_embedding ? setting(batch, BATCH_EMBEDDING_LR_SCALE) : 1.0f;
     float lr = setting(batch, BATCH_LEARNING_RATE) * lr_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
@@ -74,7 +70,6 @@ KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mome
 // Sets row GROUP_X of matrix GROUP_Y's X, in xs [matrices, width, hidden], whose padding stays zero.
 KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
                      GLOBAL const Matrix *matrices, int units, int hidden, int width) {
-    AWAIT_INPUTS();
     Matrix m = matrices[GROUP_Y];
     xs += (GROUP_Y * width + padded_row(m, GROUP_X)) * hidden;
     for (int column = THREAD; column < units; column += GROUP) {
@@ -88,7 +83,6 @@ KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *
 // The factor that gives matrix GROUP_X's X a norm of 1, from the trace of its G. X and G themselves are left as they are.
 KERNEL muon_normalizer(GLOBAL float *normalizers, GLOBAL const float *gs, int hidden) {
     SHARED float sums[GROUP];
-    AWAIT_INPUTS();
     float trace = 0.0f;
     for (int i = THREAD; i < hidden; i += GROUP) trace += gs[(GROUP_X * hidden + i) * hidden + i];
     trace = group_sum(sums, trace);

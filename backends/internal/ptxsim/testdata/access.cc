@@ -1,7 +1,6 @@
 // Loads, stores and asynchronous copies, of B bytes for each lane, with all their checks.
 // Lanes of one warp race like any other threads: only a barrier orders two threads' accesses.
 #include <algorithm>
-#include <atomic>
 
 #include "machine.h"
 
@@ -42,23 +41,17 @@ template <int B> struct Global : Request<B> {
         if (group.counts && lanes) (*group.counts)[in.line].count_global(addresses, lanes, B);
     }
 
-    std::pair<char *, uint8_t *> locate(int lane, int bytes, bool writes) const {
+    std::pair<char *, uint8_t *> locate(int lane, int bytes) const {
         u64 number = (addresses[lane] >> global_shift) - 1, offset = addresses[lane] % (u64(1) << global_shift);
         const Allocations &all = *group.allocations;
         u64 size = number < all.size() ? all[number].bytes : 0;
         if (offset + bytes > size) this->overrun(lane, "global", global_shift, size);
         this->need_aligned(lane);
-        std::atomic_ref last_writer(all[number].last_writer);
-        u64 writer = last_writer.load(std::memory_order_relaxed), own = group.launch->number;
-        if (warp.unordered >> lane & 1 && (writes || writer + 1 >= own)) {
-            warp.fault(in, lane, "race in global memory with the launch before, which has not been waited for");
-        }
-        if (writes && writer != own) last_writer.store(own, std::memory_order_relaxed);
         return {all[number].data + offset, all[number].written + offset / 2};
     }
 
     const void *read(int lane, int bytes = B) const {
-        auto [values, written] = locate(lane, bytes, false);
+        auto [values, written] = locate(lane, bytes);
         if (memcmp(written, "\1\1\1\1\1\1\1\1", (bytes + 1) / 2) != 0) {
             warp.fault(in, lane, format("uninitialised global memory read at %#lx", addresses[lane]));
         }
@@ -66,7 +59,7 @@ template <int B> struct Global : Request<B> {
     }
 
     void *write(int lane) const {
-        auto [values, written] = locate(lane, B, true);
+        auto [values, written] = locate(lane, B);
         memset(written, 1, B / 2);
         return values;
     }
@@ -253,8 +246,6 @@ void await_all_copies(Warp &warp, const Instruction &in) {
     await_copies(warp, in);
 }
 
-void await_launch(Warp &warp, const Instruction &) { warp.unordered &= ~warp.active; }
-
 // shfl.sync.idx, from the manual's section on shfl.sync. The third operand holds a mask of the bits that a lane
 // keeps of its own number, and the last lane that it may read.
 void shuffle(Warp &warp, const Instruction &in) {
@@ -313,7 +304,5 @@ void add_accesses(Opcodes &all) {
     all["cp.async.commit_group"] = {"", commit_copies, Flow::next, 80, 70};
     all["cp.async.wait_group"] = {"i", await_copies, Flow::next, 80, 70};
     all["cp.async.wait_all"] = {"", await_all_copies, Flow::next, 80, 70};
-    all["griddepcontrol.wait"] = {"", await_launch, Flow::next, 90, 78};
-    all["griddepcontrol.launch_dependents"] = {"", [](Warp &, const Instruction &) {}, Flow::next, 90, 78};
     all["shfl.sync.idx.b32"] = {"Rrrrr", shuffle, Flow::whole_warp, 30, 60};
 }

@@ -54,7 +54,6 @@ void follow(Warp &warp, const Instruction *code, int pc, int meeting) {
             }
             pc = taken ? in.number : pc + 1;
         } else if (in.flow == Flow::exit) {
-            if (Mask lanes = warp.active & warp.unordered) warp.fault(in, std::countr_zero(lanes), "an early launch ends without waiting");
             return;
         } else {
             auto arrived = join(warp.waiting, pc, warp.active);
@@ -159,7 +158,6 @@ void run_group(Group &group) {
         }
         warp.runnable = {{0, warp.present}};
         warp.waiting.clear();
-        warp.unordered = group.launch->early ? all_lanes : 0;
         EACH_LANE(lane) {
             warp.copies[lane].clear();
             warp.committed[lane] = 0;

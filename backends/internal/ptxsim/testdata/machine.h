@@ -23,7 +23,6 @@ struct Allocation {
     char *data = nullptr;       // null once freed
     uint8_t *written = nullptr; // for each half word
     bool tallied = false;       // and so taken as written
-    mutable u64 last_writer = 0; // the number of a launch
 };
 using Allocations = std::vector<Allocation>;
 
@@ -34,9 +33,6 @@ struct Launch {
     Dimensions grid, group;
     u32 dynamic_bytes;
     std::vector<u64> arguments;
-    // An early launch may overlap the one before it, until a thread has passed griddepcontrol.wait.
-    bool early = false;
-    u64 number = 0; // in the order in which launches run
 
     u32 threads() const { return group[0] * group[1] * group[2]; }
 };
@@ -79,7 +75,6 @@ struct Warp {
     Group *group;
     u32 first_thread;
     Mask present, active;
-    Mask unordered; // the lanes of an early launch that have not yet waited
     Row active_row; // active, as a Predicate for each lane
     std::vector<Row> rows;
     // The lanes of each row that have a value. Compilers move and compute with undefined values

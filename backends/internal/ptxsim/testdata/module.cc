@@ -60,39 +60,12 @@ void tally_launch(CUctx_st &context, const Launch &launch) {
                                        work.read, work.written, work.multiply_adds));
 }
 
-void run_launch(CUctx_st &context, Launch launch) {
-    static u64 launches = 0;
-    launch.number = ++launches;
+void run_launch(CUctx_st &context, const Launch &launch) {
     if (tallying()) return tally_launch(context, launch);
     const char *path = setting("PTXSIM_REPORT");
     CountsByLine counts;
     execute(launch, context.allocations, path ? &counts : nullptr);
     if (path) report(path, *launch.kernel, counts);
-}
-
-void submit_launch(CUctx_st &context, const CUlaunchConfig &config, CUfunction handle, void **arguments, void **extra) {
-    CUfunc_st &function = context.functions.get(handle);
-    Launch launch = {function.kernel, {config.gridDimX, config.gridDimY, config.gridDimZ},
-                     {config.blockDimX, config.blockDimY, config.blockDimZ}, config.sharedMemBytes, {}};
-    require(within(launch.grid, {INT32_MAX, 65535, 65535}) && within(launch.group, {1024, 1024, 64}));
-    require(launch.threads() <= function.kernel->max_threads && launch.dynamic_bytes <= function.max_dynamic_bytes);
-    require(!extra || !*extra, CUDA_ERROR_NOT_SUPPORTED);
-    for (unsigned i = 0; i < config.numAttrs; i++) {
-        require(config.attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUDA_ERROR_NOT_SUPPORTED);
-        require(context.card->capability >= 90 && driver_version() >= 12030, CUDA_ERROR_NOT_SUPPORTED);
-        launch.early = config.attrs[i].value.programmaticStreamSerializationAllowed;
-    }
-    for (int bytes : function.kernel->parameter_bytes) {
-        require(arguments && *arguments);
-        memcpy(&launch.arguments.emplace_back(), *arguments++, bytes);
-    }
-    std::weak_ptr<CUfunc_st> loaded = context.functions[handle];
-    auto run = [=, &context] {
-        if (loaded.expired()) throw Failure{CUDA_ERROR_LAUNCH_FAILED, launch.kernel->name + " ran after its module was unloaded"};
-        run_launch(context, launch);
-    };
-    context.submit(config.hStream, {run, true});
-    if (!context.stream(config.hStream).capture) append_line("PTXSIM_LOG", "launch " + function.kernel->name);
 }
 
 } // namespace
@@ -162,10 +135,21 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute which, int v
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned group_x, unsigned group_y,
                         unsigned group_z, unsigned dynamic_bytes, CUstream stream, void **arguments, void **extra) {
     return in_context(__func__, [&](CUctx_st &context) {
-        submit_launch(context, {grid_x, grid_y, grid_z, group_x, group_y, group_z, dynamic_bytes, stream, nullptr, 0}, handle, arguments, extra);
+        CUfunc_st &function = context.functions.get(handle);
+        Launch launch = {function.kernel, {grid_x, grid_y, grid_z}, {group_x, group_y, group_z}, dynamic_bytes, {}};
+        require(within(launch.grid, {INT32_MAX, 65535, 65535}) && within(launch.group, {1024, 1024, 64}));
+        require(launch.threads() <= function.kernel->max_threads && dynamic_bytes <= function.max_dynamic_bytes);
+        require(!extra || !*extra, CUDA_ERROR_NOT_SUPPORTED);
+        for (int bytes : function.kernel->parameter_bytes) {
+            require(arguments && *arguments);
+            memcpy(&launch.arguments.emplace_back(), *arguments++, bytes);
+        }
+        std::weak_ptr<CUfunc_st> loaded = context.functions[handle];
+        auto run = [=, &context] {
+            if (loaded.expired()) throw Failure{CUDA_ERROR_LAUNCH_FAILED, launch.kernel->name + " ran after its module was unloaded"};
+            run_launch(context, launch);
+        };
+        context.submit(stream, {run, true});
+        if (!context.stream(stream).capture) append_line("PTXSIM_LOG", "launch " + function.kernel->name);
     });
-}
-
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra) {
-    return in_context(__func__, [&](CUctx_st &context) { submit_launch(context, *config, handle, arguments, extra); });
 }

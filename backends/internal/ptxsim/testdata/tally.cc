@@ -102,7 +102,6 @@ Work tally(Launch launch, Allocations &allocations) {
     auto &kernel = outlines[launch.kernel];
     if (!kernel) kernel = std::make_shared<Kernel>(outline(*launch.kernel));
     launch.kernel = kernel;
-    launch.early = false; // the outline has no waits
     for (Allocation &allocation : allocations) {
         if (allocation.data && !std::exchange(allocation.tallied, true)) memset(allocation.written, 1, (allocation.bytes + 1) / 2);
     }
