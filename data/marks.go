@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
@@ -8,7 +9,8 @@ import (
 )
 
 // A mark is the hash of a piece of text. It depends on the symbols alone, so the same piece has the same mark in
-// any corpus and any vocabulary. Checkpoints hold marks, so these hashes must never change.
+// any corpus and any vocabulary. It ignores case, and a line's ignores punctuation too, since people tidy a corpus
+// between runs. Checkpoints hold marks, so these hashes must never change.
 
 // markKind says which pieces of text are hashed.
 type markKind uint8
@@ -70,14 +72,18 @@ func (s *markSet) thin() {
 // marker hashes pieces of a corpus. Its tables are indexed by id.
 type marker struct {
 	ids      packedIDs
-	values   []uint64 // random, and the same for all white space
+	values   []uint64 // random, and the same for all white space, and for both cases of a letter
 	isSpace  []bool
+	isPunct  []bool
 	lineEnd  int32    // the newline's id, or -1
 	unpacked []uint16 // a block of ids
+
+	hasLinesInItems bool
 }
 
 func newMarker(c *Corpus) *marker {
 	m := &marker{ids: c.ids, lineEnd: -1, unpacked: make([]uint16, 1<<12)}
+	m.hasLinesInItems = c.Vocab.Multiline()
 	for id, symbol := range c.Vocab.symbols {
 		if symbol == '\n' {
 			m.lineEnd = int32(id)
@@ -86,6 +92,11 @@ func newMarker(c *Corpus) *marker {
 		if isSpace {
 			symbol = ' '
 		}
+		isCharacter := symbol <= unicode.MaxASCII || !c.Vocab.bytes
+		if isCharacter {
+			symbol = unicode.ToLower(symbol)
+		}
+		m.isPunct = append(m.isPunct, isCharacter && unicode.IsPunct(symbol))
 		m.values = append(m.values, rand.NewPCG(uint64(symbol), 0).Uint64())
 		m.isSpace = append(m.isSpace, isSpace)
 	}
@@ -152,10 +163,10 @@ func (m *marker) eachWindow(s *markSet, span Span, visit func(mark uint64, piece
 	}
 }
 
-// eachLine leaves out blank lines. A line's piece includes its end.
+// eachLine leaves out blank lines. A line's piece includes its end. Its punctuation counts only if that is all it has.
 func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark uint64, piece Span)) {
 	const odd = 0x9e3779b97f4a7c15
-	var hash uint64
+	var words, punctuation uint64
 	start := span.From
 	endLine := func(hash uint64, end int) {
 		if hash != 0 && isSampled(hash, s.level) {
@@ -166,16 +177,29 @@ func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark 
 	for at := span.From; at < span.To; {
 		block := m.block(at, span.To)
 		for i, id := range block {
-			next := (bits.RotateLeft64(hash, 5) ^ m.values[id]) * odd
-			if !m.isSpace[id] {
-				hash = next
+			next := (bits.RotateLeft64(words, 5) ^ m.values[id]) * odd
+			if m.isPunct[id] {
+				punctuation = (bits.RotateLeft64(punctuation, 5) ^ m.values[id]) * odd
+			} else if !m.isSpace[id] {
+				words = next
 			}
 			if int32(id) == lineEnd {
-				endLine(hash, at+i+1)
-				hash = 0
+				endLine(cmp.Or(words, punctuation), at+i+1)
+				words, punctuation = 0, 0
 			}
 		}
 		at += len(block)
 	}
-	endLine(hash, span.To)
+	endLine(cmp.Or(words, punctuation), span.To)
+}
+
+// eachWhole is like each for several spans, but leaves out the pieces at their ends, where a line may be cut.
+func (m *marker) eachWhole(s *markSet, spans []Span, visit func(mark uint64, piece Span)) {
+	for _, span := range spans {
+		m.each(s, span, func(mark uint64, piece Span) {
+			if piece.From > span.From && piece.To < span.To {
+				visit(mark, piece)
+			}
+		})
+	}
 }

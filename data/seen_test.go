@@ -136,7 +136,11 @@ func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
 		"a list, then a text":    {listOf(t, few), corpusOf(t, few+fresh), 300},
 		"a text, then a list":    {corpusOf(t, "\n"+few), listOf(t, few+fresh), 300},
 		"paragraphs, then lines": {listed(paragraphs, LoadOptions{Items: "paragraph"}), listOf(t, few+fresh), 300},
-		"only a sample of lines": {corpusOf(t, "\n"+many), listOf(t, many+fresh), 20},
+		"lines, then paragraphs": {
+			listOf(t, few), listed(paragraphs+strings.ReplaceAll(fresh, "9\n", "9\n\n"), LoadOptions{Items: "paragraph"}), 300,
+		},
+		"a list, then in capitals": {listOf(t, strings.ToUpper(few)), listOf(t, few+fresh), 300},
+		"only a sample of lines":   {corpusOf(t, "\n"+many), listOf(t, many+fresh), 20},
 	} {
 		heldOut := heldOutWhole(test.heldOut)
 		scored, sure := heldOut.Unseen(Batches{}, seenOf(t, test.trained))
@@ -153,6 +157,63 @@ func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
 		if strings.Contains(string(text), "old") || strings.Count(string(text), "new") < test.atLeast || !sure {
 			t.Errorf("%s: %q is scored (sure: %v)", name, text, sure)
 		}
+	}
+}
+
+// shuffledLines returns the lines of a text in another order.
+func shuffledLines(text string) string {
+	lines := strings.Split(text, "\n")
+	shuffle(rand.New(rand.NewPCG(1, 2)), lines)
+	return strings.Join(lines, "\n")
+}
+
+// excerpts returns passages of a text from far apart, each on a line.
+func excerpts(text string, length int) (lines string) {
+	for at := 0; at+length < len(text); at += 2000 {
+		lines += strings.ReplaceAll(text[at:at+length], "\n", " ") + "\n"
+	}
+	return lines
+}
+
+func TestTrainedTextInAnotherFormIsNeverTakenForNew(t *testing.T) {
+	old := strings.ReplaceAll(prose(1, 1_000_000), "z", ",")
+	seen, part := seenOf(t, corpusOf(t, old)), old[:50_000]
+	for name, test := range map[string]struct {
+		corpus  *Corpus
+		inDoubt bool // Otherwise next to nothing may be scored.
+	}{
+		"in capitals":         {corpusOf(t, strings.ToUpper(part)), false},
+		"indented":            {corpusOf(t, strings.ReplaceAll(part, "\n", "\n  ")), false},
+		"without punctuation": {corpusOf(t, strings.ReplaceAll(part, ",", "")), false},
+		"shuffled":            {corpusOf(t, shuffledLines(part)), false},
+		"excerpts as a list":  {listOf(t, excerpts(old, 100)), false},
+		"excerpts as a text":  {corpusOf(t, excerpts(old, 150)), true},
+	} {
+		heldOut := heldOutWhole(test.corpus)
+		scored, sure := heldOut.Unseen(Batches{}, seen)
+		left := heldOut.Only(scored).Symbols()
+		if test.inDoubt && sure || !test.inDoubt && left > heldOut.Symbols()/100 {
+			t.Errorf("%s: %d of %d symbols are scored (sure: %v)", name, left, heldOut.Symbols(), sure)
+		}
+	}
+
+	// Text that is added to the old one is scored whole.
+	heldOut := heldOutWhole(corpusOf(t, part+prose(2, 20_000)))
+	scored, sure := heldOut.Unseen(Batches{}, seen)
+	if left := heldOut.Only(scored).Symbols(); left < 19_000 || left > 20_000 || !sure {
+		t.Errorf("of 20,000 new symbols, %d are scored (sure: %v)", left, sure)
+	}
+}
+
+func TestLinesDrawnFromTheTrainingTextGoUnscored(t *testing.T) {
+	trained := numbered("the line of number %d\n", 2000)
+	drawn, fresh := shuffledLines(trained)[:4000], numbered("new %d\n", 200)
+	c := corpusOf(t, trained+drawn+"\n"+fresh)
+	trainFrac := float64(len(trained)) / float64(c.Len())
+	s := splitsOf(t, c, Holdout{TrainFrac: trainFrac, ValFrac: 1 - trainFrac, Tail: true})
+	scored, _ := s.Val.Unseen(s.Train, Seen{})
+	if left := s.Val.Only(scored).Symbols(); left < len(fresh)-30 || left > len(fresh)+30 {
+		t.Errorf("%d symbols are scored, and %d are new", left, len(fresh))
 	}
 }
 
@@ -201,7 +262,7 @@ func TestATextIsOnOneSideUnderAllItsLabels(t *testing.T) {
 // Checkpoints hold marks, so a change of the hashes would make every stored sketch blind.
 func TestMarksNeverChange(t *testing.T) {
 	const line = "The quick brown fox jumps over the lazy dog, and then runs home.\n"
-	const marks = "[-5d38a0e5d944c600 -525bef9861420900 -25a4d33a09a590c0 -25a4d33a09a59080 75c747b9b95f2900]"
+	const marks = "[-525bef9861420900 -29f20952f3ce93c0 -29f20952f3ce9380 -a38b84646a0d700 62c75f1a26bb3a00]"
 	got := fmt.Sprintf("%x", seenOf(t, listOf(t, line), corpusOf(t, " "+line)).Marks)
 	if got != marks {
 		t.Errorf("the marks are %s, and were %s", got, marks)

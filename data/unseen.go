@@ -9,10 +9,6 @@ const (
 	minRepeatedShare = 0.1
 	// maxRepeatMarks of a held-out split are looked for in the training split.
 	maxRepeatMarks = 1 << 17
-	// A set that samples fewer pieces of a corpus than this cannot tell whether it was made from that corpus.
-	minProbes = 8
-	// A list is related to a set that has this share of its items. Then an item that the set cannot judge is suspect.
-	minRelatedShare = 0.02
 	// A loss on fewer symbols than this would be noise, unless they are most of the split anyway.
 	minScored = 64
 	// maxScoredSpans bounds what a checkpoint records.
@@ -27,17 +23,17 @@ func (b Batches) Unseen(trained Batches, seen Seen) (scored []Span, sure bool) {
 	if len(all) == 0 {
 		return nil, sure
 	}
-	holes := b.repeatedItems(trained)
+	holes := append(b.repeatedItems(trained), b.repeatedLines(trained)...)
 	repeated := b.repeatedPassages(trained)
 	if float64(b.symbolsIn(without(all, repeated))) <= (1-minRepeatedShare)*float64(b.Symbols()) {
 		holes = append(holes, repeated...)
 	}
-	for _, set := range seen.sets() {
-		found, probes := b.find(set)
-		holes = append(holes, found...)
-		sure = sure && (set.level == 0 || probes >= minProbes || !b.reliesOn(set.kind))
+	findSeen := b.findSeenText
+	if b.packing != nil {
+		findSeen = b.findSeenItems
 	}
-	scored = without(all, holes)
+	found, isAllFound := findSeen(seen.sets())
+	scored, sure = without(all, append(holes, found...)), sure && isAllFound
 	left := b.symbolsIn(scored)
 	switch {
 	case left == b.Symbols():
@@ -100,7 +96,7 @@ func (b Batches) itemsIn(spans []Span) (items []entry) {
 }
 
 // repeatedItems returns the held-out items whose text is a training item too, under any label.
-func (b Batches) repeatedItems(trained Batches) (found []Span) {
+func (b Batches) repeatedItems(trained Batches) []Span {
 	if b.packing == nil || trained.packing == nil {
 		return nil
 	}
@@ -113,8 +109,12 @@ func (b Batches) repeatedItems(trained Batches) (found []Span) {
 			isTrained[it.hash] = true
 		}
 	}
+	return b.itemsWhere(func(it entry) bool { return isTrained[it.hash] })
+}
+
+func (b Batches) itemsWhere(holds func(entry) bool) (found []Span) {
 	for i, it := range b.packing.items {
-		if isTrained[it.hash] {
+		if holds(it) {
 			found = appendSpan(found, Span{i, i + 1})
 		}
 	}
@@ -134,105 +134,37 @@ func (b Batches) repeatedPassages(trained Batches) (found []Span) {
 	}
 	sought := newMarkSet(windowMarks, 0)
 	b.eachIn(sought, reach, func(mark uint64, _ Span) { sought.add(mark, maxRepeatMarks) })
-	repeats := newMarkSet(windowMarks, sought.level)
-	trained.eachIn(repeats, trained.text.spans(), func(mark uint64, _ Span) {
-		if sought.has(mark) {
-			repeats.add(mark, maxRepeatMarks)
-		}
-	})
+	repeats := trained.sharedWith(sought)
 	if len(repeats.marks) == 0 {
 		return nil
 	}
-	if b.packing != nil {
-		found, _ = b.findItems(repeats)
-	}
 	m := newMarker(b.corpus)
+	if b.packing != nil {
+		return b.itemsWhere(func(it entry) bool { return m.judge(repeats, it).isFound() })
+	}
 	for _, span := range reach {
-		passages, _ := m.findPassages(repeats, span)
-		found = append(found, passages...)
+		found = append(found, m.findPassages(repeats, span).found...)
 	}
 	return found
 }
 
-// reliesOn reports whether marks of a kind are what shows that a corpus like b's has been seen. A list's items may be
-// too short for windows, and a text's lines recur by chance.
-func (b Batches) reliesOn(kind markKind) bool {
-	if b.packing != nil {
-		return kind != windowMarks
+// repeatedLines returns all of a held-out text but its new lines, if many others are in the training split too.
+func (b Batches) repeatedLines(trained Batches) []Span {
+	if b.packing != nil || trained.count == 0 {
+		return nil
 	}
-	return kind != lineMarks
+	m, sought := newMarker(b.corpus), newMarkSet(lineMarks, 0)
+	m.eachWhole(sought, b.spans(), func(mark uint64, _ Span) { sought.add(mark, maxRepeatMarks) })
+	return b.findLines(trained.sharedWith(sought), b.spans())
 }
 
-// find returns the parts of a split that a set has, and the number of pieces of the corpus that it could judge.
-func (b Batches) find(set *markSet) (found []Span, probes int) {
-	switch {
-	case b.packing != nil:
-		return b.findItems(set)
-	case b.reliesOn(set.kind):
-		return newMarker(b.corpus).findPassages(set, Span{0, b.corpus.Len() + 1})
-	}
-	return nil, 0
-}
-
-// findPassages returns the parts of a span that may be in a set. A passage that was trained on may go on beyond its
-// sampled pieces, so it is taken to reach, on either side, as far as the nearest piece that the set lacks allows.
-func (m *marker) findPassages(set *markSet, span Span) (found []Span, probes int) {
-	from, inPassage := span.From, false
-	m.each(set, span, func(mark uint64, piece Span) {
-		probes++
-		if set.has(mark) {
-			inPassage = true
-			return
+// sharedWith returns the marks of a set that a training split has too.
+func (b Batches) sharedWith(sought *markSet) *markSet {
+	shared := newMarkSet(sought.kind, sought.level)
+	b.eachIn(shared, b.text.spans(), func(mark uint64, _ Span) {
+		if sought.has(mark) {
+			shared.add(mark, maxRepeatMarks)
 		}
-		// A line that the set lacks is new as a whole. A window may be new by one symbol, at either end.
-		to, next := piece.From, piece.To
-		if set.kind == windowMarks {
-			to, next = piece.To-1, piece.From+1
-		}
-		if inPassage {
-			found = appendSpan(found, Span{from, to})
-		}
-		from, inPassage = next, false
 	})
-	if inPassage {
-		found = appendSpan(found, Span{from, span.To})
-	}
-	return found, probes
-}
-
-// findItems returns the items of a split of which a set has half or more.
-func (b Batches) findItems(set *markSet) (found []Span, probes int) {
-	m := newMarker(b.corpus)
-	judge := func(it entry) (isJudged, isFound bool) {
-		pieces, hits := 0, 0
-		m.eachInItem(set, it.item, func(mark uint64, _ Span) {
-			pieces++
-			if set.has(mark) {
-				hits++
-			}
-		})
-		probes += pieces
-		return pieces > 0, pieces > 0 && 2*hits >= pieces
-	}
-	isRelated := false
-	if b.reliesOn(set.kind) && set.level > 0 {
-		judged, hits := 0, 0
-		for _, it := range b.corpus.list.items {
-			isJudged, isFound := judge(it)
-			if isJudged {
-				judged++
-			}
-			if isFound {
-				hits++
-			}
-		}
-		isRelated = hits > 0 && float64(hits) >= minRelatedShare*float64(judged)
-	}
-	for i, it := range b.packing.items {
-		isJudged, isFound := judge(it)
-		if isFound || isRelated && !isJudged {
-			found = appendSpan(found, Span{i, i + 1})
-		}
-	}
-	return found, probes
+	return shared
 }
