@@ -11,6 +11,8 @@ const (
 	minRelatedItems = 0.02
 	// The same goes for a text's lines. Their share is larger, since lines such as those of code recur by chance.
 	minRelatedLines = 0.2
+	// A shorter line than this, such as a speaker's name, recurs in any text, and so relates it to no other.
+	minTellingLine = 24
 	// A loss is in doubt if this share of the scored text is estimated to be trained, in passages too short to find.
 	maxMissedShare = 0.05
 )
@@ -85,7 +87,7 @@ func (b Batches) findLines(set *markSet, within []Span) []Span {
 	m, isCounted := newMarker(b.corpus), map[uint64]bool{}
 	known, unknown := 0, 0
 	m.eachWhole(set, within, func(mark uint64, line Span) {
-		if !set.has(mark) {
+		if !set.has(mark) || line.length() < minTellingLine {
 			unknown += line.length()
 		} else if !isCounted[mark] {
 			known += line.length()

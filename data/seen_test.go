@@ -206,7 +206,7 @@ func TestTrainedTextInAnotherFormIsNeverTakenForNew(t *testing.T) {
 }
 
 func TestLinesDrawnFromTheTrainingTextGoUnscored(t *testing.T) {
-	trained := numbered("the line of number %d\n", 2000)
+	trained := numbered("this is the line of number %d\n", 2000)
 	drawn, fresh := shuffledLines(trained)[:4000], numbered("new %d\n", 200)
 	c := corpusOf(t, trained+drawn+"\n"+fresh)
 	trainFrac := float64(len(trained)) / float64(c.Len())
@@ -214,6 +214,21 @@ func TestLinesDrawnFromTheTrainingTextGoUnscored(t *testing.T) {
 	scored, _ := s.Val.Unseen(s.Train, Seen{})
 	if left := s.Val.Only(scored).Symbols(); left < len(fresh)-30 || left > len(fresh)+30 {
 		t.Errorf("%d symbols are scored, and %d are new", left, len(fresh))
+	}
+}
+
+func TestShortLinesMayRecur(t *testing.T) {
+	play := func(seed uint64) *Corpus {
+		var text strings.Builder
+		for i := range uint64(200) {
+			fmt.Fprintf(&text, "SPEAKER NUMBER %d:\n%s\n", i%100, prose(1000*seed+i, 20))
+		}
+		return corpusOf(t, text.String())
+	}
+	s := splitsOf(t, play(1), Holdout{TrainFrac: 0.95, ValFrac: 0.05})
+	scored, sure := s.Val.Unseen(s.Train, seenOf(t, play(2)))
+	if scored != nil || !sure {
+		t.Errorf("%v is scored (sure: %v)", scored, sure)
 	}
 }
 

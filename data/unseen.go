@@ -80,8 +80,10 @@ func (b Batches) symbolsIn(spans []Span) (symbols int) {
 	if b.packing == nil {
 		return totalLength(spans)
 	}
-	for _, it := range b.itemsIn(spans) {
-		symbols += it.positions()
+	for i, it := range b.packing.items {
+		if contains(spans, i) {
+			symbols += it.positions()
+		}
 	}
 	return symbols
 }
