@@ -173,9 +173,10 @@ func (j Job) unseenPart(
 ) (data.Batches, error) {
 	isOwn := j.Options.hasOwnSplits(c, corpus)
 	var scored []data.Span
+	sure := true
 	switch {
 	case isOwn && split == "val":
-		scored = heldOutOf(c).Scored
+		scored, sure = heldOutOf(c).Scored, heldOutOf(c).Unseen
 	case isOwn && j.Options.InitFrom == "":
 		scored, _ = heldOut.Unseen(trained, data.Seen{})
 	default:
@@ -183,12 +184,15 @@ func (j Job) unseenPart(
 		if err != nil {
 			return heldOut, err
 		}
-		scored, _ = heldOut.Unseen(data.Batches{}, seen)
+		scored, sure = heldOut.Unseen(data.Batches{}, seen)
 	}
 	if heldOut.Only(scored).Len() == 0 {
 		return heldOut, errors.New("the model was trained on nearly all of that split, so its loss would say nothing; " +
 			"give text that it has not seen, or score any text as a FILE")
 	}
 	j.noteUnscored(heldOut, scored)
+	if !sure {
+		j.notify("the checkpoint cannot rule out that the model was trained on this text")
+	}
 	return heldOut.Only(scored), nil
 }

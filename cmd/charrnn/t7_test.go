@@ -235,6 +235,19 @@ func TestCommandsTakeTorchFiles(t *testing.T) {
 	wantParts(t, succeed(t, "", "inspect", "cv", "-json"), `.safetensors"`, `"bytes":true`, `"dropout":0.25`, `"rnn_size":3`)
 }
 
+func TestALossThatDescendsFromATorchFileIsInDoubt(t *testing.T) {
+	inWorkFolder(t)
+	wantParts(t, refusal(t, "train", "-init_from", "torchrnn_lstm.t7"), "give the text to train on with -data")
+	step := []string{"train", "-max_iters", "1", "-backend", "cpu"}
+	for _, source := range []string{"cv/cuda_lstm.t7", "torchrnn_lstm.t7"} {
+		child, grandchild := t.TempDir(), t.TempDir()
+		first := append(step, "data/some_folder", "-init_from", source, "-checkpoint_dir", child)
+		wantParts(t, succeed(t, "", first...), "on text that the model may have seen")
+		succeed(t, "", append(step, "-init_from", child, "-checkpoint_dir", grandchild)...)
+		wantParts(t, succeed(t, "", "inspect", grandchild, "-json"), `"held_out":false`, "some_folder")
+	}
+}
+
 func TestBadCheckpointsAreNamedForWhatTheyAre(t *testing.T) {
 	inWorkFolder(t)
 	succeed(t, "", "export", "cv", "-o", "good.safetensors")

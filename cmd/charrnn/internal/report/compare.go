@@ -257,7 +257,7 @@ func explainGroups(groups []lossBasis) string {
 	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.unknown }):
 		cause, cure = "some checkpoints do not record their held-out text", "eval scores them all on one file."
 	case slices.ContainsFunc(groups, func(g lossBasis) bool { return g.doubted }):
-		cause = "some runs started from weights that may have been trained on their held-out text"
+		cause = "some models may have been trained on their held-out text"
 		cure = "eval scores them all on a file that is new to them."
 	case slices.ContainsFunc(groups, scoresOtherParts):
 		cause = "some runs leave out held-out text that their weights were trained on"

@@ -53,6 +53,31 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) (found runCorpus
 	return found
 }
 
+// doubtIfRepeated checks a run that kept no record of its held-out text, and so scored all of it. If its corpus is at
+// hand and has that text in the training split too, the run gets a record that says so.
+func doubtIfRepeated(ctx context.Context, c *checkpoints.Checkpoint) {
+	if !train.IsHeldOut(c) || c.Run.HeldOut != nil {
+		return
+	}
+	o, _ := train.Recorded(c) // IsHeldOut has read them.
+	_, isValAtHand := data.LocalSize(ctx, o.ValData)
+	if o.ValData != "" && !isValAtHand {
+		return
+	}
+	corpus, err := loadUnchanged(ctx, c, c.Run.Corpus, c.Run.CorpusSHA256, o.LoadOptions())
+	if err != nil {
+		return
+	}
+	splits, err := train.Splits(c, o, corpus)
+	if err != nil {
+		return
+	}
+	scored, _ := splits.Val.Unseen(splits.Train, data.Seen{})
+	if scored != nil {
+		c.Run.HeldOut = &checkpoints.HeldOut{PartsLabels: o.Label != ""}
+	}
+}
+
 // loadUnchanged insists on the recorded hash. A checkpoint may name any file, which must not get onto the page.
 func loadUnchanged(ctx context.Context, c *checkpoints.Checkpoint, source, sum string, options data.LoadOptions) (*data.Corpus, error) {
 	switch size, ok := data.LocalSize(ctx, source); {

@@ -84,7 +84,11 @@ type subject struct {
 }
 
 // Write writes the page to w, and returns the index of the run that it shows in detail.
+// It notes in a checkpoint if its corpus shows that its loss rests on trained text.
 func (r Report) Write(ctx context.Context, w io.Writer) (best int, source Source, err error) {
+	for _, run := range r.Runs {
+		doubtIfRepeated(ctx, run.Checkpoint)
+	}
 	var p page
 	if len(r.Runs) > 1 {
 		if p.Comparison, err = r.compare(ctx); err != nil {
