@@ -31,7 +31,7 @@ func (r corpusReader) detectEncodings(ctx context.Context, files []rawFile) ([]s
 					block = wholeCharacters(block)
 				}
 				counts.add(block)
-				if total += int64(len(block)); total > r.limit && r.Column == "" {
+				if total += int64(len(block)); total > r.limit && !r.IsList() {
 					return fmt.Errorf("unpacked, %w", outgrown(r.limit))
 				}
 				return nil

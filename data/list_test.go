@@ -137,6 +137,28 @@ func TestListsThatAreRefused(t *testing.T) {
 	wantError(t, err, "1 distinct items", "need 2")
 }
 
+func TestRepeatsDoNotCountAgainstMemory(t *testing.T) {
+	limitMemory(t, 1<<20)
+	const repeats = detectLength/1000 + 1
+	list, path := strings.Repeat(strings.Repeat("a", 999)+"\n", repeats), filepath.Join(t.TempDir(), "list.txt")
+	writeFile(t, path, list)
+	for _, source := range []string{path, "-"} {
+		c, _ := load(t, source, LoadOptions{Lines: true, Stdin: strings.NewReader(list)})
+		if c.ItemCount() != 1 || c.Occurrences() != repeats {
+			t.Errorf("%s has %d distinct items of %d", source, c.ItemCount(), c.Occurrences())
+		}
+	}
+
+	// The start of a pipe cannot tell what this is.
+	list += "caf\xe9\n"
+	_, err := Load(t.Context(), "-", LoadOptions{Lines: true, Stdin: strings.NewReader(list)})
+	wantError(t, err, "name its encoding with -encoding")
+	c, _ := load(t, "-", LoadOptions{Lines: true, Encoding: "windows-1252", Stdin: strings.NewReader(list)})
+	if !slices.Contains(slices.Collect(c.Items()), "café") {
+		t.Error("the named encoding was not used")
+	}
+}
+
 func TestLooksLikeList(t *testing.T) {
 	for format, want := range map[string]bool{
 		"name%d\n": true, "Upper Slaughter %d\n": true,

@@ -66,7 +66,13 @@ func (r corpusReader) read(ctx context.Context, text rawText) (c *Corpus, err er
 		return nil, fmt.Errorf("%s is empty: read %d bytes and no text; a useful model needs about 100 kB", name, size)
 	}
 	// detectEncodings has already reported damaged UTF-8, unless it saw only the start.
-	if _, damaged := c.Vocab.ID(utf8.RuneError); damaged && (c.Encoding != encodingUTF8 || text.files[0].partial) {
+	_, damaged := c.Vocab.ID(utf8.RuneError)
+	isPartial := slices.ContainsFunc(text.files, func(file rawFile) bool { return file.partial })
+	if damaged && isPartial && r.Encoding == encodingAuto && r.Expected != c.Encoding {
+		return nil, fmt.Errorf("%s starts as %s, but is not all valid; name its encoding with -encoding, "+
+			"where %[2]s gives U+FFFD for what is damaged", name, c.Encoding)
+	}
+	if damaged && (c.Encoding != encodingUTF8 || isPartial) {
 		r.Notify(fmt.Sprintf("%s is not all valid %s, and has U+FFFD where it is not; if its encoding is another, name that with -encoding", name, c.Encoding))
 	}
 	if items == nil {

@@ -10,7 +10,7 @@ import (
 // findStream makes a stream that can be read only once fit for two passes.
 func findStream(ctx context.Context, source string, stream rawFile, o LoadOptions) (rawText, error) {
 	stream.name = Describe(source)
-	if o.Column != "" { // most of a table may be other columns, which are not worth holding
+	if o.IsList() { // Most of it may be repeats or other columns, which are not worth holding.
 		return bufferHead(ctx, source, stream)
 	}
 	return spool(ctx, source, stream)
