@@ -32,7 +32,8 @@ func (c *Corpus) CheckApart() error {
 		training, heldOut := splitParts(partsOf(folder, c.fileNames))
 		if len(training) > 0 && heldOut != "" {
 			return fmt.Errorf("the folder %s holds a data set that is already split, and all of it would train\n"+
-				"to keep the parts apart, use: charrnn train %s -val_data %s\nto train on them all, name each of them",
+				"to keep the parts apart, give this in place of the folder: %s -val_data %s\n"+
+				"to train on them all, name each of them",
 				folder, strings.Join(training, " "), shellSafe(heldOut))
 		}
 	}

@@ -241,8 +241,8 @@ func TestALossThatDescendsFromATorchFileIsInDoubt(t *testing.T) {
 	step := []string{"train", "-max_iters", "1", "-backend", "cpu"}
 	for _, source := range []string{"cv/cuda_lstm.t7", "torchrnn_lstm.t7"} {
 		child, grandchild := t.TempDir(), t.TempDir()
-		first := append(step, "data/some_folder", "-init_from", source, "-checkpoint_dir", child)
-		wantParts(t, succeed(t, "", first...), "on text that the model may have seen")
+		out := succeed(t, "", append(step, "data/some_folder", "-init_from", source, "-checkpoint_dir", child)...)
+		wantParts(t, out, "on text that the model may have seen")
 		succeed(t, "", append(step, "-init_from", child, "-checkpoint_dir", grandchild)...)
 		wantParts(t, succeed(t, "", "inspect", grandchild, "-json"), `"held_out":false`, "some_folder")
 	}
