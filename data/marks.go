@@ -1,7 +1,6 @@
 package data
 
 import (
-	"cmp"
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
@@ -74,7 +73,7 @@ type marker struct {
 	ids      packedIDs
 	values   []uint64 // random, and the same for all white space, and for both cases of a letter
 	isSpace  []bool
-	isPunct  []bool
+	isFiller []bool   // white space or punctuation
 	lineEnd  int32    // the newline's id, or -1
 	unpacked []uint16 // a block of ids
 
@@ -96,7 +95,7 @@ func newMarker(c *Corpus) *marker {
 		if isCharacter {
 			symbol = unicode.ToLower(symbol)
 		}
-		m.isPunct = append(m.isPunct, isCharacter && unicode.IsPunct(symbol))
+		m.isFiller = append(m.isFiller, isSpace || isCharacter && unicode.IsPunct(symbol))
 		m.values = append(m.values, rand.NewPCG(uint64(symbol), 0).Uint64())
 		m.isSpace = append(m.isSpace, isSpace)
 	}
@@ -165,10 +164,12 @@ func (m *marker) eachWindow(s *markSet, span Span, visit func(mark uint64, piece
 
 // eachLine leaves out blank lines. A line's piece includes its end. Its punctuation counts only if that is all it has.
 func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark uint64, piece Span)) {
-	const odd = 0x9e3779b97f4a7c15
-	var words, punctuation uint64
+	var hash uint64
 	start := span.From
 	endLine := func(hash uint64, end int) {
+		if hash == 0 {
+			hash = m.hashWithPunctuation(Span{start, end})
+		}
 		if hash != 0 && isSampled(hash, s.level) {
 			visit(hash, Span{start, end})
 		}
@@ -177,20 +178,34 @@ func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark 
 	for at := span.From; at < span.To; {
 		block := m.block(at, span.To)
 		for i, id := range block {
-			next := (bits.RotateLeft64(words, 5) ^ m.values[id]) * odd
-			if m.isPunct[id] {
-				punctuation = (bits.RotateLeft64(punctuation, 5) ^ m.values[id]) * odd
-			} else if !m.isSpace[id] {
-				words = next
+			next := addToLine(hash, m.values[id])
+			if !m.isFiller[id] {
+				hash = next
 			}
 			if int32(id) == lineEnd {
-				endLine(cmp.Or(words, punctuation), at+i+1)
-				words, punctuation = 0, 0
+				endLine(hash, at+i+1)
+				hash = 0
 			}
 		}
 		at += len(block)
 	}
-	endLine(cmp.Or(words, punctuation), span.To)
+	endLine(hash, span.To)
+}
+
+func addToLine(hash, value uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return (bits.RotateLeft64(hash, 5) ^ value) * odd
+}
+
+// hashWithPunctuation skips only white space.
+func (m *marker) hashWithPunctuation(line Span) (hash uint64) {
+	for i := line.From; i < line.To; i++ {
+		id := m.ids.at(i)
+		if !m.isSpace[id] {
+			hash = addToLine(hash, m.values[id])
+		}
+	}
+	return hash
 }
 
 // eachWhole is like each for several spans, but leaves out the pieces at their ends, where a line may be cut.

@@ -127,18 +127,18 @@ func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
 		return c
 	}
 	few, many, fresh := numbered("old %d\n", 300), numbered("old %d\n", 20_000), numbered("new %d\n", 300)
-	paragraphs := strings.ReplaceAll(few, "9\n", "9\n\n")
+	paragraphs, faces := strings.ReplaceAll(few, "9\n", "9\n\n"), ":-)\n; -(\n"
+	allParagraphs := strings.ReplaceAll(few+fresh, "9\n", "9\n\n")
 	for name, test := range map[string]struct {
 		trained, heldOut *Corpus
 		atLeast          int // of the new lines
 	}{
-		"two lists":              {listOf(t, few), listOf(t, few+fresh), 300},
-		"a list, then a text":    {listOf(t, few), corpusOf(t, few+fresh), 300},
-		"a text, then a list":    {corpusOf(t, "\n"+few), listOf(t, few+fresh), 300},
-		"paragraphs, then lines": {listed(paragraphs, LoadOptions{Items: "paragraph"}), listOf(t, few+fresh), 300},
-		"lines, then paragraphs": {
-			listOf(t, few), listed(paragraphs+strings.ReplaceAll(fresh, "9\n", "9\n\n"), LoadOptions{Items: "paragraph"}), 300,
-		},
+		"two lists":                {listOf(t, few), listOf(t, few+fresh), 300},
+		"a list, then a text":      {listOf(t, few), corpusOf(t, few+fresh), 300},
+		"a text, then a list":      {corpusOf(t, "\n"+few), listOf(t, few+fresh), 300},
+		"paragraphs, then lines":   {listed(paragraphs, LoadOptions{Items: "paragraph"}), listOf(t, few+fresh), 300},
+		"lines, then paragraphs":   {listOf(t, few), listed(allParagraphs, LoadOptions{Items: "paragraph"}), 300},
+		"only punctuation":         {listOf(t, faces), listOf(t, faces+fresh), 300},
 		"a list, then in capitals": {listOf(t, strings.ToUpper(few)), listOf(t, few+fresh), 300},
 		"only a sample of lines":   {corpusOf(t, "\n"+many), listOf(t, many+fresh), 20},
 	} {
@@ -154,7 +154,8 @@ func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
 				text = test.heldOut.appendItem(text, item{start: span.From, length: span.length()})
 			}
 		}
-		if strings.Contains(string(text), "old") || strings.Count(string(text), "new") < test.atLeast || !sure {
+		hasOld := strings.Contains(string(text), "old") || strings.Contains(string(text), "-")
+		if hasOld || strings.Count(string(text), "new") < test.atLeast || !sure {
 			t.Errorf("%s: %q is scored (sure: %v)", name, text, sure)
 		}
 	}
