@@ -8,7 +8,8 @@ import (
 )
 
 // A mark is the hash of a piece of text. It depends on the symbols alone, so the same piece has the same mark in
-// any corpus and any vocabulary. Checkpoints hold marks, so these hashes must never change.
+// any corpus and any vocabulary. It ignores case, and a line's ignores punctuation too, since people tidy a corpus
+// between runs. Checkpoints hold marks, so these hashes must never change.
 
 // markKind says which pieces of text are hashed.
 type markKind uint8
@@ -70,14 +71,18 @@ func (s *markSet) thin() {
 // marker hashes pieces of a corpus. Its tables are indexed by id.
 type marker struct {
 	ids      packedIDs
-	values   []uint64 // random, and the same for all white space
+	values   []uint64 // random, and the same for all white space, and for both cases of a letter
 	isSpace  []bool
+	isFiller []bool   // white space or punctuation
 	lineEnd  int32    // the newline's id, or -1
 	unpacked []uint16 // a block of ids
+
+	hasLinesInItems bool
 }
 
 func newMarker(c *Corpus) *marker {
 	m := &marker{ids: c.ids, lineEnd: -1, unpacked: make([]uint16, 1<<12)}
+	m.hasLinesInItems = c.Vocab.Multiline()
 	for id, symbol := range c.Vocab.symbols {
 		if symbol == '\n' {
 			m.lineEnd = int32(id)
@@ -86,6 +91,11 @@ func newMarker(c *Corpus) *marker {
 		if isSpace {
 			symbol = ' '
 		}
+		isCharacter := symbol <= unicode.MaxASCII || !c.Vocab.bytes
+		if isCharacter {
+			symbol = unicode.ToLower(symbol)
+		}
+		m.isFiller = append(m.isFiller, isSpace || isCharacter && unicode.IsPunct(symbol))
 		m.values = append(m.values, rand.NewPCG(uint64(symbol), 0).Uint64())
 		m.isSpace = append(m.isSpace, isSpace)
 	}
@@ -152,12 +162,14 @@ func (m *marker) eachWindow(s *markSet, span Span, visit func(mark uint64, piece
 	}
 }
 
-// eachLine leaves out blank lines. A line's piece includes its end.
+// eachLine leaves out blank lines. A line's piece includes its end. Its punctuation counts only if that is all it has.
 func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark uint64, piece Span)) {
-	const odd = 0x9e3779b97f4a7c15
 	var hash uint64
 	start := span.From
 	endLine := func(hash uint64, end int) {
+		if hash == 0 {
+			hash = m.hashWithPunctuation(Span{start, end})
+		}
 		if hash != 0 && isSampled(hash, s.level) {
 			visit(hash, Span{start, end})
 		}
@@ -166,8 +178,8 @@ func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark 
 	for at := span.From; at < span.To; {
 		block := m.block(at, span.To)
 		for i, id := range block {
-			next := (bits.RotateLeft64(hash, 5) ^ m.values[id]) * odd
-			if !m.isSpace[id] {
+			next := addToLine(hash, m.values[id])
+			if !m.isFiller[id] {
 				hash = next
 			}
 			if int32(id) == lineEnd {
@@ -178,4 +190,31 @@ func (m *marker) eachLine(s *markSet, span Span, lineEnd int32, visit func(mark 
 		at += len(block)
 	}
 	endLine(hash, span.To)
+}
+
+func addToLine(hash, value uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return (bits.RotateLeft64(hash, 5) ^ value) * odd
+}
+
+// hashWithPunctuation skips only white space.
+func (m *marker) hashWithPunctuation(line Span) (hash uint64) {
+	for i := line.From; i < line.To; i++ {
+		id := m.ids.at(i)
+		if !m.isSpace[id] {
+			hash = addToLine(hash, m.values[id])
+		}
+	}
+	return hash
+}
+
+// eachWhole is like each for several spans, but leaves out the pieces at their ends, where a line may be cut.
+func (m *marker) eachWhole(s *markSet, spans []Span, visit func(mark uint64, piece Span)) {
+	for _, span := range spans {
+		m.each(s, span, func(mark uint64, piece Span) {
+			if piece.From > span.From && piece.To < span.To {
+				visit(mark, piece)
+			}
+		})
+	}
 }
