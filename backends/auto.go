@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -159,7 +161,10 @@ func (s *deviceSelector) closeBestGPU() {
 // keepBestGPU reports whether a GPU was the fastest device, and if so clears its engine for use.
 func (s *deviceSelector) keepBestGPU() bool {
 	if e, ok := s.bestGPU.Engine.(*gpu.Engine); ok {
-		err := e.Clear()
+		var err error
+		if !s.target.trial { // whose results nobody sees
+			err = e.Clear()
+		}
 		if err == nil {
 			return true
 		}
@@ -192,14 +197,14 @@ var stepTime = measureStep
 // scaling up from a short sequence can only overestimate, so it returns the minimum. It stops as soon as
 // any batch takes slowFactor times bestStep, the fastest device's time so far.
 func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
-	input := newCheckInput(spec)
-	if err := e.Write(engine.Params, input.params); err != nil {
+	params, whole := timingInput(spec)
+	if err := e.Write(engine.Params, params); err != nil {
 		return 0, err
 	}
 	minStep, steps, allowance := time.Duration(math.MaxInt64), min(checkSteps, spec.Steps), setupAllowance
 	for run, start := 0, timing.Now(); run < 2 || run < maxTimingRuns && timing.Now().Sub(start) < timingBudget; run++ {
 		n := steps * spec.Rows
-		batch := engine.Batch{Inputs: input.batch.Inputs[:n], Targets: input.batch.Targets[:n]}
+		batch := engine.Batch{Inputs: whole.Inputs[:n], Targets: whole.Targets[:n]}
 		took, err := timing.Local.Mean(0, trainSteps(e, batch))
 		if err != nil {
 			return 0, err
@@ -213,6 +218,19 @@ func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Dura
 		}
 	}
 	return minStep, nil
+}
+
+// timingInput returns parameters and a batch. Zeros can run faster than real weights, but a short pattern cannot.
+func timingInput(spec engine.Spec) ([]float32, engine.Batch) {
+	const period = 1021
+	random := rand.New(rand.NewPCG(3, 4))
+	params := make([]float32, spec.Size(engine.Params))
+	pattern := params[:min(period, len(params))]
+	fillUniform(random, pattern, math.Sqrt(3/float64(spec.Model.Hidden)))
+	for part := range slices.Chunk(params, period) {
+		copy(part, pattern)
+	}
+	return params, randomBatch(random, spec)
 }
 
 // trainSteps is work to time. At a learning rate of 0, every step does the same.

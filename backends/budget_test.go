@@ -15,6 +15,7 @@ const fakeStepTime = 500 * time.Microsecond
 
 // timedDriver computes nothing. It copies memory, and its queue takes time as a card's does.
 type timedDriver struct {
+	free    []uint32
 	buffers [][]uint32
 	idleAt  time.Time
 }
@@ -26,7 +27,7 @@ type timedSequence struct {
 }
 
 func (d *timedDriver) Alloc(words int) (gpu.Buffer, error) {
-	d.buffers = append(d.buffers, make([]uint32, words))
+	d.buffers, d.free = append(d.buffers, d.free[:words]), d.free[words:]
 	return gpu.Buffer(len(d.buffers)), nil
 }
 
@@ -70,11 +71,16 @@ func BenchmarkABudgetOnAFastCard(b *testing.B) {
 		Name: "card", Type: gpu.Discrete, Memory: 1 << 36, MaxBuffer: 1 << 36,
 		LocalBytes: 227 << 10, MaxGroup: 1024, Units: 132, Capability: 90,
 	}
-	card := gpu.Device{Info: info, Open: func() (gpu.Driver, error) { return &timedDriver{idleAt: time.Now()}, nil }}
+	// A card's memory costs the host no page faults, so this is touched now. One driver is open at a time.
+	memory := slices.Repeat([]uint32{1}, 64<<20)
+	card := gpu.Device{Info: info, Open: func() (gpu.Driver, error) {
+		return &timedDriver{free: memory, idleAt: time.Now()}, nil
+	}}
 	backends.UseBackends(b, func() ([]gpu.Device, error) { return []gpu.Device{card}, nil }, nil)
 	backends.ForgiveWrongResults(b)
 
-	random, text := rand.New(rand.NewPCG(1, 2)), make([]byte, 2<<20)
+	// With any less text than this, the budget would end early.
+	random, text := rand.New(rand.NewPCG(1, 2)), make([]byte, 1_250_000)
 	for i := range text {
 		text[i] = byte('0' + random.IntN(65))
 	}

@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -39,12 +40,18 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	}
 	defer reference.Close()
 	in := newCheckInput(spec)
-	got, err := in.run(e)
-	if err != nil {
-		return err
-	}
-	want, err := in.run(reference)
-	if err != nil {
+	// The two run at the same time, and the CPU updates with the GPU's gradient. Otherwise clipping would turn a rounding
+	// error that is small beside the largest gradient into one that is large beside the largest update.
+	var got []checkOutput
+	var gpuErr error
+	grads, done := make(chan []float32, 1), make(chan struct{})
+	go func() {
+		defer close(done)
+		got, gpuErr = in.run(e, gradientLink{send: grads})
+	}()
+	want, err := in.run(reference, gradientLink{receive: grads})
+	<-done
+	if err := cmp.Or(gpuErr, err); err != nil {
 		return err
 	}
 	relTol := max(checkRelTol, checkRoundings*engine.Rounding(device.Precisions[0]))
@@ -67,27 +74,38 @@ func exercise(e *gpu.Engine, spec engine.Spec) error {
 type checkInput struct {
 	spec          engine.Spec
 	params, state []float32
-	batch         engine.Batch
-	// grads is the first run's gradient, which later runs also use for their update. Otherwise clipping would
-	// turn a rounding error that is small beside the largest gradient into one that is large beside the
-	// largest update.
-	grads []float32
+	// moments has mean squares of 1. With zeros, RMSprop would turn a rounding error in a tiny gradient into a
+	// full-sized update. The parameters double as random momenta, whose singular values are large enough that Muon
+	// does not magnify such errors either.
+	moments []float32
+	batch   engine.Batch
 }
 
 func newCheckInput(spec engine.Spec) checkInput {
 	random := rand.New(rand.NewPCG(3, 4))
-	fillUniform := func(values []float32, limit float64) {
-		for i := range values {
-			values[i] = float32(limit * (2*random.Float64() - 1))
-		}
+	size := spec.Size(engine.Params)
+	in := checkInput{spec: spec, state: make([]float32, spec.Size(engine.Carry))}
+	in.moments = make([]float32, 2*size)
+	for i := range size {
+		in.moments[i] = 1
 	}
-	in := checkInput{spec: spec, params: make([]float32, spec.Size(engine.Params)), state: make([]float32, spec.Size(engine.Carry))}
+	in.params = in.moments[size:]
 	// At this scale, dropout followed by a matmul preserves the variance of its input. Smaller weights would
 	// let gradients vanish below checkAbsTol, and larger ones would magnify rounding errors at every layer.
-	fillUniform(in.params, math.Sqrt(3*float64(1-spec.Dropout)/float64(spec.Model.Hidden)))
-	fillUniform(spec.Model.Layout().Layers[0].WeightIH.In(in.params), 1)
-	fillUniform(in.state, 1)
+	fillUniform(random, in.params, math.Sqrt(3*float64(1-spec.Dropout)/float64(spec.Model.Hidden)))
+	fillUniform(random, spec.Model.Layout().Layers[0].WeightIH.In(in.params), 1)
+	fillUniform(random, in.state, 1)
+	in.batch = randomBatch(random, spec)
+	return in
+}
 
+func fillUniform(random *rand.Rand, values []float32, limit float64) {
+	for i := range values {
+		values[i] = float32(limit * (2*random.Float64() - 1))
+	}
+}
+
+func randomBatch(random *rand.Rand, spec engine.Spec) engine.Batch {
 	symbols := func() []int32 {
 		ids := make([]int32, spec.Steps*spec.Rows)
 		for i := range ids {
@@ -95,14 +113,14 @@ func newCheckInput(spec engine.Spec) checkInput {
 		}
 		return ids
 	}
-	in.batch = engine.Batch{Inputs: symbols(), Targets: symbols()}
+	batch := engine.Batch{Inputs: symbols(), Targets: symbols()}
 	if spec.Resets {
-		in.batch.Resets = make([]bool, len(in.batch.Inputs))
-		for i := 1; i < len(in.batch.Resets); i += 5 {
-			in.batch.Resets[i] = true
+		batch.Resets = make([]bool, len(batch.Inputs))
+		for i := 1; i < len(batch.Resets); i += 5 {
+			batch.Resets[i] = true
 		}
 	}
-	return in
+	return batch
 }
 
 // checkOutput is one tensor that an engine computed. All its values share one tolerance.
@@ -111,9 +129,15 @@ type checkOutput struct {
 	values []float32
 }
 
+// gradientLink passes a gradient from one run to another. Either end may be nil.
+type gradientLink struct {
+	send    chan<- []float32
+	receive <-chan []float32
+}
+
 // run runs a training step on e, if its Spec allows that, and then an evaluation. It returns the outputs
 // in the order in which they were computed.
-func (in *checkInput) run(e engine.Engine) ([]checkOutput, error) {
+func (in checkInput) run(e engine.Engine, link gradientLink) ([]checkOutput, error) {
 	var err error // the first; nothing is read or written after it
 	write := func(r engine.Region, values []float32) {
 		if err == nil {
@@ -139,20 +163,19 @@ func (in *checkInput) run(e engine.Engine) ([]checkOutput, error) {
 	write(engine.EvalCarry, in.state)
 	if in.spec.Training {
 		write(engine.Carry, in.state)
-		// With zero moments, RMSprop would turn a rounding error in a tiny gradient into a full-sized update. The
-		// parameters double as random momenta, whose singular values are large enough that Muon does not magnify
-		// such errors either.
-		write(engine.Moments, append(slices.Repeat([]float32{1}, len(in.params)), in.params...)[:in.spec.Size(engine.Moments)])
+		write(engine.Moments, in.moments[:in.spec.Size(engine.Moments)])
 		e.Backward(in.batch, 1)
 		var grads []float32
-		if in.grads != nil {
+		if link.receive != nil {
 			grads = read(engine.Grads)
-			write(engine.Grads, in.grads)
+			write(engine.Grads, <-link.receive)
 		}
 		e.Update(engine.Optimizer{Rate: 0.1, Decay: 0.6, Clip: 0.05, Norm: 2, WeightDecay: 0.1, Step: 2})
-		if in.grads == nil { // the first run is one whole step, as in training
+		if link.receive == nil { // this run is one whole step, as in training
 			grads = read(engine.Grads)
-			in.grads = grads
+		}
+		if link.send != nil {
+			link.send <- grads
 		}
 		updates := read(engine.Params)
 		for i, before := range in.params {
@@ -180,7 +203,13 @@ func byTensor(config model.Config, prefix string, values []float32) []checkOutpu
 
 // mismatch describes the first value of r that is not close to want's, if there is one.
 func (r checkOutput) mismatch(want checkOutput, relTol float32) string {
-	limit := checkAbsTol + relTol*max(slices.Max(want.values), -slices.Min(want.values))
+	var largest float32
+	for _, value := range want.values {
+		if magnitude := float32(math.Abs(float64(value))); magnitude > largest {
+			largest = magnitude
+		}
+	}
+	limit := checkAbsTol + relTol*largest
 	for i, value := range r.values {
 		// Written so that NaN is never close.
 		if difference := value - want.values[i]; !(difference >= -limit && difference <= limit) {

@@ -81,8 +81,7 @@ func (r probeRequest) run(announce func(doing string)) error {
 	if err != nil {
 		return err
 	}
-	input := newCheckInput(r.Spec)
-	_, err = input.run(e)
+	_, err = newCheckInput(r.Spec).run(e, gradientLink{})
 	return errors.Join(err, e.Close())
 }
 

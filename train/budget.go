@@ -43,6 +43,8 @@ const (
 	// Each validation saves. Training goes on meanwhile, but it shares the cores, and waits if the save before
 	// has not ended. So saves take at most this share of the time, at so many bytes a second.
 	allSaveShare, saveSpeed = 0.2, 250e6
+	// Training waits while the state is copied out, which is this share of a save.
+	copyShare = 0.1
 
 	// A shorter budget would lose more by timing a GPU's variants than it could gain.
 	minTunedBudget = time.Minute
@@ -245,7 +247,8 @@ func (p *planner) spaceValidations() {
 
 // validationCount is how many validations to plan, if each takes as long as so many training steps.
 func (p *planner) validationCount(each float64) float64 {
-	affordable := min(allValShare*p.stepsLeft/max(each, 1), allSaveShare*p.stepsLeft/max(p.saveSteps, 1))
+	stall := each + copyShare*p.saveSteps
+	affordable := min(allValShare*p.stepsLeft/max(stall, 1), allSaveShare*p.stepsLeft/max(p.saveSteps, 1))
 	return min(max(affordable, minValidations), maxValidations)
 }
 

@@ -103,14 +103,13 @@ func (s *saver) write(c *checkpoints.Checkpoint, o Options) {
 
 // divergence describes what is wrong with a checkpoint's values, if anything.
 func divergence(c *checkpoints.Checkpoint) string {
-	for _, values := range [][]float32{c.Params, c.Run.Moments, c.Run.Carry} {
-		if slices.ContainsFunc(values, notFinite) {
-			return "the model holds NaN or infinity"
-		}
+	weight := largestMagnitude(c.Params)
+	if all := weight + largestMagnitude(c.Run.Moments) + largestMagnitude(c.Run.Carry); math.IsNaN(all) || math.IsInf(all, 0) {
+		return "the model holds NaN or infinity"
 	}
 	// Without a validation, no loss has yet shown what the last update did.
-	if i := slices.IndexFunc(c.Params, func(x float32) bool { return !notDiverged(math.Abs(float64(x))) }); i >= 0 {
-		return fmt.Sprintf("a weight is %.3g", c.Params[i])
+	if !notDiverged(weight) {
+		return fmt.Sprintf("a weight has reached %.3g", weight)
 	}
 	return ""
 }
@@ -193,7 +192,14 @@ func (t *trainer) checkpointOf(params []float32) *checkpoints.Checkpoint {
 	}
 }
 
-func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
+// largestMagnitude is NaN if any value is. Without their signs, floats are ordered as their bits are.
+func largestMagnitude(values []float32) float64 {
+	var bits uint32
+	for _, x := range values {
+		bits = max(bits, math.Float32bits(x)&math.MaxInt32)
+	}
+	return float64(math.Float32frombits(bits))
+}
 
 // result finds this run's checkpoints in the folder, which other runs may share.
 func (t *trainer) result() Result {

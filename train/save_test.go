@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
@@ -84,4 +87,43 @@ func TestAStopWaitsForBothSaves(t *testing.T) {
 	if got := load(t, result.Latest).Run.Step; got != result.Step {
 		t.Errorf("the latest checkpoint is of step %d", got)
 	}
+}
+
+// BenchmarkSavingTwiceASecond trains a 2 x 512 LSTM on one thread, in turns with and without saves. It reports how much
+// longer the steps take with them. Run it with a core to spare.
+func BenchmarkSavingTwiceASecond(b *testing.B) {
+	const span = 4 * time.Second
+	job := Job{Options: Defaults(), Text: strings.Repeat("to be or not to be ", 10_000)}
+	job.Target = backends.Target{Backend: "cpu", Threads: 1}
+	o := &job.Options
+	o.RNNSize, o.BatchSize, o.SeqLength, o.TrainFrac, o.ValFrac, o.Keep = 512, 10, 10, 1, 0, 1
+	stepTime := func(saveEvery time.Duration) float64 {
+		ctx, cancel := context.WithCancel(b.Context())
+		defer cancel()
+		var last Event
+		job.Report = func(e Event) {
+			if e.Kind == Stepped {
+				last = e
+			}
+			if last.Seconds > span.Seconds() {
+				cancel()
+			}
+		}
+		o.CheckpointDir = b.TempDir()
+		run, err := job.start(ctx)
+		if err != nil {
+			b.Fatal(err)
+		}
+		run.saveEvery, run.began = saveEvery, time.Now()
+		if _, err := run.run(ctx); !errors.Is(err, context.Canceled) {
+			b.Fatal(err)
+		}
+		return last.Seconds / float64(last.Step)
+	}
+	var with, without float64
+	for b.Loop() {
+		without += stepTime(time.Hour)
+		with += stepTime(time.Second/2 - collectEvery/2) // a save starts at the next look at the clock
+	}
+	b.ReportMetric(100*(with/without-1), "%longer")
 }

@@ -87,10 +87,15 @@ func (s shape) wholeStep() work {
 
 // Clear sets every region to zero.
 func (e *Engine) Clear() error {
-	for r := engine.Params; r < engine.LogProbs; r++ {
-		if e.memory.region(r) != 0 {
-			_ = e.Write(r, make([]float32, e.shape.Size(r))) // a failure stays in e.err
+	var zeros []float32
+	for _, r := range []engine.Region{engine.Moments, engine.Params, engine.Grads, engine.Carry, engine.EvalCarry} {
+		if e.memory.region(r) == 0 {
+			continue
 		}
+		if len(zeros) < e.shape.Size(r) { // the first is usually the largest
+			zeros = make([]float32, e.shape.Size(r))
+		}
+		_ = e.Write(r, zeros[:e.shape.Size(r)]) // a failure stays in e.err
 	}
 	return e.err
 }
