@@ -42,16 +42,16 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	in := newCheckInput(spec)
 	// The two run at the same time, and the CPU updates with the GPU's gradient. Otherwise clipping would turn a rounding
 	// error that is small beside the largest gradient into one that is large beside the largest update.
-	var got []checkOutput
-	var gpuErr error
+	var want []checkOutput
+	var cpuErr error
 	grads, done := make(chan []float32, 1), make(chan struct{})
 	go func() {
 		defer close(done)
-		got, gpuErr = in.run(e, gradientLink{send: grads})
+		want, cpuErr = in.run(reference, gradientLink{receive: grads})
 	}()
-	want, err := in.run(reference, gradientLink{receive: grads})
+	got, err := in.run(e, gradientLink{send: grads})
 	<-done
-	if err := cmp.Or(gpuErr, err); err != nil {
+	if err := cmp.Or(err, cpuErr); err != nil {
 		return err
 	}
 	relTol := max(checkRelTol, checkRoundings*engine.Rounding(device.Precisions[0]))
