@@ -87,6 +87,12 @@ func BenchmarkABudgetOnAFastCard(b *testing.B) {
 	job := train.Job{Options: train.Defaults(), Text: string(text)}
 	job.Options.RNNSize, job.Options.BatchSize, job.Options.SeqLength = 464, 25, 64
 	job.Budget = train.Budget{Time: budget, Given: []string{"rnn_size", "num_layers", "batch_size", "seq_length"}}
+	// An earlier run leaves the cache warm.
+	earlier := job
+	earlier.Options.CheckpointDir, earlier.Options.MaxIters = b.TempDir(), 1
+	if _, err := earlier.Run(b.Context()); err != nil {
+		b.Fatal(err)
+	}
 	steps := 0
 	for b.Loop() {
 		job.Options.CheckpointDir = b.TempDir()

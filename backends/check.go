@@ -7,7 +7,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
+	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/cpu"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
@@ -44,13 +46,15 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	// error that is small beside the largest gradient into one that is large beside the largest update.
 	var want []checkOutput
 	var cpuErr error
-	grads, done := make(chan []float32, 1), make(chan struct{})
+	grads, done := make(chan []float32, 1), make(chan any, 1)
 	go func() {
-		defer close(done)
+		defer func() { done <- recover() }()
 		want, cpuErr = in.run(reference, gradientLink{receive: grads})
 	}()
 	got, err := in.run(e, gradientLink{send: grads})
-	<-done
+	if cause := <-done; cause != nil {
+		panic(cause) // on this goroutine, where the program can catch it
+	}
 	if err := cmp.Or(err, cpuErr); err != nil {
 		return err
 	}
@@ -64,10 +68,25 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	return e.Clear()
 }
 
-// exercise stands in for check where no result is kept. It shows only whether the kernels run.
-func exercise(e *gpu.Engine, spec engine.Spec) error {
-	symbols := make([]int32, spec.Steps*spec.Rows)
-	return trainSteps(e, engine.Batch{Inputs: symbols, Targets: symbols})(1)
+// passed has the checks of this process, by passedKey. The cache has those of earlier runs.
+var passed sync.Map
+
+func passedKey(c candidate, v gpu.Variant) cache.Key {
+	return verdictKey("passed", c.Backend, c.GPUID, c.gpu.Info, v.ModuleNames())
+}
+
+// hasPassed reports whether a variant's modules passed their last check on a device.
+func hasPassed(c candidate, v gpu.Variant) bool {
+	if result, known := passed.Load(passedKey(c, v)); known {
+		return result.(bool)
+	}
+	result, _ := loadVerdict[bool](passedKey(c, v))
+	return result
+}
+
+func notePassed(c candidate, v gpu.Variant, result bool) {
+	passed.Store(passedKey(c, v), result)
+	storeVerdict(passedKey(c, v), result)
 }
 
 // checkInput is the reference input: random parameters, hidden state and a batch, from a fixed seed.

@@ -88,17 +88,38 @@ func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
 	}
 }
 
-func TestATrialIsNotCheckedAndGivesNoResults(t *testing.T) {
+func TestOnlyATrialSkipsACheckThatHasPassed(t *testing.T) {
 	card := newCard("card")
-	card.spoil = spoiling(engine.Grads, shifted)
 	plugIn(t, card)
 	spec := small
 	spec.Trial = true
-	trial, err := backends.Open(onOpenCL, spec)
-	must(t, err)
-	defer trial.Close()
-	if _, err := trial.Read(backends.Params); err == nil {
-		t.Error("unchecked weights were read")
+	openTrial := func() error {
+		trial, err := backends.Open(onOpenCL, spec)
+		if err != nil {
+			return err
+		}
+		if _, err := trial.Read(backends.Params); err == nil {
+			t.Error("a trial's weights were read")
+		}
+		return trial.Close()
 	}
-	wantText(t, refusal(t, trial.Target()), "computes wrongly")
+	wrong := spoiling(engine.Grads, shifted)
+	card.spoil = wrong
+	wantText(t, openTrial(), "computes wrongly")
+	card.spoil = nil
+	must(t, openTrial())
+
+	card.spoil = wrong
+	must(t, openTrial())
+	wantText(t, refusal(t, onOpenCL), "computes wrongly")
+	wantText(t, openTrial(), "computes wrongly")
+}
+
+func TestACardsMemoryIsNotTheHosts(t *testing.T) {
+	plugIn(t, newCard("card"), newFake("processor", gpu.CPU, 256))
+	card, processor := open(t, onOpenCL), open(t, backends.Target{Backend: "opencl", GPUID: new(1)})
+	// Parameters, gradients and mean squares take four bytes each.
+	if state := uint64(3 * 4 * card.Size(backends.Params)); processor.HostBytes() < card.HostBytes()+state {
+		t.Errorf("a card takes %d bytes of the host, and a processor %d", card.HostBytes(), processor.HostBytes())
+	}
 }

@@ -62,7 +62,10 @@ func (p program) testLosses(t *testing.T) {
 		{"sm_61", smallModel, "fp32", "group256", 10},
 		{"sm_86", smallModel, "fp32", "resident", 10},
 		{"sm_86", smallModel + "-model gru", "tf32", "mma-tf32", 10},
-		{"sm_90", smallModel, "bf16", "mma-bf16", 10},
+		{"sm_90", smallModel + "-variant loop=mma", "bf16", "mma-bf16", 30},
+		{"sm_75", smallModel + "-model gru -variant loop=mma", "fp16", "mma-fp16", 30},
+		{"sm_86", smallModel + "-variant loop=steps,forward=64x128,backward=64x32", "bf16", "mma-bf16", 30},
+		{"sm_61", smallModel + "-variant loop=steps,forward=64x64,backward=64x64", "fp32", "group256", 30},
 		{"sm_70", smallModel + "-model rnn", "fp16", "mma-fp16", 30},
 		{"sm_75", smallModel + "-variant loop=steps", "fp16", "mma-fp16", 30},
 		{"sm_90", smallModel + "-optim muon -variant loop=steps,overlap=on", "bf16", "mma-bf16", 30},
@@ -131,7 +134,10 @@ func (p program) testTunedRunRepeats(t *testing.T) {
 	if tuned == nil || !strings.Contains(output, "variants of the kernels") {
 		t.Fatalf("the first run should time variants:\n%s", output)
 	}
-	for strings.Contains(output, "variants of the kernels") { // each run times at least one more
+	for runs := 1; strings.Contains(output, "the next run will time more"); runs++ {
+		if runs > 30 {
+			t.Fatalf("the tuning does not end:\n%s", output)
+		}
 		output, tuned = p.train(t, env, flags+"1")
 	}
 	other := " -variant loop=steps"
@@ -256,6 +262,9 @@ func (p program) testHandOver(t *testing.T) {
 		output := p.matchesTheCPU(t, env, smallModel, c.precision, 3)
 		wantText(t, output, "not using the "+c.refused+" kernels", "computes wrongly", c.taken+" kernels")
 	}
+	const shuffleMask = "0x1c1f" // only the time loop on tensor cores has this
+	output := p.matchesTheCPU(t, append(ptxsim.Env(t, "sm_86"), "PTXSIM_CORRUPT="+shuffleMask), smallModel, "bf16", 3)
+	wantText(t, output, "not using tensor cores in the time loop", "mma-bf16 kernels\n")
 }
 
 // A fault spoils CUDA for its process, so only a child's lets the next set run.

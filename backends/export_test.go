@@ -14,6 +14,7 @@ import (
 // UseBackends replaces the drivers for the length of a test. A nil one is left out of the table.
 // Their variants are not timed.
 func UseBackends(t testing.TB, cuda, opencl func() ([]gpu.Device, error)) {
+	passed.Clear()
 	saved, limit := gpuBackends, tuneLimit
 	t.Cleanup(func() { gpuBackends, tuneLimit = saved, limit })
 	gpuBackends, tuneLimit = nil, 0

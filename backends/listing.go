@@ -51,7 +51,7 @@ func listOnce(backend string) func(named bool) ([]gpu.Device, error) {
 }
 
 // listDevices lists a back end's devices, and leaves out the drivers that a child does not survive.
-// If the user named the back end, an old failure does not count, and a slow driver gets more time.
+// If the user named the back end, an old failure does not count, and CUDA gets more time.
 func listDevices(backend string, named bool) ([]gpu.Device, error) {
 	if !child.Enabled() || !dl.Supported {
 		return listers[backend]()
@@ -60,7 +60,7 @@ func listDevices(backend string, named bool) ([]gpu.Device, error) {
 	verdict, known := loadVerdict[listingVerdict](key)
 	if !known || named && len(verdict.Failures) > 0 {
 		timeout := child.Timeout()
-		if named {
+		if named && backend == cudaBackend {
 			timeout *= namedPatience
 		}
 		var err error

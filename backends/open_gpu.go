@@ -95,11 +95,26 @@ func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tu
 			opened.notices, opened.untuned = skipped, pending
 			return opened, nil
 		}
+		if plainer := withoutTensorLoop(c, set, settings, spec); plainer != nil && !errors.Is(err, gpu.ErrUnavailable) {
+			if opened, retryErr := t.openVariant(c, set.Name, plainer, spec); retryErr == nil {
+				opened.notices = append(skipped, "not using tensor cores in the time loop: "+firstLine(err))
+				return opened, nil // untuned, since the tuner starts from the default
+			}
+		}
 		if len(sets) == 1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
 			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, skipped...), "\n  "))
 		}
 		skipped = append(skipped, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))
 	}
+}
+
+// withoutTensorLoop returns the settings that replace a default of loop=mma, or nil if that is not the default.
+func withoutTensorLoop(c candidate, set *gpu.Kernels, settings gpu.Settings, spec engine.Spec) gpu.Settings {
+	v, err := c.gpu.Variant(set.Name, spec, settings)
+	if err != nil || settings["loop"] != "" || !strings.Contains(v.String(), "loop=mma") {
+		return nil
+	}
+	return settings.With("loop", "rows1")
 }
 
 // firstLine shortens an error to its cause, for a notice. It drops the advice, since the run goes on.
@@ -130,11 +145,11 @@ func (t Target) openVariant(c candidate, kernels string, settings gpu.Settings, 
 	if err != nil {
 		return running{}, noteFault(c, v, err)
 	}
-	if e := opened.Engine.(*gpu.Engine); t.trial {
-		err = exercise(e, spec)
-	} else {
-		err = checkEngine(e, opened.device, spec, t.Threads)
+	if t.trial && hasPassed(c, v) {
+		return opened, nil
 	}
+	err = checkEngine(opened.Engine.(*gpu.Engine), opened.device, spec, t.Threads)
+	notePassed(c, v, err == nil)
 	if err != nil {
 		_ = opened.Close() // the first failure is the one to report
 		return running{}, noteFault(c, v, err)

@@ -26,6 +26,10 @@ func (t Target) isolates(c candidate) bool {
 	return t.automatic || c.Backend != cudaBackend
 }
 
+// timedOut has the error of each device and kernel set whose child gave no answer. The next run tries them again,
+// but this one, which may open its device many times, does not.
+var timedOut sync.Map
+
 // occupied has the devices that this process has opened. It keeps their contexts until it ends.
 var occupied sync.Map
 
@@ -106,6 +110,9 @@ func (t Target) probe(c candidate, v gpu.Variant) error {
 		}
 		return verdict.Err()
 	}
+	if failure, known := timedOut.Load(c.String() + v.Name); known {
+		return failure.(error)
+	}
 	if !t.isolates(c) {
 		return nil
 	}
@@ -124,6 +131,9 @@ func (t Target) probe(c candidate, v gpu.Variant) error {
 			reply.Err, passing = &gpu.PlainError{Text: text, Fault: true}, failure.Passing
 		}
 		last = reply
+	}
+	if passing {
+		timedOut.Store(c.String()+v.Name, last.Err.Err())
 	}
 	// Other errors, such as a lack of memory or too long a batch, may be gone by the next run.
 	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !passing {

@@ -19,7 +19,8 @@ type Spec struct {
 	Seed    uint64  // of the dropout masks
 	Resets  bool    // whether batches may have Resets
 	Method  string  // the optimizer: one of Methods, or empty for rmsprop
-	// Trial is for a Session that is only timed. A GPU then skips its check against the CPU, so Read is refused.
+	// Trial is for a Session that is only timed. Kernels that have passed their check against the CPU are then not
+	// checked again, so Read is refused.
 	Trial bool
 }
 

@@ -82,7 +82,9 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 	notices := initial.notices
 	found, err := t.runTuner(c.candidate, request)
 	if err != nil {
-		found.CutShort = false // the next run would meet the same fault
+		// The next run would meet the same fault. After a time-out it goes on, unless this run has got no further.
+		_, passing := errors.AsType[timeoutError](err)
+		found.CutShort = passing && (len(found.Tried) > len(c.earlier.Tried) || !c.earlier.CutShort)
 		notices = append(notices, "tuning stopped: "+firstLine(err))
 	}
 	if found.Kernels == "" {
@@ -92,13 +94,20 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 		tuningKey(c.candidate, t.candidateSets(sets), spec).Store(found)
 	}
 	if timed := len(found.Tried) - len(c.earlier.Tried); timed > 0 && len(found.Tried) > 1 {
-		notices = append(notices, fmt.Sprintf("timed %d variants of the kernels, for this and later runs: a step takes %.3g ms, where the default takes %.3g",
-			timed, found.Best.Seconds()*1000, found.Usual.Seconds()*1000))
+		notice := fmt.Sprintf("timed %d variants of the kernels, for this and later runs: a step takes %.3g ms, where the default takes %.3g",
+			timed, found.Best.Seconds()*1000, found.Usual.Seconds()*1000)
+		if found.CutShort {
+			notice += "; the next run will time more, and so may round differently, unless given -variant"
+		}
+		notices = append(notices, notice)
 	}
 	opened, err := t.openFirst(c.candidate, sets, spec, &found)
 	opened.notices = append(notices, opened.notices...)
 	return opened, err
 }
+
+// timeoutError is a child.Failure that is Passing.
+type timeoutError struct{ error }
 
 // runTuner returns the best that was found, also if a later variant crashed.
 func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
@@ -114,7 +123,11 @@ func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
 	defer process.Stop()
 	for reply, failure := range tuneTask.Run(process, r, 2*child.Timeout()) {
 		if failure != nil {
-			return found, fmt.Errorf("the driver %s %s", c.Driver, failure.What)
+			err := fmt.Errorf("the driver %s %s", c.Driver, failure.What)
+			if failure.Passing {
+				err = timeoutError{err}
+			}
+			return found, err
 		}
 		if found = reply.Best; reply.Err != nil {
 			return found, reply.Err

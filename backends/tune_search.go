@@ -119,12 +119,14 @@ func (s *search) try(set string, settings gpu.Settings) error {
 		s.report(s.best)
 		return nil
 	}
+	// It counts as tried from here on, so that a later run does not wait for a variant that hangs.
+	s.best.Tried = append(s.best.Tried, variantName(v))
+	s.report(s.best)
 	took, err := s.time(v, s.best.Best)
 	if errors.Is(err, gpu.ErrFault) {
 		return err
 	}
 	s.timed++
-	s.best.Tried = append(s.best.Tried, variantName(v))
 	if err == nil && float64(took) < (1-minGain)*float64(s.best.Best) { // nor is a variant that the device refuses
 		s.keep(v, settings, took)
 	}

@@ -82,7 +82,11 @@ func (j Job) Bench(ctx context.Context, targets []backends.Target, o BenchOption
 	var timings []Timing
 	var failures []error
 	for i, target := range targets {
-		what := cmp.Or(target.Backend, "auto") + " in " + cmp.Or(target.Precision, j.Options.Precision)
+		what := cmp.Or(target.Backend, "auto")
+		if target.GPUID != nil && *target.GPUID >= 0 {
+			what += fmt.Sprint(" ", *target.GPUID)
+		}
+		what += " in " + cmp.Or(target.Precision, j.Options.Precision)
 		timing, err := j.benchOn(ctx, target, corpus, o, func(done float64) {
 			j.report(Event{Kind: Benching, Message: what, Done: (float64(i) + done) / float64(len(targets))})
 		})
@@ -174,7 +178,7 @@ func (t Timing) busy(coreShare float64) string {
 	isLong := t.Seconds*float64(t.Steps) >= benchTime.Seconds()/2
 	switch spread := t.MaxSeconds / t.MinSeconds; {
 	case coreShare < busyShare:
-		return fmt.Sprintf("other work took %.0f%% of its cores", 100*(1-coreShare))
+		return fmt.Sprintf("other work, or a quota, took %.0f%% of its cores", 100*(1-coreShare))
 	case isLong && spread > busySpread:
 		return fmt.Sprintf("its slowest round took %.1f times as long as its fastest", spread)
 	}

@@ -22,6 +22,7 @@ type saver struct {
 	saved             Event
 	symptom           string // of a model that has diverged, which is not written
 	saveErr, pruneErr error
+	panicked          any
 }
 
 // save starts to write a checkpoint of the current step, once the one before it is written. No step may be queued.
@@ -74,6 +75,7 @@ func (t *trainer) startSave() error {
 	s.done, s.saved = make(chan struct{}), t.atThisStep(Event{Kind: Saved})
 	go func() {
 		defer close(s.done)
+		defer func() { s.panicked = recover() }()
 		s.write(c, options)
 	}()
 	return nil
@@ -118,6 +120,9 @@ func divergence(c *checkpoints.Checkpoint) string {
 func (s *saver) wait() {
 	if s.done != nil {
 		<-s.done
+	}
+	if s.panicked != nil {
+		panic(s.panicked) // on the caller's goroutine, where the program can catch it
 	}
 }
 

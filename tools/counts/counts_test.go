@@ -1,9 +1,13 @@
 package main
 
 import (
+	"compress/bzip2"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -103,5 +107,25 @@ func TestAStep(t *testing.T) {
 	kernels, err := compile(heaviest.ptx, "sm_86")
 	if k := kernels[heaviest.kernel]; err != nil || k.registers == 0 || k.loop.math == 0 {
 		t.Errorf("%s is %+v: %v", heaviest.kernel, k, err)
+	}
+}
+
+func TestATimeStepStartsItsCopiesAtOnce(t *testing.T) {
+	if err := findToolkit(); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	file, err := os.Open("../../backends/internal/cuda/ptx/stepwise_lstm_bf16_sm80_64x64.ptx.bz2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	ptx, err := io.ReadAll(bzip2.NewReader(file))
+	path := filepath.Join(t.TempDir(), "step.ptx")
+	if err := errors.Join(err, os.WriteFile(path, ptx, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	kernels, err := compile(path, "sm_90")
+	if e := kernels["step_forward"].ends; err != nil || e.before == 0 || e.stalls > 0 || e.all > 1400 {
+		t.Errorf("step_forward has %+v: %v", e, err)
 	}
 }

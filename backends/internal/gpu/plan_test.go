@@ -162,6 +162,24 @@ func TestATimeStepsDefaultsGoByWavesAndTheCache(t *testing.T) {
 	}
 }
 
+func TestAVariantKeepsALargeCardsWavesBusy(t *testing.T) {
+	spec := testSpec(model.LSTM, 512)
+	spec.Model.Layers = 3
+	v, err := h100.Variant("mma-bf16", spec, Settings{"overlap": "off"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, _, step := record(t, v)
+	step()
+	for _, l := range r.launches {
+		groups := l.Groups[0] * l.Groups[1] * l.Groups[2]
+		busy := 100 * groups / (ceilDiv(groups, h100.Units) * h100.Units)
+		if (l.Kernel == "step_forward" || l.Kernel == "step_backward") && busy < 85 {
+			t.Fatalf("%s keeps %d%% busy", l.Kernel, busy)
+		}
+	}
+}
+
 func TestTheTurnsReachEveryModule(t *testing.T) {
 	for _, kernels := range append(h100.Kernels(), portableKernels...) {
 		reached := map[string]bool{}

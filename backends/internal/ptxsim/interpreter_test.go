@@ -83,7 +83,7 @@ func TestCheckers(t *testing.T) {
 		{"ldmatrix of a short row", ownRow + "st.shared.v2.u32 [%r5], {0, 0};" + barrier + loadOne, launchFailed, "uninitialised shared"},
 		{"misaligned ldmatrix", storeRow + barrier + "add.s32 %r5, %r5, 8;" + loadOne, misaligned, "misaligned access of 16 bytes"},
 		{"ldmatrix overrun", ownRow + "add.s32 %r5, %r5, 8192;" + loadOne, illegalAddress, "overrun of shared"},
-		{"ldmatrix that some skip", storeRow + barrier + some + "@%p0 " + loadOne, launchFailed, "thread 40: divergent mma or ldmatrix"},
+		{"ldmatrix that some skip", storeRow + barrier + some + "@%p0 " + loadOne, launchFailed, "thread 40: divergent mma, shfl or ldmatrix"},
 		{"lanes that return from further on", some + "@%p0 bra away; back:" + mma + barrier + "ret; away: bra back;", 0, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -2,7 +2,9 @@
 // keeps the first k-steps of its chunks in registers, and the rest in shared memory. CUDA only.
 
 #define OWNED (MAX_CHUNKS / GROUP) // chunks for each thread
-#define SHARED_DEPTH (SHARED_BYTES / (MAX_CHUNKS * 16))
+// A cell with fewer gates has fewer chunks, so more of each fits. Nine k-steps leave any cell enough registers.
+#define SHARED_CHUNKS (IS_LSTM ? MAX_CHUNKS : MAX_CHUNKS / MAX_GATES * 3)
+#define SHARED_DEPTH SMALLER(SHARED_BYTES / (SHARED_CHUNKS * 16), 9)
 #define REGISTER_DEPTH (CHUNK_DEPTH - SHARED_DEPTH)
 
 typedef struct {
@@ -10,7 +12,7 @@ typedef struct {
     int gate[OWNED], operand[OWNED], partial[OWNED];
 } Weights;
 
-DEVICE float4 *shared_weight(int chunk, int k) { return dynamic_shared + (k - REGISTER_DEPTH) * MAX_CHUNKS + chunk; }
+DEVICE float4 *shared_weight(int chunk, int k) { return dynamic_shared + (k - REGISTER_DEPTH) * SHARED_CHUNKS + chunk; }
 
 DEVICE void load_weights(Weights *w, Layer l, int direction, const float4 *packed) {
     const float4 *from[OWNED];
@@ -21,6 +23,7 @@ DEVICE void load_weights(Weights *w, Layer l, int direction, const float4 *packe
         w->partial[i] = chunk_partial(l.hidden, chunk);
         // A chunk that the layer lacks is never multiplied, so any weights will do.
         from[i] = packed + packed_index(l.index, direction, 0, w->gate[i] < end_gate(LAST_STAGE) ? chunk : 0);
+        if (chunk >= SHARED_CHUNKS) continue;
         UNROLL for (int k = REGISTER_DEPTH; k < CHUNK_DEPTH; k++) *shared_weight(chunk, k) = from[i][k * CHUNK_STRIDE];
     }
     // This sum serves only to wait for the loads here. Otherwise the time loop's first multiplication

@@ -17,7 +17,7 @@
 // return that tests GROUP_X * GROUP + THREAD instead.
 #define GLOBAL_THREAD ((int)get_global_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define SETTLE(x)
+#define SETTLE(x) (void)(x)
 
 DEVICE float reciprocal(float x) { return 1.0f / x; }
 

@@ -53,7 +53,9 @@ DEVICE uint mix_hash(uint key, int value) {
 DEVICE float dropout_factor(Layer l, int t, int row, int unit) {
     if (l.drop_threshold == 0) return l.keep_scale;
     uint key = mix_hash(mix_hash(mix_hash(l.step_key, l.index), t), l.first_row + row);
-    return (mix_hash(key, unit) >> 8) < l.drop_threshold ? 0.0f : l.keep_scale;
+    float factor = (mix_hash(key, unit) >> 8) < l.drop_threshold ? 0.0f : l.keep_scale;
+    SETTLE(factor); // or the compiler hashes even without dropout
+    return factor;
 }
 
 DEVICE int layer_size(Layer l) { return l.steps * l.rows * l.hidden; }
@@ -176,6 +178,8 @@ DEVICE Unit unit_backward(Layer l, int stage, Loaded in, float factor, float sum
 
 DEVICE void store_backward(Layer l, int stage, int t, int row, int unit, Unit u, GLOBAL operand_t *dgates) {
     UNROLL for (int g = 0; g < MAX_GATES; g++) {
-        if (yields_gradient(stage, g)) store_operand(l.precision, dgates, gate_index(l, t, row, unit) + g * l.hidden, u.gate[g]);
+        float gradient = u.gate[g];
+        if (FIRST_STAGE < LAST_STAGE) SETTLE(gradient); // or the compiler indexes u by the stage, outside the registers
+        if (yields_gradient(stage, g)) store_operand(l.precision, dgates, gate_index(l, t, row, unit) + g * l.hidden, gradient);
     }
 }

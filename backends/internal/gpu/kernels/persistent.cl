@@ -34,12 +34,9 @@ DEVICE void clear(LOCAL float4 *values, int count) {
     for (int i = THREAD; i < count; i += GROUP) values[i] = 0.0f;
 }
 
-// Sets the dropout factors of time t. Their long hash is done while other warps multiply.
-DEVICE void set_factors(Layer l, int t, float *factor) {
-    UNROLL for (int i = 0; i < OWNED_UNITS; i++) {
-        Owned o = owned(l, i);
-        if (o.group_row < ROWS) factor[i] = dropout_factor(l, t, o.row, o.unit);
-    }
+DEVICE void store_stage(Layer l, int stage, int t, int end, Owned o, Loaded results) {
+    float factor = stage == LAST_STAGE ? dropout_factor(l, t, o.row, o.unit) : 1.0f;
+    store_forward(l, stage, t, end, o.row, o.unit, results.unit, results.state_mask, factor);
 }
 
 // Loads the inputs of time t, whose symbol is given, and replaces that with the next one.
@@ -63,7 +60,6 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
     Loaded in[OWNED_UNITS]; // after a stage, with its results
     State held[OWNED_UNITS];
     int symbol[OWNED_UNITS];
-    float factor[OWNED_UNITS];
     EACH_OWNED(i, o) {
         symbol[i] = load_symbol(l, begin, o.row);
         held[i] = begin_state(l, begin, o.row, o.unit);
@@ -74,14 +70,13 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
             BARRIER();
             EACH_OWNED(i, o) {
                 if (stage > FIRST_STAGE) {
-                    store_forward(l, stage - 1, t, end, o.row, o.unit, in[i].unit, in[i].state_mask, factor[i]);
+                    store_stage(l, stage - 1, t, end, o, in[i]);
                 } else {
                     Loaded next = load_inputs(l, t, o, &symbol[i]);
-                    if (t > begin) store_forward(l, LAST_STAGE, t - 1, end, o.row, o.unit, in[i].unit, in[i].state_mask, factor[i]);
+                    if (t > begin) store_stage(l, LAST_STAGE, t - 1, end, o, in[i]);
                     in[i] = next;
                 }
             }
-            if (stage == FIRST_STAGE) set_factors(l, t, factor);
             multiply_rows(&loop, stage);
             EACH_OWNED(i, o) {
                 Unit u = in[i].unit;
@@ -95,7 +90,7 @@ KERNEL recur_forward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_la
             }
         }
     }
-    EACH_OWNED(i, o) store_forward(l, LAST_STAGE, end - 1, end, o.row, o.unit, in[i].unit, in[i].state_mask, factor[i]);
+    EACH_OWNED(i, o) store_stage(l, LAST_STAGE, end - 1, end, o, in[i]);
 }
 
 KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_layer, int first_t, int span, BACKWARD_PARAMETERS) {
@@ -113,8 +108,8 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
         dstate[i] = end < steps ? dcell[dcell_index(l, o.row, o.unit)] : 0.0f;
         sum[i] = end < steps ? dcell[dcell_index(l, o.row, o.unit) + hidden] : 0.0f;
         in[i] = load_backward(l, LAST_STAGE, end - 1, o.row, o.unit, douts);
+        factor[i] = dropout_factor(l, end - 1, o.row, o.unit);
     }
-    set_factors(l, end - 1, factor);
     for (int t = end - 1; t >= begin; t--) {
         UNROLL for (int stage = LAST_STAGE; stage >= FIRST_STAGE; stage--) {
             EACH_OWNED(i, o) {
@@ -126,9 +121,11 @@ KERNEL recur_backward(LAYER_PARAMETERS, GLOBAL const float4 *packed, int first_l
             BARRIER();
             EACH_OWNED(i, o) {
                 store_backward(l, stage, t, o.row, o.unit, in[i].unit, dgates);
-                if (stage == FIRST_STAGE) in[i] = load_backward(l, LAST_STAGE, max(t - 1, begin), o.row, o.unit, douts);
+                if (stage == FIRST_STAGE) {
+                    in[i] = load_backward(l, LAST_STAGE, max(t - 1, begin), o.row, o.unit, douts);
+                    factor[i] = dropout_factor(l, t - 1, o.row, o.unit);
+                }
             }
-            if (stage == FIRST_STAGE) set_factors(l, t - 1, factor);
             multiply_rows(&loop, stage);
             EACH_OWNED(i, o) {
                 sum[i] = 0.0f;

@@ -6,7 +6,8 @@
 // matrices between them, one launch advances all layers.
 
 // A thread loads for this many of its units once the matmul's first copies are on their way, which hides the latency.
-#define MAX_EARLY (GROUP >= 128 ? 4 : 1)
+// One that keeps more than 16 sums in fp32 has no registers to spare on Intel's GPUs.
+#define MAX_EARLY (GROUP < 128 || (PRECISION == FP32 && PART_M * PART_N > 16) ? 1 : 4)
 #define EARLY(units) SMALLER(LARGER((units) * TILE_M / GROUP, 1), MAX_EARLY)
 #define EARLY_FORWARD EARLY(TILE_N / MAX_GATES)
 #define EARLY_BACKWARD EARLY(TILE_N)
@@ -56,7 +57,6 @@ DEVICE void set_factors(Layer l, int t, int shift, int first, int count, float *
         if (i >= count) continue;
         Item item = item_of(l, shift, first + i * GROUP);
         factor[i] = dropout_factor(l, t, item.row, item.unit);
-        SETTLE(factor[i]);
     }
 }
 
