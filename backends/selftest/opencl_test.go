@@ -49,6 +49,9 @@ func TestPoCLConforms(t *testing.T) {
 			if !slices.Equal(device.Kernels, limit.kernels) || limit.maxGroup > 0 && device.MaxGroup != limit.maxGroup {
 				t.Fatalf("groups of %d and kernels %v, want kernels %v", device.MaxGroup, device.Kernels, limit.kernels)
 			}
+			if limit.maxGroup == 0 { // it has the kernels of the first limit
+				keepOneCell(0)
+			}
 			conforms(t, onOpenCL(limit.kernels[0]), false)
 		})
 	}
@@ -71,16 +74,25 @@ func conforms(t *testing.T, target backends.Target, mayRefuse bool) {
 	}
 }
 
+// keepOneCell leaves the other cells out of this process's runs, unless the tests are exhaustive. Each cell has
+// modules of its own, and compiling is most of a test's time. PoCL runs every cell in every set.
+func keepOneCell(i int) {
+	if !testenv.Exhaustive() {
+		cells = cells[i%len(cells):][:1]
+	}
+}
+
 func onOpenCL(kernels string) backends.Target {
 	return backends.Target{Backend: "opencl", Kernels: kernels}
 }
 
 func TestIntelsRuntimeConforms(t *testing.T) {
 	skipIfShort(t)
-	for _, kernels := range openCLKernels {
+	for i, kernels := range openCLKernels {
 		t.Run(kernels, func(t *testing.T) {
 			t.Parallel()
 			if testenv.OnIntel(t) {
+				keepOneCell(i)
 				conforms(t, onOpenCL(kernels), false)
 			}
 		})
@@ -94,6 +106,7 @@ func TestRusticlConforms(t *testing.T) {
 		t.Run(kernels, func(t *testing.T) {
 			t.Parallel()
 			if testenv.OnRusticl(t) {
+				keepOneCell(slices.Index(cells, model.GRU)) // which has the most stages
 				conforms(t, onOpenCL(kernels), kernels != "group1")
 			}
 		})
