@@ -97,7 +97,7 @@ func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tu
 		}
 		if plainer := withoutTensorLoop(c, set, settings, spec); plainer != nil && !errors.Is(err, gpu.ErrUnavailable) {
 			if opened, retryErr := t.openVariant(c, set.Name, plainer, spec); retryErr == nil {
-				opened.notices = slices.Concat(skipped, []string{"not using tensor cores in the time loop: "+firstLine(err)})
+				opened.notices = slices.Concat(skipped, []string{"not using tensor cores in the time loop: " + firstLine(err)})
 				return opened, nil // untuned, since the tuner starts from the default
 			}
 		}
