@@ -1,4 +1,4 @@
-// Package design is only tests. They hold the whole module to docs/architecture.md and docs/api.txt.
+// Package design is only tests. They hold the whole module to docs/architecture.md.
 package design
 
 import (
