@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -16,20 +15,21 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/term"
-
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 )
 
-// console is the program's standard streams. Results go to stdout, and all else to stderr.
+// TEMPORARY: all of this file goes once its callers use package term and data/quote.
+
 type console struct {
+	*term.Console
 	stdin          io.Reader
 	stdout, stderr *output
 	group          *backends.Group // the ranks that it speaks for, if any
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
-	return &console{stdin: stdin, stdout: &output{w: stdout, escapes: isTerminal(stdout)}, stderr: &output{w: stderr, escapes: true}}
+	return &console{Console: term.New(stdin, stdout, stderr), stdin: stdin, stdout: &output{w: stdout, escapes: isTerminal(stdout)}, stderr: &output{w: stderr, escapes: true}}
 }
 
 func (c *console) notice(message string) { c.stderr.printf("charrnn: %s\n", message) }
@@ -118,8 +118,7 @@ func (o *output) table(rows []string) {
 }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	return term.IsTerminal(stream)
 }
 
 // isClosedPipe reports whether err means that whoever read our output has seen enough.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -73,7 +74,7 @@ func run(commands []command, c *console, args []string) int {
 // conclude says what went wrong, if anything did, and returns the exit code.
 func conclude(c *console, err error) int {
 	if err == nil {
-		err = c.stdout.err
+		err = cmp.Or(c.Stdout.Err, c.stdout.err)
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
