@@ -105,8 +105,6 @@ func (r gzipReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-var errDamagedGzip = errors.New("its gzip data is cut short or damaged")
-
 func damagedGzip(err error) error {
-	return fmt.Errorf("%w (%w); fetch it again, or unpack what is left with gunzip", errDamagedGzip, err)
+	return fmt.Errorf("%w (%w)", errDamagedGzip, err)
 }

@@ -116,13 +116,22 @@ func (v Vocab) Labels() []string { return slices.Clone(v.labels) }
 // LabelID returns the id of a label's symbol, which is the first input of an item with that label.
 // If v lacks the label, the error lists those that it has.
 func (v Vocab) LabelID(label string) (int32, error) {
-	if i := slices.Index(v.labels, label); i >= 0 {
+	if i := slices.Index(v.labels, v.SpellLabel(label)); i >= 0 {
 		return v.ids[labelSymbol(i)], nil
 	}
 	if len(v.labels) == 0 {
 		return 0, fmt.Errorf("the model has no labels, so it cannot take %q; train one with -label", label)
 	}
 	return 0, fmt.Errorf("the model has no label %q; its labels are %s", label, quoteNames(v.labels))
+}
+
+// SpellLabel returns a label as v spells it, since letter case makes no other label. One that v lacks is unchanged.
+func (v Vocab) SpellLabel(label string) string {
+	i := slices.IndexFunc(v.labels, func(known string) bool { return strings.EqualFold(known, label) })
+	if i < 0 || slices.Contains(v.labels, label) {
+		return label
+	}
+	return v.labels[i]
 }
 
 // find returns v's id for one of another vocabulary's symbols. Labels correspond by name.
