@@ -3,8 +3,6 @@
 package mpi
 
 import (
-	"io"
-	"os"
 	"slices"
 	"strconv"
 )
@@ -51,24 +49,11 @@ func Launched(getenv func(string) string) *World {
 			return nil // the other tasks do not run what is typed here
 		}
 		w := &World{Rank: rank, Size: size, marker: launcher.marker, libraries: launcher.libraries}
-		w.pmiSocket, _ = strconv.Atoi(getenv("PMI_FD"))
+		w.pmi.socket, _ = strconv.Atoi(getenv("PMI_FD"))
 		if choice != "" {
 			w.libraries = []string{choice}
 		}
 		return w
 	}
 	return nil
-}
-
-// initPMI sends the PMI handshake, so that Hydra ends the job when this process exits. Hydra ignores the
-// exit of a rank that never contacted it, so the others would wait for ever for a rank that has no
-// library.
-func (w *World) initPMI() {
-	if w.pmiSocket <= 0 {
-		return
-	}
-	w.pmiConn = os.NewFile(uintptr(w.pmiSocket), "PMI_FD")
-	if _, err := io.WriteString(w.pmiConn, "cmd=init pmi_version=1 pmi_subversion=1\n"); err == nil {
-		_, _ = w.pmiConn.Read(make([]byte, 256)) // the reply does not matter
-	}
 }

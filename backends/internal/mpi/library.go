@@ -2,7 +2,9 @@ package mpi
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"github.com/charrnn/charrnn/backends/internal/dl"
@@ -13,7 +15,9 @@ import (
 type library struct {
 	name string
 	handles
-	initThread, finalize, commRank, commSize, allreduce dl.Func
+	version, initThread, finalize, commRank, commSize, allreduce dl.Func
+
+	finalizeCanHang bool
 
 	// MPI is used from one thread, which runs the call that these describe.
 	calls, returns chan struct{}
@@ -53,12 +57,13 @@ func load(names []string) (*library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &library{name: opened.Name, handles: openMPIHandles(opened), calls: make(chan struct{}), returns: make(chan struct{})}
+	l := &library{name: opened.Name, handles: openMPIHandles(opened)}
+	l.calls, l.returns = make(chan struct{}), make(chan struct{})
 	if l.world == 0 {
 		l.handles = mpichHandles
 	}
 	if err := opened.Bind(map[string]*dl.Func{
-		"MPI_Init_thread": &l.initThread, "MPI_Finalize": &l.finalize,
+		"MPI_Get_library_version": &l.version, "MPI_Init_thread": &l.initThread, "MPI_Finalize": &l.finalize,
 		"MPI_Comm_rank": &l.commRank, "MPI_Comm_size": &l.commSize, "MPI_Allreduce": &l.allreduce,
 	}); err != nil {
 		return nil, err
@@ -68,10 +73,30 @@ func load(names []string) (*library, error) {
 	const threadFunneled = 1 // other threads exist, but make no MPI calls
 	defer dl.KeepSignals()
 	if code := l.call(l.initThread, 0, 0, threadFunneled, dl.Pin(&l.pinner, new(int32))); code != 0 {
-		close(l.calls)
+		l.abandon()
 		return nil, fmt.Errorf("%s did not start: error %d", l.name, code)
 	}
+	l.finalizeCanHang = finalizeCanHang(l.describe())
 	return l, nil
+}
+
+// describe returns the library's own account of its version and build.
+func (l *library) describe() string {
+	text := make([]byte, 8192) // MPICH's MPI_MAX_LIBRARY_VERSION_STRING, which exceeds Open MPI's
+	l.call(l.version, dl.Pin(&l.pinner, &text[0]), dl.Pin(&l.pinner, new(int32)))
+	return dl.Text(&text[0])
+}
+
+var oldMPICHOverUCX = regexp.MustCompile(`(?s)^MPICH Version:\s+(3\.|4\.[01]\b).*Device:\s+ch4:ucx`)
+
+// finalizeCanHang reports whether a library's MPI_Finalize can deadlock, and pmi.finalize can stand in for it.
+//
+// Before version 4.2, MPICH flushes its UCX endpoints, which over TCP needs an answer from each peer, and then
+// waits in the launcher's barrier, where it answers nobody. A rank that is late to leave the last collective answers
+// the others from there, so they are in the barrier by the time that it asks them. No order of MPI calls prevents it.
+func finalizeCanHang(description string) bool {
+	speaksPMI1 := !strings.Contains(description, "pmi2")
+	return oldMPICHOverUCX.MatchString(description) && speaksPMI1
 }
 
 func (l *library) serve() {
@@ -112,5 +137,8 @@ func allReduce[T byte | float32 | int64](l *library, values []T, datatype, op ui
 
 func (l *library) close() {
 	l.call(l.finalize)
-	close(l.calls)
+	l.abandon()
 }
+
+// abandon ends MPI's thread without MPI_Finalize.
+func (l *library) abandon() { close(l.calls) }

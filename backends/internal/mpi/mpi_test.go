@@ -68,3 +68,20 @@ func TestShardsAreEvenAndLeaveNoGap(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyOldMPICHOverUCXDoesWithoutFinalize(t *testing.T) {
+	const ucx = "\nMPICH Device:\tch4:ucx\nMPICH configure:\t"
+	for description, want := range map[string]bool{
+		"MPICH Version:\t4.0.2" + ucx + "--with-pm=hydra": true,
+		"MPICH Version:\t3.4.1" + ucx:                     true,
+		"MPICH Version:\t4.0.2" + ucx + "--with-pmi=pmi2": false,
+		"MPICH Version:\t4.2.0" + ucx:                     false,
+		"MPICH Version:\t4.10" + ucx:                      false,
+		"MPICH Version:\t4.0.2\nMPICH Device:\tch4:ofi":   false,
+		"Open MPI v4.1.4":                                 false,
+	} {
+		if got := finalizeCanHang(description); got != want {
+			t.Errorf("%q: got %v", description, got)
+		}
+	}
+}

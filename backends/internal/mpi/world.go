@@ -3,7 +3,6 @@ package mpi
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 )
 
@@ -19,8 +18,7 @@ type World struct {
 
 	marker    string // the variable by which the launcher is known
 	libraries []string
-	pmiSocket int      // the file descriptor that leads to the launcher, or 0
-	pmiConn   *os.File // keeps that open until the process exits
+	pmi       pmi
 	library   *library // nil if there is only one rank
 	joined    time.Time
 	status    [statusSize]int64
@@ -54,7 +52,7 @@ func (w *World) Join() error {
 	if w.Size != 1 {
 		l, err := load(w.libraries)
 		if err != nil {
-			w.initPMI()
+			w.pmi.greet()
 			return fmt.Errorf("%s says that a launcher started this process, but no MPI library can be used: %w\n"+
 				"install the launcher's MPI, or set %s to its library's path, or to off for runs that share nothing", w.marker, err, envVariable)
 		}
@@ -173,8 +171,7 @@ func (w *World) gather(text string) []string {
 func (w *World) Leave(failure error) error {
 	if w.library != nil {
 		_ = w.syncStatus(kindLeave, failure) // it stays in w.err
-		w.library.close()
-		w.library = nil
+		w.finalize()
 	}
 	if failure != nil {
 		w.err = failure
@@ -182,4 +179,15 @@ func (w *World) Leave(failure error) error {
 		w.joined = time.Time{}
 	}
 	return w.err
+}
+
+// finalize ends the use of MPI, after the last collective.
+func (w *World) finalize() {
+	if w.library.finalizeCanHang && w.pmi.socket > 0 {
+		w.pmi.finalize()
+		w.library.abandon()
+	} else {
+		w.library.close()
+	}
+	w.library = nil
 }
