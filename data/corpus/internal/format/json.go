@@ -1,0 +1,173 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxDepth = 64
+	// surveyed is how many records of each array show the fields that there are.
+	surveyed = 20
+	// Archives of social networks are scripts that assign their JSON to a variable.
+	assignment = `^([\w.$ ]+=)?`
+)
+
+var (
+	errDepth    = fmt.Errorf("it nests more than %d deep, which is the limit", maxDepth)
+	scriptStart = regexp.MustCompile(assignment)
+	jsonStart   = regexp.MustCompile(assignment + `\s*(\{\s*["}]|\[\s*([-\d"{[\]]|true|false|null))`)
+)
+
+// jsonReader finds the records of a JSON text: each value of JSON Lines, or else the elements of
+// the outermost arrays, however deep in objects those lie. It holds one record at a time.
+type jsonReader struct {
+	*reading
+	window          window
+	decoder         *json.Decoder
+	column, label   field
+	names, examples []string // They describe the fields of the first records.
+}
+
+func readJSON(file *reading) error {
+	head := file.head[len(scriptStart.FindString(file.head)):]
+	r := &jsonReader{reading: file, window: window{text: io.MultiReader(strings.NewReader(head), file.rest), line: 1}}
+	r.decoder = json.NewDecoder(&r.window)
+	r.decoder.UseNumber()
+
+	var err error
+	isLines := r.ending == ".jsonl" || gjson.Get(head, "..1").Exists() // That path is the second value.
+	if isLines {
+		err = r.readRecords("", false)
+	} else {
+		err = r.readValue(nil)
+	}
+	if err == nil {
+		err = r.readEnd()
+	}
+	// A document whose arrays lack the field is a record itself.
+	document := gjson.Parse(head)
+	if err == nil && r.values == 0 && !isLines && document.IsObject() && len(file.head) < maxRecordBytes {
+		err = r.useRecord(document, "", len(r.names) == 0)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.values == 0:
+		return errNoColumn("field", r.options.Column, r.names, r.examples)
+	case r.hasLabels && r.labelled == 0:
+		return errNoColumn("filled field", r.options.Label, r.names, r.examples)
+	}
+	return nil
+}
+
+func (r *jsonReader) token() (json.Token, error) {
+	r.window.startRecord(r.decoder.InputOffset())
+	token, err := r.decoder.Token()
+	return token, r.explain(err)
+}
+
+// readValue reads a value that lies in no array. path is the keys that lead to it.
+func (r *jsonReader) readValue(path []string) error {
+	if len(path) > maxDepth {
+		return errDepth
+	}
+	token, err := r.token()
+	switch token {
+	case json.Delim('['):
+		err = r.readRecords(strings.Join(path, "."), false)
+	case json.Delim('{'):
+		err = r.readMembers(path)
+	default:
+		return err
+	}
+	if err == nil {
+		_, err = r.token() // It is the closing bracket.
+	}
+	return err
+}
+
+// readMembers takes an object whose first key is a number for an array. pandas writes its columns so.
+func (r *jsonReader) readMembers(path []string) error {
+	for first := true; r.decoder.More(); first = false {
+		token, err := r.token()
+		if err != nil {
+			return err
+		}
+		key := fmt.Sprint(token)
+		if _, err := strconv.ParseUint(key, 10, 64); first && err == nil {
+			return r.readRecords(strings.Join(path, "."), true)
+		}
+		if err := r.readValue(append(path, key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readRecords reads the elements of the array at a path. If they are keyed, the first key has been read.
+func (r *jsonReader) readRecords(path string, keyed bool) error {
+	values, skipped := r.values, r.layout.Skipped
+	var text json.RawMessage
+	for i := 0; keyed && i == 0 || r.decoder.More(); i++ {
+		if keyed && i > 0 {
+			if _, err := r.token(); err != nil {
+				return err
+			}
+		}
+		r.window.startRecord(r.decoder.InputOffset())
+		if err := r.decoder.Decode(&text); err != nil {
+			return r.explain(err)
+		}
+		if i == surveyed && r.options.Column == "" {
+			return errNoColumn("field", "", r.names, r.examples)
+		}
+		if err := r.useRecord(gjson.ParseBytes(text), path, i < surveyed); err != nil {
+			return err
+		}
+	}
+	if r.values == values {
+		r.layout.Skipped = skipped // This array is about something else.
+	} else if path != "" {
+		r.layout.Arrays = append(r.layout.Arrays, path)
+	}
+	return nil
+}
+
+// readEnd tells the end of the text from a stray bracket or a failure to read, which More does not.
+func (r *jsonReader) readEnd() error {
+	r.window.startRecord(r.decoder.InputOffset())
+	if _, err := io.Copy(io.Discard, &r.window); err != nil {
+		return err
+	}
+	if len(bytes.Trim(r.window.kept, " \t\r\n;")) > 0 {
+		return fmt.Errorf("line %d is not valid JSON: it has more after the last value", r.window.recordLine())
+	}
+	return nil
+}
+
+// explain gives a parser's error its line.
+func (r *jsonReader) explain(err error) error {
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is the text's own.
+		return fmt.Errorf("its JSON is cut short after line %d; fetch the file again, or close its brackets",
+			r.window.recordLine())
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); !ok {
+		return err
+	}
+	// A Decoder's offsets do not count what it has read as tokens, so the record is parsed again.
+	at := r.window.recordStart()
+	again := json.NewDecoder(bytes.NewReader(r.window.kept[at:])).Decode(new(json.RawMessage))
+	if fault, ok := errors.AsType[*json.SyntaxError](again); ok {
+		at += int(fault.Offset) - 1
+	}
+	return fmt.Errorf("line %d is not valid JSON (%w); mend it, or give another -format", r.window.lineAt(at), err)
+}
