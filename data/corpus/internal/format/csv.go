@@ -119,6 +119,10 @@ func newRowReader(text io.Reader, line int, delimiter rune) *rowReader {
 	const unitSeparator = '\x1f'
 	delimiter = cmp.Or(delimiter, unitSeparator)
 	r := &rowReader{window: window{text: text, line: line, delimiter: []byte(string(delimiter))}}
+	r.counted = usualDelimiters
+	if !slices.Contains(usualDelimiters, delimiter) {
+		r.counted = append([]rune{delimiter}, usualDelimiters...)
+	}
 	r.parser = newParser(&r.window, delimiter)
 	return r
 }

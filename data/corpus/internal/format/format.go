@@ -130,6 +130,7 @@ func Read(name string, text io.Reader, o Options, visit func(value, label []byte
 		return Layout{}, err
 	}
 	r := &reading{options: o, ending: ending(name), head: string(head), rest: text, visit: visit}
+	_, r.byNumber = columnNumber(o.Column)
 	r.layout.Format = Of(name, o)
 	if r.layout.Format == "" && jsonStart.MatchString(r.head) {
 		r.layout.Format = JSON

@@ -13,6 +13,9 @@ import (
 // topRows is how many rows are searched for the header, and show the delimiter.
 const topRows = 100
 
+// usualDelimiters has the one that is least likely to be text first.
+var usualDelimiters = []rune{'\t', ';', ',', '|'}
+
 // Excel takes a table's delimiter from a first line such as sep=;
 var excelHint = regexp.MustCompile(`^"?sep=([^"\n])"?\r?\n`)
 
@@ -27,18 +30,17 @@ type rowShape struct {
 // findHeader sets the layout's delimiter and header line, and returns the line of the table's first row.
 func findHeader(r *reading) (line int, err error) {
 	start, fixed := r.options.HeaderLine()
-	_, byNumber := columnNumber(r.options.Column)
 	name := r.options.Column
-	if byNumber {
+	if r.byNumber {
 		name = ""
 	}
-	headless := fixed && start == 0 || !fixed && byNumber && r.ending == ".smi" // SMILES files have no header.
+	headless := fixed && start == 0 || !fixed && r.byNumber && r.ending == ".smi" // SMILES files have no header.
 	delimiter := r.options.delimiter()
 	if hint := excelHint.FindStringSubmatch(r.head); hint != nil {
 		delimiter = cmp.Or(delimiter, Options{Delimiter: hint[1]}.delimiter())
 		start = max(start, 2)
 	}
-	delimiters := []rune{'\t', ';', ',', '|', 0}
+	delimiters := append(slices.Clone(usualDelimiters), 0)
 	if delimiter != 0 {
 		delimiters = []rune{delimiter}
 	}
@@ -69,7 +71,7 @@ func findHeader(r *reading) (line int, err error) {
 	switch {
 	case best == nil:
 		return 0, fmt.Errorf("it has no rows from line %d on", max(start, 1))
-	case byNumber && r.layout.Delimiter == 0 && r.ending != ".csv" && r.ending != ".tsv":
+	case r.byNumber && r.layout.Delimiter == 0 && r.ending != ".csv" && r.ending != ".tsv":
 		return 0, errors.New("no tab, semicolon, comma or bar parts its columns; give -delimiter, " +
 			"such as -delimiter space, or -lines in place of -column to learn whole lines")
 	case !headless:

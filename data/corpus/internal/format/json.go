@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,8 @@ const (
 	maxDepth = 64
 	// surveyed is how many records of each array show the fields that there are.
 	surveyed = 20
+	// secondValue is the path, for gjson, of what follows the first value of a text.
+	secondValue = "..1"
 	// Archives of social networks are scripts that assign their JSON to a variable.
 	assignment = `^([\w.$ ]+=)?`
 )
@@ -44,7 +47,7 @@ func readJSON(file *reading) error {
 	r.decoder.UseNumber()
 
 	var err error
-	isLines := r.ending == ".jsonl" || gjson.Get(head, "..1").Exists() // That path is the second value.
+	isLines := r.ending == ".jsonl" || r.ending == ".ndjson" || gjson.Get(head, secondValue).Exists()
 	if isLines {
 		err = r.readRecords("", false)
 	} else {
@@ -63,8 +66,8 @@ func readJSON(file *reading) error {
 		return err
 	case r.values == 0:
 		return errNoColumn("field", r.options.Column, r.names, r.examples)
-	case r.hasLabels && r.labelled == 0:
-		return errNoColumn("filled field", r.options.Label, r.names, r.examples)
+	case r.hasLabels && r.labelled == 0 && !slices.Contains(r.names, r.options.Label):
+		return errNoColumn("field", r.options.Label, r.names, r.examples)
 	}
 	return nil
 }
@@ -73,6 +76,17 @@ func (r *jsonReader) token() (json.Token, error) {
 	r.window.startRecord(r.decoder.InputOffset())
 	token, err := r.decoder.Token()
 	return token, r.explain(err)
+}
+
+// record reads the next value. Given nowhere to put it, the decoder checks and passes it in one
+// scan, where a json.RawMessage takes two.
+func (r *jsonReader) record() (gjson.Result, error) {
+	r.window.startRecord(r.decoder.InputOffset())
+	err := r.decoder.Decode(nil)
+	if _, passed := errors.AsType[*json.InvalidUnmarshalError](err); !passed {
+		return gjson.Result{}, r.explain(err)
+	}
+	return gjson.ParseBytes(r.window.kept[r.window.recordStart() : r.decoder.InputOffset()-r.window.offset]), nil
 }
 
 // readValue reads a value that lies in no array. path is the keys that lead to it.
@@ -116,21 +130,20 @@ func (r *jsonReader) readMembers(path []string) error {
 // readRecords reads the elements of the array at a path. If they are keyed, the first key has been read.
 func (r *jsonReader) readRecords(path string, keyed bool) error {
 	values, skipped := r.values, r.layout.Skipped
-	var text json.RawMessage
 	for i := 0; keyed && i == 0 || r.decoder.More(); i++ {
 		if keyed && i > 0 {
 			if _, err := r.token(); err != nil {
 				return err
 			}
 		}
-		r.window.startRecord(r.decoder.InputOffset())
-		if err := r.decoder.Decode(&text); err != nil {
-			return r.explain(err)
+		record, err := r.record()
+		if err != nil {
+			return err
 		}
 		if i == surveyed && r.options.Column == "" {
 			return errNoColumn("field", "", r.names, r.examples)
 		}
-		if err := r.useRecord(gjson.ParseBytes(text), path, i < surveyed); err != nil {
+		if err := r.useRecord(record, path, i < surveyed); err != nil {
 			return err
 		}
 	}

@@ -19,12 +19,15 @@ type field struct {
 }
 
 func (f *field) reset(name, path string) {
-	*f = field{[2]string{name, within(path, name)}, f.exact[:0], f.folded[:0]}
+	f.names, f.exact, f.folded = [2]string{name}, f.exact[:0], f.folded[:0]
+	if startsWith(name, path) {
+		f.names[1] = strings.TrimPrefix(name[len(path):], ".")
+	}
 }
 
 // liesIn reports whether the field is the named value, or is inside it.
 func (f *field) liesIn(name string) bool {
-	return within(name, f.names[0]) != f.names[0] || within(name, f.names[1]) != f.names[1]
+	return startsWith(f.names[0], name) || startsWith(f.names[1], name)
 }
 
 func (f *field) is(name string) bool {
@@ -51,11 +54,10 @@ func (f *field) values() []string {
 func (r *jsonReader) useRecord(record gjson.Result, path string, survey bool) (err error) {
 	r.column.reset(r.options.Column, path)
 	r.label.reset(r.options.Label, path)
-	_, byNumber := columnNumber(r.options.Column)
 	switch {
 	case record.IsObject():
 		err = r.gather(record, "", 0, survey)
-	case path != "" && !byNumber:
+	case path != "" && !r.byNumber:
 		err = r.gather(record, path, 0, survey)
 	default:
 		record.ForEach(func(index, cell gjson.Result) bool {
@@ -89,7 +91,7 @@ func (r *jsonReader) useRecord(record gjson.Result, path string, survey bool) (e
 func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey bool) (err error) {
 	survey = survey && len(r.names) <= maxListed && depth < maxDepth
 	switch {
-	case value.Type == gjson.Null || !survey && depth > 0 && !r.column.liesIn(name) && !r.label.liesIn(name):
+	case value.Type == gjson.Null:
 	case depth > maxDepth:
 		return errDepth
 	case value.IsObject() && (r.column.is(name) || r.label.is(name)):
@@ -101,7 +103,9 @@ func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey b
 			if name != "" && value.IsObject() {
 				innerName = name + "." + key.Str
 			}
-			err = r.gather(inner, innerName, depth+1, survey)
+			if survey || r.column.liesIn(innerName) || r.label.liesIn(innerName) {
+				err = r.gather(inner, innerName, depth+1, survey)
+			}
 			return err == nil
 		})
 	default:
@@ -118,11 +122,8 @@ func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey b
 	return err
 }
 
-// within returns what follows a prefix of whole keys, in any case. Another path is returned as it is.
-func within(prefix, path string) string {
-	n := len(prefix)
-	if n == 0 || n > len(path) || n < len(path) && path[n] != '.' || !strings.EqualFold(path[:n], prefix) {
-		return path
-	}
-	return path[min(n+1, len(path)):]
+// startsWith reports whether a name starts with the whole keys of a path, in any case.
+func startsWith(name, path string) bool {
+	n := len(path)
+	return n > 0 && (n == len(name) || n < len(name) && name[n] == '.') && strings.EqualFold(name[:n], path)
 }

@@ -23,11 +23,12 @@ const (
 
 // reading is what every format needs while it reads a file.
 type reading struct {
-	options Options
-	ending  string
-	head    string    // The text's start is long enough to hold any first record.
-	rest    io.Reader // The text goes on here after head.
-	visit   func(value, label []byte) error
+	options  Options
+	byNumber bool // The column is given by its number.
+	ending   string
+	head     string    // The text's start is long enough to hold any first record.
+	rest     io.Reader // The text goes on here after head.
+	visit    func(value, label []byte) error
 
 	layout           Layout
 	hasLabels        bool
@@ -88,7 +89,8 @@ type window struct {
 	offset     int64  // kept starts at this offset of the text,
 	line       int    // and on this line.
 	delimiter  []byte // It is nil except in a table.
-	delimiters int    // It counts those read since the record's start.
+	counted    []rune // These are the delimiters that the table may have,
+	delimiters int    // and so many have been read since the record's start.
 }
 
 func (w *window) Read(p []byte) (int, error) {
@@ -100,8 +102,8 @@ func (w *window) Read(p []byte) (int, error) {
 	if string(w.delimiter) == " " { // It stands for any blank.
 		copy(p, bytes.ReplaceAll(p[:n], []byte("\t"), w.delimiter))
 	}
-	if w.delimiter != nil {
-		w.delimiters += bytes.Count(p[:n], w.delimiter)
+	for _, delimiter := range w.counted {
+		w.delimiters += bytes.Count(p[:n], []byte(string(delimiter)))
 	}
 	w.kept = append(w.kept, p[:n]...)
 	return n, err
