@@ -5,13 +5,12 @@ package checkpoints
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -20,55 +19,20 @@ import (
 type Checkpoint struct {
 	Model    model.Config
 	Vocab    data.Vocab
-	Encoding string    // how its corpus was read, for data.NewDecoder
-	Params   []float32 // laid out by Model.Layout
-	List     *List     // nil unless the model was trained on a list
-	Run      *Run      // nil for a model with no training record
+	Encoding string    // Its corpus was read in this encoding.
+	Params   []float32 // Model.Layout says where each tensor lies.
+	List     *List     // It is nil unless the model was trained on a list.
+	Run      *Run      // It is nil for a model with no training record.
 }
 
-// Run is a training run after some step.
-type Run struct {
-	ID      string    // the same in all of a run's checkpoints, also after resuming
-	Started time.Time // orders the runs in a folder
-	Step    int       // the number of steps taken
-	Epoch   float64
-	Seconds float64         // that it has run for, without the time between a stop and resuming; 0 if unknown
-	Options json.RawMessage // the trainer's own record, which this package does not read
+// Best returns path itself if that is a file. For a folder, it returns the checkpoint of the
+// newest run that has the lowest validation loss, or its latest if none has such a loss. The .t7
+// files of a folder count as one run, older than any of ours. It is an error if their vocabularies differ.
+// An export is chosen only from a folder that holds no run.
+func Best(path string) (string, error) { return folder.Choose(path, folder.BestOf) }
 
-	// ImportedFrom is "char-rnn" or "torch-rnn" for a run of theirs, which has no ID and no Moments.
-	ImportedFrom string
-
-	Corpus       string // a data.Corpus's Source
-	CorpusSHA256 string
-	CorpusFiles  map[string]string // that Corpus's Files
-	FileSHA256   string            // that Corpus's FileSHA256; empty before format 3
-	ValSHA256    string            // of that Corpus's Val, if it has one
-
-	HeldOut *HeldOut // nil before format 3, and for an imported run
-	Chosen  []string // the options that a time budget chose
-
-	Backend string
-	GPUID   int
-	Device  string // the device's name
-
-	// AddLoss and AddValidation keep the next four fields within a fixed size.
-	TrainLosses []float32 // of the steps that LossStep gives
-	LossStride  int       // the steps from one of those to the next; 0 stands for 1
-	Validations []Validation
-	ValSeconds  []float64 // Seconds at each validation; nil if they are unknown
-	Moments     []float32 // the optimizer's state: any number of buffers laid out like Params
-	Carry       []float32 // the hidden state kept between training batches: [rows, Model.StateSize()]
-}
-
-// HiddenFolder stands for a folder in an exported record. A file's bare name would not do, since a later
-// command would take another file of that name for the corpus.
-const HiddenFolder = "…"
-
-// Validation is the validation loss after a step.
-type Validation struct {
-	Step int
-	Loss float64
-}
+// Latest is like Best, but returns the newest run's checkpoint with the highest step, which is the one to resume.
+func Latest(path string) (string, error) { return folder.Choose(path, folder.LatestOf) }
 
 // ValLoss returns the validation loss at the checkpoint's own step, if there is a finite one.
 func (c *Checkpoint) ValLoss() (float64, bool) {
@@ -81,6 +45,19 @@ func (c *Checkpoint) ValLoss() (float64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// Bare returns what it takes to run c's model, and nothing else: no training record, and no hash of any
+// text. A list's model keeps its labels and its kind of item. The copy shares c's weights.
+//
+// It names each field that it keeps, so a field that is added later stays out of what people share.
+func (c *Checkpoint) Bare() *Checkpoint {
+	bare := &Checkpoint{Model: c.Model, Vocab: c.Vocab, Encoding: c.Encoding, Params: c.Params}
+	if l := c.List; l != nil {
+		bare.List = &List{Items: l.Items, Separator: l.Separator, Labels: l.Labels, Longest: l.Longest}
+		bare.List.hashes = []int64{hashItem("")} // Hashes mark a file as a list's, and no item is empty.
+	}
+	return bare
 }
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
@@ -104,25 +81,5 @@ func (c *Checkpoint) validate() error {
 			return fmt.Errorf("%w, first in %s", errNotFinite, tensor.Name)
 		}
 	}
-	if c.List != nil {
-		if err := c.List.validate(c.Vocab); err != nil {
-			return err
-		}
-	}
-	switch run := c.Run; {
-	case run == nil:
-	case run.Step < 0 || run.Epoch < 0 || !isFinite(run.Epoch):
-		return fmt.Errorf("no run can be at step %d and epoch %g", run.Step, run.Epoch)
-	case run.LossStride < 0 || run.LossStride > math.MaxInt32:
-		return fmt.Errorf("its training losses cannot be %d steps apart", run.LossStride)
-	case run.HeldOut != nil && !inOrder(run.HeldOut.Scored):
-		return errors.New("the parts of its validation split are out of order")
-	case !isFinite(run.Seconds) || len(run.ValSeconds) > 0 && len(run.ValSeconds) != len(run.Validations):
-		return fmt.Errorf("it has %d times for %d validations, in %g seconds", len(run.ValSeconds), len(run.Validations), run.Seconds)
-	case len(run.Moments)%layout.Size != 0:
-		return fmt.Errorf("its %d optimizer moments do not fit its %d parameters", len(run.Moments), layout.Size)
-	case len(run.Carry)%c.Model.StateSize() != 0:
-		return fmt.Errorf("its carried state of %d values is not made of rows of %d", len(run.Carry), c.Model.StateSize())
-	}
-	return nil
+	return cmp.Or(c.List.validate(c.Vocab), c.Run.validate(c.Model))
 }

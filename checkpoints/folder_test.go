@@ -12,12 +12,16 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
+
+const extension = ".safetensors"
 
 // saveRun saves steps 1 and on of a run, as ID1.safetensors and so on. A loss of 0 is none.
 func saveRun(t *testing.T, dir, id string, started int64, losses ...float64) {
 	t.Helper()
-	must(t, Prepare(dir))
+	must(t, folder.Prepare(dir))
 	for i, loss := range losses {
 		c := example(t)
 		c.Run = &Run{ID: id, Started: time.Unix(started, 0), Step: i + 1}
@@ -53,7 +57,7 @@ func wantChoice(t *testing.T, choose func(string) (string, error), dir, stem str
 func TestNames(t *testing.T) {
 	dir, c := t.TempDir(), example(t)
 	save := func(savefile string) {
-		_, err := SaveIn(dir, savefile, c)
+		_, err := folder.Save(dir, savefile, c)
 		must(t, err)
 	}
 	save("lstm")
@@ -65,8 +69,8 @@ func TestNames(t *testing.T) {
 	save("lstm")
 	c.Run = nil
 	save(strings.Repeat("x", 149) + strings.Repeat("é", 100))
-	wantFiles(t, dir, "lm_.._a_b_epoch2.36", "lm_lstm_epoch2.36", "lm_lstm_epoch2.36_1.7834", "lm_lstm_epoch2.36_1.7834-2",
-		"lm_"+strings.Repeat("x", 149)+"_")
+	wantFiles(t, dir, "lm_.._a_b_epoch2.36", "lm_lstm_epoch2.36", "lm_lstm_epoch2.36_1.7834",
+		"lm_lstm_epoch2.36_1.7834-2", "lm_"+strings.Repeat("x", 149)+"__epoch0.00")
 }
 
 func TestConcurrentRunsOverwriteNothing(t *testing.T) {
@@ -78,7 +82,7 @@ func TestConcurrentRunsOverwriteNothing(t *testing.T) {
 		c.Run.GPUID = i
 		runs.Go(func() {
 			var err error
-			if paths[i], err = SaveIn(dir, "lstm", c); err != nil {
+			if paths[i], err = folder.Save(dir, "lstm", c); err != nil {
 				t.Error(err)
 			}
 		})
@@ -96,10 +100,10 @@ func TestConcurrentRunsOverwriteNothing(t *testing.T) {
 func TestANameBeingTakenIsLeftAlone(t *testing.T) {
 	dir, c := t.TempDir(), example(t)
 	c.Run = nil
-	must(t, os.WriteFile(filepath.Join(dir, ".lm_x.safetensors.lock"), nil, 0o666))
-	_, err := SaveIn(dir, "x", c)
+	must(t, os.WriteFile(filepath.Join(dir, ".lm_x_epoch0.00.safetensors.lock"), nil, 0o666))
+	_, err := folder.Save(dir, "x", c)
 	must(t, err)
-	wantFiles(t, dir, ".lm_x.safetensors.lock", "lm_x-2")
+	wantFiles(t, dir, ".lm_x_epoch0.00.safetensors.lock", "lm_x_epoch0.00-2")
 }
 
 func TestAFailedSaveChangesNothing(t *testing.T) {
@@ -110,12 +114,11 @@ func TestAFailedSaveChangesNothing(t *testing.T) {
 		c := example(t)
 		c.Params[0] = float32(weight)
 		wantError(t, Save(path, c), path, "NaN or infinity")
-		_, err := SaveIn(dir, "lstm", c)
+		_, err := folder.Save(dir, "lstm", c)
 		wantError(t, err, dir, "NaN or infinity")
 	}
 	wantError(t, Save(path, &Checkpoint{}), "model must be")
 	wantError(t, Save(dir, example(t)), "is a folder")
-	wantError(t, writeAtomically(dir, example(t).writeTo, func(string) error { return errors.New("disk full") }), "disk full")
 	wantFiles(t, dir, "model")
 	c, err := Load(path)
 	must(t, err)
@@ -124,18 +127,19 @@ func TestAFailedSaveChangesNothing(t *testing.T) {
 
 func TestPrepare(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a", "b", "c")
-	must(t, Prepare(dir))
+	must(t, folder.Prepare(dir))
 	wantFiles(t, dir)
 	file := filepath.Join(dir, "file")
 	must(t, os.WriteFile(file, nil, 0o666))
-	wantError(t, Prepare(filepath.Join(file, "cv")), file, "-checkpoint_dir")
+	wantError(t, folder.Prepare(filepath.Join(file, "cv")), file, "-checkpoint_dir")
 }
 
 func TestAFolderStandsForItsNewestRun(t *testing.T) {
 	dir := t.TempDir()
 	saveRun(t, dir, "new", 200, 0, 3, 2, 2.5, 0)
 	saveRun(t, dir, "old", 100, 1, 1, 1, 1, 1, 1) // better, longer, and written later
-	for name, content := range map[string][]byte{"other" + extension: foreignFile(t), "._new1" + extension: {0}, "notes.txt": nil} {
+	others := map[string][]byte{"other" + extension: foreignFile(t), "._new1" + extension: {0}, "notes.txt": nil}
+	for name, content := range others {
 		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o666))
 	}
 	wantChoice(t, Best, dir, "new3")
@@ -157,8 +161,6 @@ func TestModelsWithNoRun(t *testing.T) {
 	must(t, Save(filepath.Join(dir, "b"+extension), c))
 	_, err := Best(dir)
 	wantError(t, err, "2 exports and no run")
-	must(t, Prune(filepath.Join(dir, "b"+extension), 1))
-	wantFiles(t, dir, "a", "b")
 	saveRun(t, dir, "run", 100, 0)
 	wantChoice(t, Best, dir, "run1")
 }
@@ -198,55 +200,29 @@ func TestDamageInAFolderIsReported(t *testing.T) {
 
 			_, err = Best(dir)
 			wantError(t, err, path, "move that file away")
-			entries, err := Entries(dir)
+			entries, err := folder.Entries(dir)
 			wantError(t, err, path)
 			if len(entries) != 2 {
 				t.Errorf("listed %+v", entries)
 			}
-			must(t, Prune(filepath.Join(dir, "old2"+extension), 1))
-			wantFiles(t, dir, "new1", "old2")
 		})
 	}
 }
 
-func TestPrune(t *testing.T) {
-	dir := t.TempDir()
-	saveRun(t, dir, "a", 100, 3, 1, 2, 0, 2, 0)
-	saveRun(t, dir, "b", 200, 3, 2, 1)
-	path := func(name string) string { return filepath.Join(dir, name+extension) }
-	must(t, Prune(path("b3"), 0))
-	must(t, Prune(path("b3"), 5))
-	must(t, Prune(path("a6"), 2))
-	wantFiles(t, dir, "a2", "a5", "a6", "b1", "b2", "b3")
-
-	// A run that was resumed from its first checkpoint has just saved its second again.
-	must(t, Prune(path("b2"), 1))
-	wantFiles(t, dir, "a2", "a5", "a6", "b2", "b3")
-}
-
-func TestMissingPathsGetASuggestion(t *testing.T) {
+func TestAMissingPathIsExplained(t *testing.T) {
 	t.Chdir(t.TempDir())
 	_, err := Best("cv")
 	wantError(t, err, "checkpoint cv: file does not exist", "charrnn train")
-	saveRun(t, "cv", "lm_lstm_epoch", 100, 1, 1)
-	saveRun(t, "poems", "sonnet", 100, 1)
-	second := filepath.Join("cv", "lm_lstm_epoch2"+extension)
-	for path, want := range map[string]string{
-		"lm_lstm_epoch2.safetensors":    second,
-		"cv/lm_lstm_epoch2":             second,
-		"cv/lm_lstm_epch2.safetensors":  second,
-		"no/lm_lstm_epoch2.safetensors": second,
-		"sonnet1.safetensors":           filepath.Join("poems", "sonnet1"+extension),
-		"vc":                            "cv",
-	} {
+	saveRun(t, "cv", "run", 100, 1)
+	for _, path := range []string{"run1.safetensors", "run1", "cv/run1", "cv/run1.t7"} {
 		_, err := Latest(path)
-		wantError(t, err, path, "did you mean "+want+"?")
+		wantError(t, err, path, "did you mean "+filepath.Join("cv", "run1"+extension)+"?")
 		if _, err := Load(path); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("Load(%s): %v", path, err)
 		}
 	}
 	_, err = Best(".")
-	wantError(t, err, "holds no checkpoint", "did you mean cv?")
+	wantError(t, err, "holds no checkpoint")
 	_, err = Load("cv")
 	wantError(t, err, "is a folder")
 }

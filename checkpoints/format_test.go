@@ -2,9 +2,11 @@ package checkpoints
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -49,7 +52,7 @@ func ramp(n int, first float32) []float32 {
 // example is the content of version1. Every field that our own runs use is set.
 func example(t testing.TB) *Checkpoint {
 	t.Helper()
-	vocab, err := data.NewVocab([]rune("é\n😀"), false)
+	vocab, err := data.NewListVocab([]rune("é\n😀"), false, nil)
 	must(t, err)
 	return &Checkpoint{
 		Model:    model.Config{Cell: model.LSTM, Vocab: 3, Hidden: 2, Layers: 2},
@@ -72,12 +75,8 @@ func example(t testing.TB) *Checkpoint {
 func encoded(t testing.TB, c *Checkpoint) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	must(t, c.writeTo(&file))
+	must(t, c.Encode(&file))
 	return file.Bytes()
-}
-
-func decodeBytes(file []byte) (*Checkpoint, error) {
-	return decode(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))))
 }
 
 func wantEqual(t *testing.T, got, want *Checkpoint) {
@@ -87,46 +86,49 @@ func wantEqual(t *testing.T, got, want *Checkpoint) {
 	}
 }
 
-// seal fills in the checksums of a file whose header has the length that it claims.
+// seal fills in the checksums of a file whose header has the length that it claims, as the format's doc defines them.
 func seal(file []byte) {
-	head := file[:lengthSize+binary.LittleEndian.Uint64(file)]
-	copy(sumField(head, keyDataSum), checksum(file[len(head):]))
-	copy(sumField(head, keyHeaderSum), headerSum(head))
+	head := file[:8+binary.LittleEndian.Uint64(file)]
+	set := func(key, value string) {
+		_, field, _ := bytes.Cut(head, []byte(`"charrnn.`+key+`_sha256":"`))
+		copy(field, value)
+	}
+	set("data", fmt.Sprintf("%x", sha256.Sum256(file[len(head):])))
+	set("header", strings.Repeat("0", 64))
+	set("header", fmt.Sprintf("%x", sha256.Sum256(head)))
 }
 
 type (
 	metadata = map[string]string
-	tensors  = map[string]safetensors.View
+	tensors  = container.Tensors
 )
 
 // edited returns the example's file after a change to its parts, with checksums that fit.
 func edited(t *testing.T, edit func(metadata, tensors)) []byte {
 	t.Helper()
 	c := example(t)
-	m, err := metadataOf(c)
+	m, err := c.metadata()
 	must(t, err)
-	views := tensorsOf(c)
+	views := c.tensors()
 	edit(m, views)
-	file, err := safetensors.Serialize(views, m)
-	must(t, err)
-	seal(file)
-	return file
+	var file bytes.Buffer
+	must(t, container.Write(&file, m, views))
+	return file.Bytes()
 }
 
 func TestRoundTrip(t *testing.T) {
 	for name, change := range map[string]func(*Checkpoint){
-		"example":          func(*Checkpoint) {},
-		"no run":           func(c *Checkpoint) { c.Run = nil },
-		"empty run":        func(c *Checkpoint) { c.Run = &Run{} },
-		"imported":         func(c *Checkpoint) { c.Run = &Run{ImportedFrom: "char-rnn"} },
-		"brackets as text": func(c *Checkpoint) { c.Run.Corpus = `\"` + strings.Repeat("[", 99) },
-		"two moments":      func(c *Checkpoint) { c.Run.Moments = ramp(2*len(c.Params), 0) },
-		"lost loss":        func(c *Checkpoint) { c.Run.Validations[1].Loss = math.Inf(1) },
-		"key as text":      func(c *Checkpoint) { c.Encoding = `"` + keyHeaderSum + `":"` + blankSum },
+		"example":     func(*Checkpoint) {},
+		"no run":      func(c *Checkpoint) { c.Run = nil },
+		"empty run":   func(c *Checkpoint) { c.Run = &Run{} },
+		"imported":    func(c *Checkpoint) { c.Run = &Run{ImportedFrom: "char-rnn"} },
+		"two moments": func(c *Checkpoint) { c.Run.Moments = ramp(2*len(c.Params), 0) },
+		"lost loss":   func(c *Checkpoint) { c.Run.Validations[1].Loss = math.Inf(1) },
+		"key as text": func(c *Checkpoint) { c.Encoding = `"charrnn.header_sha256":"` + strings.Repeat("0", 64) },
 		"gru on bytes": func(c *Checkpoint) {
 			c.Model.Cell, c.Encoding, c.Run = model.GRU, "bytes", nil
 			c.Params = c.Model.Init(1)
-			c.Vocab, _ = data.NewVocab([]rune{255, 0, 128}, true)
+			c.Vocab, _ = data.NewListVocab([]rune{255, 0, 128}, true, nil)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -142,12 +144,12 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestAdditionsAreIgnored(t *testing.T) {
-	c, err := decodeBytes(edited(t, func(m metadata, views tensors) {
-		m[keyPrefix+"later"] = "anything"
-		for _, key := range []string{keyModel, keyVocab, keyRun} {
+	c, err := Decode(edited(t, func(m metadata, views tensors) {
+		m["charrnn.later"] = "anything"
+		for _, key := range []string{container.KeyModel, container.KeyVocab, container.KeyRun} {
 			m[key] = `{"later":[1],` + m[key][1:]
 		}
-		addVector(views, "later.hashes", []int64{1, 2})
+		container.Add(views, "later.hashes", []int64{1, 2})
 	}))
 	must(t, err)
 	wantEqual(t, c, example(t))
@@ -156,11 +158,11 @@ func TestAdditionsAreIgnored(t *testing.T) {
 func TestEveryCutIsReported(t *testing.T) {
 	file := encoded(t, example(t))
 	for size := range file {
-		if _, err := decodeBytes(file[:size]); !errors.Is(err, errTruncated) {
+		if _, err := Decode(file[:size]); !errors.Is(err, container.ErrTruncated) {
 			t.Fatalf("cut to %d of %d bytes: %v", size, len(file), err)
 		}
 	}
-	_, err := decodeBytes(append(file, 0))
+	_, err := Decode(append(file, 0))
 	wantError(t, err, "is damaged", "too many")
 }
 
@@ -169,30 +171,30 @@ func TestEveryFlippedByteIsReported(t *testing.T) {
 	flip := func(offset, bit int) {
 		damaged := bytes.Clone(file)
 		damaged[offset] ^= 1 << bit
-		if _, err := decodeBytes(damaged); !errors.Is(err, errDamaged) {
+		if _, err := Decode(damaged); !errors.Is(err, container.ErrDamaged) {
 			t.Fatalf("bit %d of byte %d: %v", bit, offset, err)
 		}
 	}
 	for offset := range file {
 		flip(offset, offset%8)
 	}
-	for bit := range 8 * (lengthSize + 1) {
+	for bit := range 8 * (8 + 1) {
 		flip(bit/8, bit%8)
 	}
 }
 
 func TestForeignFiles(t *testing.T) {
 	for _, file := range []string{"First Citizen:\nBefore we proceed", "PK\x03\x04\x00\x00\x08\x08\x00\x00", `{"abcd":{"e":1}}`} {
-		_, err := decodeBytes([]byte(file))
+		_, err := Decode([]byte(file))
 		wantError(t, err, "not a charrnn checkpoint", "neither a safetensors file")
 	}
-	_, err := decodeBytes(foreignFile(t))
+	_, err := Decode(foreignFile(t))
 	wantError(t, err, "not a charrnn checkpoint", "another program's")
 }
 
 func foreignFile(t *testing.T) []byte {
 	t.Helper()
-	file, err := safetensors.Serialize(tensorsOf(example(t)), metadata{"format": "pt"})
+	file, err := safetensors.Serialize(example(t).tensors(), metadata{"format": "pt"})
 	must(t, err)
 	return file
 }
@@ -202,32 +204,40 @@ func TestFaultsBehindGoodChecksums(t *testing.T) {
 		return func(m metadata, _ tensors) { m[key] = value }
 	}
 	put := func(name string, values ...float32) func(metadata, tensors) {
-		return func(_ metadata, views tensors) { addVector(views, name, values) }
+		return func(_ metadata, views tensors) { container.Add(views, name, values) }
 	}
 	drop := func(name string) func(metadata, tensors) {
 		return func(_ metadata, views tensors) { delete(views, name) }
 	}
+	sized := func(hidden int) func(metadata, tensors) {
+		return set(container.KeyModel, fmt.Sprintf(`{"model":"lstm","vocab_size":3,"rnn_size":%d,"num_layers":2}`, hidden))
+	}
 	for want, edit := range map[string]func(metadata, tensors){
-		"newer charrnn: its format version is 4":                set(keyVersion, "4"),
-		"no format version":                                     set(keyVersion, ""),
-		"rnn_size must be":                                      set(keyModel, `{"model":"lstm","vocab_size":3,"rnn_size":-1,"num_layers":2}`),
-		"with the shape [16000 3]":                              set(keyModel, `{"model":"lstm","vocab_size":3,"rnn_size":4000,"num_layers":9}`),
-		"over a limit: the model has 68000087000003 parameters": set(keyModel, `{"model":"lstm","vocab_size":3,"rnn_size":1000000,"num_layers":9}`),
-		"over a limit: its header nests more than 32 deep":      set(keyRun, `{"options":`+strings.Repeat("[", 32)+strings.Repeat("]", 32)+"}"),
-		"charrnn.vocab does not parse":                          set(keyVocab, "["),
-		"charrnn.run does not parse":                            set(keyRun, `{"step":"x"}`),
-		"step -1":                                               set(keyRun, `{"step":-1}`),
-		"twice":                                                 set(keyVocab, `{"symbols":[97,98,97]}`),
-		"vocabulary has 1 symbols":                              set(keyVocab, `{"symbols":[97]}`),
-		"NaN or infinity, first in decoder.bias":                put("decoder.bias", 0, float32(math.NaN()), 0),
-		"optimizer moments":                                     put(tensorMoments, 1),
-		"carried state":                                         put(tensorHiddenState, 1),
-		"run.val_steps must be I64":                             put(tensorValSteps, 1, 2),
-		"decoder.weight is missing":                             drop("decoder.weight"),
-		"0 validation losses for 2 steps":                       drop(tensorValLosses),
+		"newer charrnn: its format version is 4":      set(container.KeyVersion, "4"),
+		"no format version":                           set(container.KeyVersion, ""),
+		"rnn_size must be":                            sized(-1),
+		"with the shape [12 3]":                       sized(3),
+		"too small for its model":                     sized(4000),
+		"over a limit: the model has":                 sized(1_000_000),
+		"exceeded max depth":                          set(container.KeyRun, `{"options":`+strings.Repeat("[", 100_000)),
+		"charrnn.vocab does not parse":                set(container.KeyVocab, "["),
+		"charrnn.run does not parse":                  set(container.KeyRun, `{"step":"x"}`),
+		"step -1":                                     set(container.KeyRun, `{"step":-1}`),
+		"twice":                                       set(container.KeyVocab, `{"symbols":[97,98,97]}`),
+		"vocabulary has 1 symbols":                    set(container.KeyVocab, `{"symbols":[97]}`),
+		"NaN or infinity, first in decoder.bias":      put("decoder.bias", 0, float32(math.NaN()), 0),
+		"decoder.bias must be F32 with the shape [3]": put("decoder.bias", 1, 2),
+		"optimizer moments":                           put(tensorMoments, 1),
+		"carried state":                               put(tensorCarry, 1),
+		"run.val_steps must be I64":                   put(tensorValSteps, 1, 2),
+		"decoder.weight is missing":                   drop("decoder.weight"),
+		"0 validation losses for 2 steps":             drop(tensorValLosses),
 	} {
-		_, err := decodeBytes(edited(t, edit))
+		_, err := Decode(edited(t, edit))
 		wantError(t, err, want)
+		if _, isFlag := errors.AsType[*model.FieldError](err); isFlag {
+			t.Errorf("%v would be taken for a bad flag", err)
+		}
 	}
 }
 
@@ -241,9 +251,9 @@ func allocatedBy(work func()) uint64 {
 
 func TestAClaimedHeaderIsNotAllocated(t *testing.T) {
 	file := encoded(t, example(t))
-	binary.LittleEndian.PutUint64(file, maxHeaderSize)
+	binary.LittleEndian.PutUint64(file, container.MaxHeaderSize)
 	var err error
-	if allocated := allocatedBy(func() { _, err = decodeBytes(file) }); allocated > 1<<20 {
+	if allocated := allocatedBy(func() { _, err = Decode(file) }); allocated > 1<<20 {
 		t.Errorf("allocated %d bytes for a file of %d", allocated, len(file))
 	}
 	wantError(t, err, "claims a header")
@@ -252,37 +262,22 @@ func TestAClaimedHeaderIsNotAllocated(t *testing.T) {
 func TestTensorsMustFitTheirClaims(t *testing.T) {
 	file := encoded(t, example(t))
 	for _, c := range []struct{ old, new, want string }{
-		{`"data_offsets":[0,`, `"data_offsets":[8,`, "overlap or leave a gap"},
-		{`"run.val_steps":{"dtype":"I64","shape":[2]`, `"run.val_steps":{"dtype":"I64","shape":[9]`, "with the shape [2]"},
+		{`"data_offsets":[0,`, `"data_offsets":[8,`, "run.val_steps must be I64"},
+		{`"data_offsets":[16,`, `"data_offsets":[96,`, "ends before it starts"},
+		{`"I64","shape":[2]`, `"I64","shape":[9]`, "with the shape [2]"},
 	} {
 		changed := bytes.Replace(file, []byte(c.old), []byte(c.new), 1)
 		seal(changed)
-		_, err := decodeBytes(changed)
+		_, err := Decode(changed)
 		wantError(t, err, "is damaged", c.want)
 	}
-	_, err := decodeBytes(edited(t, func(_ metadata, views tensors) { views["decoder.bias"] = tensor[float32]{ramp(2, 0), []int{3}} }))
-	wantError(t, err, "decoder.bias must be F32 with the shape [3]")
 }
 
-func TestLimitsOnTheHeader(t *testing.T) {
-	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
-	withHeader := func(text string) []byte {
-		return append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...)
-	}
-	_, err := decodeBytes(withHeader(`{"charrnn.x":` + nested(maxNesting) + "}"))
-	wantError(t, err, "is over a limit", "nests more than 32 deep")
-	_, err = decodeBytes(withHeader(`{"charrnn.x":"` + strings.Repeat("x", maxHeaderSize) + `"}`))
-	wantError(t, err, "is over a limit", "at most 16777216")
-
-	// What would not load is not saved.
+func TestAHeaderThatWouldNotLoadIsNotSaved(t *testing.T) {
 	c := example(t)
-	c.Run.Options = json.RawMessage(nested(maxNesting - 1))
-	_, err = decodeBytes(encoded(t, c))
-	must(t, err)
-	c.Run.Options = json.RawMessage(nested(maxNesting))
-	wantError(t, c.writeTo(io.Discard), "nests more than 32 deep")
-	c.Run, c.Encoding = nil, strings.Repeat("x", maxHeaderSize)
-	wantError(t, c.writeTo(io.Discard), "over the limit of 16777216")
+	c.Encoding = strings.Repeat("x", container.MaxHeaderSize)
+	wantError(t, c.Encode(io.Discard), "over the limit of 16777216")
+	wantError(t, c.CheckRecords(), "has room for 15 MiB")
 }
 
 func TestSavingAndLoadingMakeNoSpareCopy(t *testing.T) {
@@ -304,33 +299,36 @@ func TestSavingAndLoadingMakeNoSpareCopy(t *testing.T) {
 	}
 }
 
-// FuzzLoad mends the checksums where it can, so as to reach the checks behind them.
-// Whatever loads must save and load again.
+// FuzzLoad changes a few bytes of a stored file, and mends its checksums so as to reach the checks behind them.
+// Its inputs are small, so the fuzzer spends no time in shrinking them. Whatever loads must survive saving.
 func FuzzLoad(f *testing.F) {
-	for _, path := range []string{version1, version1List} {
+	var files [][]byte
+	for i, path := range []string{version1, version1List, version1Imported, version2, version3} {
 		file, err := os.ReadFile(path)
 		must(f, err)
-		f.Add(file)
+		files = append(files, file)
+		f.Add(uint8(i), uint16(0), uint8(0), uint16(0), uint8(0))
 	}
-	bare := example(f)
-	bare.Run = nil
-	f.Add(encoded(f, bare))
-	for _, name := range []string{"early_lstm.t7", "torchrnn_lstm.t7"} {
-		f.Add(torchFile(f, name))
-	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		file = bytes.Clone(file)
-		if len(file) >= lengthSize && binary.LittleEndian.Uint64(file) <= uint64(len(file)-lengthSize) {
+	f.Fuzz(func(t *testing.T, choice uint8, firstAt uint16, first uint8, secondAt uint16, second uint8) {
+		file := bytes.Clone(files[int(choice)%len(files)])
+		file[int(firstAt)%len(file)] ^= first
+		file[int(secondAt)%len(file)] ^= second
+		if binary.LittleEndian.Uint64(file) <= uint64(len(file)-8) {
 			seal(file)
 		}
 		var c *Checkpoint
 		var err error
-		if allocated := allocatedBy(func() { c, err = decodeBytes(file) }); allocated > 4<<20+200*uint64(len(file)) {
+		if allocated := allocatedBy(func() { c, err = Decode(file) }); allocated > 4<<20 {
 			t.Errorf("allocated %d bytes for a file of %d", allocated, len(file))
 		}
-		if err == nil {
-			_, err = decodeBytes(encoded(t, c))
-			must(t, err)
+		if err != nil {
+			return
+		}
+		saved := encoded(t, c)
+		again, err := Decode(saved)
+		must(t, err)
+		if !bytes.Equal(encoded(t, again), saved) {
+			t.Errorf("saving turns %+v into %+v", c, again)
 		}
 	})
 }

@@ -17,16 +17,16 @@ import (
 // Such a model reads an item from a zero state. The first input is the item's label or, without
 // one, data.Vocab.EndID. The model ends the item by predicting that id.
 type List struct {
-	hashes []int64 // sorted, distinct
+	hashes []int64 // They are sorted and distinct.
 
 	// The fields below describe the latest list.
 
-	// Items and Separator are as in data.LoadOptions. They say how to cut a text that is to be scored.
+	// Items and Separator are as the flags give them. They say how to cut a text that is to be scored.
 	Items     string `json:"items,omitempty"`
 	Separator string `json:"separator,omitempty"`
 	// Labels is how often each label occurs.
 	Labels map[string]int `json:"labels,omitempty"`
-	// Longest is the symbols in the longest item, if that is over a thousand.
+	// Longest is the number of symbols in the longest item, if that is over a thousand.
 	Longest int `json:"longest,omitempty"`
 }
 
@@ -64,7 +64,7 @@ func (l *List) Len() int {
 	if l == nil {
 		return 0
 	}
-	if l.Has("") { // see WithoutHashes
+	if l.Has("") { // That is all that a bare list has.
 		return len(l.hashes) - 1
 	}
 	return len(l.hashes)
@@ -78,27 +78,15 @@ func (l *List) Hashes() iter.Seq[int64] {
 	return slices.Values(l.hashes)
 }
 
-// WithoutHashes returns a copy of l that tells nothing of its items. For a nil List it is nil.
-func (l *List) WithoutHashes() *List {
-	if l == nil {
-		return nil
-	}
-	bare := *l
-	bare.hashes = []int64{hashItem("")} // a file is marked as a list's by having some, and no item is empty
-	return &bare
-}
-
 func hashItem(item string) int64 {
 	sum := sha256.Sum256([]byte(item))
 	return int64(binary.LittleEndian.Uint64(sum[:]))
 }
 
-// hasRecord reports whether l says more than its hashes do.
-func (l *List) hasRecord() bool {
-	return l != nil && (l.Items != "" || l.Separator != "" || len(l.Labels) > 0 || l.Longest > 0)
-}
-
 func (l *List) validate(vocab data.Vocab) error {
+	if l == nil {
+		return nil
+	}
 	if _, ok := vocab.EndID(); !ok {
 		return errors.New("it is a model of a list, and its vocabulary has no newline")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/data"
 )
 
@@ -13,7 +14,7 @@ func TestAListSurvivesSaving(t *testing.T) {
 	c := example(t)
 	c.List = NewList(slices.Values(items))
 	file := encoded(t, c)
-	got, err := decodeBytes(file)
+	got, err := Decode(file)
 	must(t, err)
 	wantEqual(t, got, c)
 	for _, item := range items {
@@ -34,12 +35,12 @@ func TestAnItemsHashIsAsDocumented(t *testing.T) {
 }
 
 func TestFaultyLists(t *testing.T) {
-	_, err := decodeBytes(edited(t, func(_ metadata, all tensors) { addVector(all, tensorListHashes, []int64{2, 1}) }))
+	_, err := Decode(edited(t, func(_ metadata, all tensors) { container.Add(all, tensorListHashes, []int64{2, 1}) }))
 	wantError(t, err, "is damaged", "out of order")
 
 	c := example(t)
 	c.List = NewList(slices.Values([]string{"a"}))
-	c.Vocab, err = data.NewVocab([]rune("abc"), false)
+	c.Vocab, err = data.NewListVocab([]rune("abc"), false, nil)
 	must(t, err)
 	wantError(t, c.validate(), "no newline")
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 // savingRun saves as a trainer does. An epoch is one step.
@@ -12,7 +14,7 @@ type savingRun struct {
 	*testing.T
 	dir    string
 	c      *Checkpoint
-	pruner *Pruner
+	pruner *folder.Pruner
 }
 
 func newSavingRun(t *testing.T) *savingRun {
@@ -24,7 +26,7 @@ func newSavingRun(t *testing.T) *savingRun {
 
 func (r *savingRun) resumeAt(step int) {
 	r.c.Run.Step, r.c.Run.Validations = step, r.c.Run.Validations[:step]
-	r.pruner = NewPruner(r.dir, "x", r.c.Run)
+	r.pruner = folder.NewPruner(r.dir, "x", r.c.Run.DescendsFrom)
 }
 
 // save takes a step for each loss, and returns the last path.
@@ -35,7 +37,7 @@ func (r *savingRun) save(keep int, losses ...float64) (path string) {
 		run.Step++
 		run.Epoch, run.Validations = float64(run.Step), append(run.Validations, Validation{run.Step, loss})
 		var err error
-		path, err = SaveIn(r.dir, "x", r.c)
+		path, err = folder.Save(r.dir, "x", r.c)
 		must(r.T, err)
 		must(r.T, r.pruner.Add(path, keep))
 	}
@@ -49,7 +51,29 @@ func (r *savingRun) copy(from, name string) {
 	must(r.T, os.WriteFile(filepath.Join(r.dir, name+extension), file, 0o666))
 }
 
-func stem(step int, loss float64) string { return stemAt("x", float64(step), &loss) }
+func stem(step int, loss float64) string { return fmt.Sprintf("lm_x_epoch%d.00_%.4f", step, loss) }
+
+func TestTheBestAndTheLatestStay(t *testing.T) {
+	other := newSavingRun(t)
+	other.c.Run.ID = "other"
+	other.save(0, 9, 8)
+	r := newSavingRun(t)
+	r.dir = other.dir
+	r.save(0, 3, 1, 2)
+	r.save(5, 4)
+	wantFiles(t, r.dir, stem(1, 3), stem(1, 9), stem(2, 1), stem(2, 8), stem(3, 2), stem(4, 4))
+	r.resumeAt(4)
+	r.save(2, 5, 6)
+	wantFiles(t, r.dir, stem(1, 9), stem(2, 1), stem(2, 8), stem(5, 5), stem(6, 6))
+}
+
+func TestADamagedFileDoesNotStopPruning(t *testing.T) {
+	r := newSavingRun(t)
+	must(t, os.Truncate(r.save(0, 3, 2), 100))
+	r.resumeAt(2)
+	r.save(1, 1)
+	wantFiles(t, r.dir, stem(2, 2), stem(3, 1))
+}
 
 func TestALinkDoesNotCostTheBestItsPlace(t *testing.T) {
 	r := newSavingRun(t)
@@ -60,7 +84,7 @@ func TestALinkDoesNotCostTheBestItsPlace(t *testing.T) {
 	}
 	r.save(1, 3)
 	r.resumeAt(3)
-	must(t, Prune(r.save(1, 3, 3), 1))
+	r.save(1, 3, 3)
 	wantFiles(t, r.dir, stem(2, 1), link, stem(5, 3))
 }
 
@@ -108,14 +132,13 @@ func TestAnotherAttemptWithoutValidationIsKept(t *testing.T) {
 	save := func(losses ...float32) string {
 		run := r.c.Run
 		run.Step, run.Epoch, run.TrainLosses = len(losses), float64(len(losses)), losses
-		path, err := SaveIn(r.dir, "x", r.c)
+		path, err := folder.Save(r.dir, "x", r.c)
 		must(t, err)
 		return path
 	}
-	shared, other := save(3), save(3, 2)
+	save(3)
+	save(3, 2)
 	save(3, 2.5)
-	must(t, NewPruner(r.dir, "x", r.c.Run).Add(save(3, 2.5, 1), 1))
-	if isPlainFile(shared) || !isPlainFile(other) {
-		t.Errorf("the shared past is kept (%v), and the other attempt (%v)", isPlainFile(shared), isPlainFile(other))
-	}
+	must(t, folder.NewPruner(r.dir, "x", r.c.Run.DescendsFrom).Add(save(3, 2.5, 1), 1))
+	wantFiles(t, r.dir, "lm_x_epoch2.00", "lm_x_epoch2.00-2", "lm_x_epoch3.00")
 }

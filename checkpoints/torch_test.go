@@ -1,8 +1,11 @@
 package checkpoints
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -17,30 +20,57 @@ func torchFile(t testing.TB, name string) []byte {
 }
 
 func TestTorchFilesSurviveSaving(t *testing.T) {
-	for name, encoding := range map[string]string{"cuda_lstm.t7": "bytes", "early_lstm.t7": "bytes", "torchrnn_lstm.t7": "utf-8"} {
+	encodings := map[string]string{"cuda_lstm.t7": "bytes", "early_lstm.t7": "bytes", "torchrnn_lstm.t7": "utf-8"}
+	for name, encoding := range encodings {
 		want, err := Load(filepath.Join(torchFolder, name))
 		must(t, err)
 		if want.Encoding != encoding || want.Run.ImportedFrom == "" {
 			t.Errorf("%s gives %+v %+v", name, want, want.Run)
 		}
-		got, err := decodeBytes(encoded(t, want))
+		got, err := Decode(encoded(t, want))
 		must(t, err)
 		wantEqual(t, got, want)
 	}
 }
 
-// With no checksum, a flipped bit may go unnoticed. It must still give a sound model or an error.
+// With no checksum, a flipped bit may go unnoticed. It must then leave the model's sizes alone, and change no
+// more than one stored tensor. Otherwise the error must say what is wrong with the file.
 func TestFlippedTorchFiles(t *testing.T) {
-	for _, name := range []string{"early_lstm.t7", "torchrnn_lstm.t7"} {
+	explained := regexp.MustCompile(`^the checkpoint (is (damaged|truncated|over a limit|unusable|not a)|comes from)`)
+	// One tensor of torch-rnn's can bear on two of ours.
+	for name, reach := range map[string]int{"early_lstm.t7": 1, "torchrnn_lstm.t7": 2} {
 		file := torchFile(t, name)
+		want, err := Decode(file)
+		must(t, err)
+		refused := 0
 		for offset := range file {
-			file[offset] ^= 1 << (offset % 8)
-			if c, err := decodeBytes(file); err == nil {
-				must(t, c.validate())
+			flipped := bytes.Clone(file)
+			flipped[offset] ^= 1 << (offset % 8)
+			got, err := Decode(flipped)
+			if err != nil {
+				refused++
+				if !explained.MatchString(err.Error()) {
+					t.Errorf("%s, byte %d: %v", name, offset, err)
+				}
+				continue
 			}
-			file[offset] ^= 1 << (offset % 8)
+			if got.Model != want.Model || changedTensors(got, want) > reach {
+				t.Errorf("%s, byte %d: the model is %+v, or too many of its tensors changed", name, offset, got.Model)
+			}
+		}
+		if refused < len(file)/4 {
+			t.Errorf("%s: only %d of %d flips were noticed", name, refused, len(file))
 		}
 	}
+}
+
+func changedTensors(a, b *Checkpoint) (count int) {
+	for _, tensor := range a.Model.Layout().Tensors() {
+		if !slices.Equal(tensor.In(a.Params), tensor.In(b.Params)) {
+			count++
+		}
+	}
+	return count
 }
 
 func TestAFolderOfTorchFiles(t *testing.T) {
@@ -55,7 +85,7 @@ func TestAFolderOfTorchFiles(t *testing.T) {
 
 	write("c.t7", torchFile(t, "torchrnn_lstm.t7"))
 	_, err := Best(dir)
-	wantError(t, err, "2 runs with different vocabularies", "b.t7", "c.t7")
+	wantError(t, err, "runs with different vocabularies", "b.t7", "c.t7")
 
 	write("d.t7", torchFile(t, "cuda_lstm.t7")[:100])
 	_, err = Best(dir)
@@ -63,6 +93,4 @@ func TestAFolderOfTorchFiles(t *testing.T) {
 
 	saveRun(t, dir, "ours", 100, 9)
 	wantChoice(t, Best, dir, "ours1")
-	must(t, Prune(filepath.Join(dir, "ours1"+extension), 1))
-	wantFiles(t, dir, "a.t7", "b.t7", "c.t7", "d.t7", "ours1", "vocab.t7")
 }

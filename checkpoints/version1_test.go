@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -24,7 +25,7 @@ const (
 func listExample(t *testing.T) *Checkpoint {
 	t.Helper()
 	c := example(t)
-	vocab, err := data.NewVocab([]rune{'\n', 'a', 0xff}, true)
+	vocab, err := data.NewListVocab([]rune{'\n', 'a', 0xff}, true, nil)
 	must(t, err)
 	c.Model.Cell, c.Vocab, c.Encoding, c.Params = model.GRU, vocab, "bytes", ramp(87, -0.5)
 	c.List = NewList(slices.Values([]string{"a", "aa", "a\xff"}))
@@ -43,7 +44,9 @@ func importedExample(t *testing.T) *Checkpoint {
 }
 
 func TestVersion1OpensWhole(t *testing.T) {
-	for path, want := range map[string]*Checkpoint{version1: example(t), version1List: listExample(t), version1Imported: importedExample(t)} {
+	for path, want := range map[string]*Checkpoint{
+		version1: example(t), version1List: listExample(t), version1Imported: importedExample(t),
+	} {
 		got, err := Load(path)
 		must(t, err)
 		wantEqual(t, got, want)
@@ -51,14 +54,14 @@ func TestVersion1OpensWhole(t *testing.T) {
 }
 
 func TestVersion1IsListed(t *testing.T) {
-	entries, err := Entries("testdata")
+	entries, err := folder.Entries("testdata")
 	must(t, err)
 	started, loss := example(t).Run.Started, 1.78341
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !strings.Contains(e.Path, "version1") })
-	want := []Entry{
-		{Path: filepath.FromSlash(version1Imported), Step: 3},
-		{Path: filepath.FromSlash(version1), RunID: "0123abcd", Started: started, Step: 3, ValLoss: &loss},
-		{Path: filepath.FromSlash(version1List), RunID: "4567cdef", Started: started, Step: 3, ValLoss: &loss},
+	entries = slices.DeleteFunc(entries, func(e folder.Entry) bool { return !strings.Contains(e.Path, "version1") })
+	want := []folder.Entry{
+		{Path: filepath.FromSlash(version1Imported), Step: 3, Epoch: 2.36},
+		{Path: filepath.FromSlash(version1), RunID: "0123abcd", Started: started, Step: 3, Epoch: 2.36, ValLoss: &loss},
+		{Path: filepath.FromSlash(version1List), RunID: "4567cdef", Started: started, Step: 3, Epoch: 2.36, ValLoss: &loss},
 	}
 	if !reflect.DeepEqual(entries, want) {
 		t.Errorf("listed %+v", entries)

@@ -37,7 +37,7 @@ func TestNothingScoredDiffersFromAllScored(t *testing.T) {
 	for _, scored := range [][]data.Span{nil, {}} {
 		want := version3Example(t)
 		want.Run.HeldOut.Scored = scored
-		got, err := decodeBytes(encoded(t, want))
+		got, err := Decode(encoded(t, want))
 		must(t, err)
 		wantEqual(t, got, want)
 	}

@@ -34,7 +34,8 @@ func Write(w io.Writer, config model.Config, params []float32, metadata map[stri
 
 func checkSize(bytes int) error {
 	if bytes > math.MaxInt32 {
-		return fmt.Errorf("the model takes %.2f GiB, and an ONNX file must be under 2 GiB; export it as .safetensors, or train a smaller one", float64(bytes)/(1<<30))
+		return fmt.Errorf("the model takes %.2f GiB, and an ONNX file must be under 2 GiB;"+
+			" export it as .safetensors, or train a smaller one", float64(bytes)/(1<<30))
 	}
 	return nil
 }
@@ -48,7 +49,7 @@ func network(config model.Config, params []float32) *graph {
 	g.output("log_probs", typeFloat, length, batch, fixedDim(config.Vocab))
 	g.output("next_state", typeFloat, stateShape...)
 
-	var before, after []string // the state's slices: [1, batch, Hidden] each
+	var before, after []string // These name the state's slices, which are [1, batch, Hidden] each.
 	for l := range config.Layers {
 		for _, vector := range []string{"h", "c"}[:perLayer] {
 			before = append(before, fmt.Sprintf("l%d.%s", l, vector))
@@ -57,7 +58,8 @@ func network(config model.Config, params []float32) *graph {
 	}
 	g.node("Split", []string{"state"}, before)
 
-	x := g.apply("one_hot", "OneHot", "ids", g.int64("vocab_size", config.Vocab), g.floats("off_on", []float32{0, 1}, 2))
+	depth, offOn := g.int64("vocab_size", config.Vocab), g.floats("off_on", []float32{0, 1}, 2)
+	x := g.apply("one_hot", "OneHot", "ids", depth, offOn)
 	directionAxis := g.int64("direction_axis", 1, 1)
 	for l, layer := range layout.Layers {
 		name := func(part string) string { return fmt.Sprintf("l%d.%s", l, part) }
@@ -65,12 +67,14 @@ func network(config model.Config, params []float32) *graph {
 			return g.floats(name(part), reorderGates(config.Cell, params, t), 1, t.Shape[0], t.Shape[1])
 		}
 		biases := reorderGates(config.Cell, params, layer.BiasIH, layer.BiasHH)
-		const wholeSequences = "" // the optional sequence_lens
-		inputs := []string{x, weights("W", layer.WeightIH), weights("R", layer.WeightHH), g.floats(name("B"), biases, 1, len(biases)), wholeSequences}
+		const wholeSequences = "" // This leaves out the optional sequence_lens.
 		from, to := l*perLayer, (l+1)*perLayer
+		inputs := []string{x, weights("W", layer.WeightIH), weights("R", layer.WeightHH)}
+		inputs = append(inputs, g.floats(name("B"), biases, 1, len(biases)), wholeSequences)
+		inputs = append(inputs, before[from:to]...)
+		outputs := append([]string{name("Y")}, after[from:to]...)
 		// The operators' defaults are our activations, and a GRU's reset before the matmul.
-		g.node(strings.ToUpper(string(config.Cell)), append(inputs, before[from:to]...), append([]string{name("Y")}, after[from:to]...),
-			attribute("hidden_size", config.Hidden))
+		g.node(strings.ToUpper(string(config.Cell)), inputs, outputs, attribute("hidden_size", config.Hidden))
 		x = g.apply(name("output"), "Squeeze", name("Y"), directionAxis)
 	}
 	g.node("Concat", after, []string{"next_state"}, attribute("axis", 0))

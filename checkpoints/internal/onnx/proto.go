@@ -37,7 +37,7 @@ func nested(field protowire.Number, parts ...message) message {
 	return append(message{head}, body...)
 }
 
-// The values of TensorProto.DataType.
+// These are values of TensorProto.DataType.
 const (
 	typeFloat = 1
 	typeInt64 = 7
@@ -117,7 +117,8 @@ const (
 // model returns the ModelProto of g, with the metadata in the order of its keys.
 func (g *graph) model(metadata map[string]string) message {
 	const name = "charrnn"
-	m := slices.Concat(integer(1, irVersion), text(2, name), nested(7, text(2, name), g.fields), nested(8, text(1, ""), integer(2, opset)))
+	operators := nested(8, text(1, ""), integer(2, opset))
+	m := slices.Concat(integer(1, irVersion), text(2, name), nested(7, text(2, name), g.fields), operators)
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		m = append(m, nested(14, text(1, key), text(2, metadata[key]))...)
 	}

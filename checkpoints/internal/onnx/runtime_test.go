@@ -19,6 +19,7 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/atomicfile"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/sample"
 )
@@ -72,7 +73,7 @@ func untrained(t *testing.T, cell model.Cell, layers int, bytes bool) *checkpoin
 			symbols = append(symbols, b)
 		}
 	}
-	vocab, err := data.NewVocab(symbols, bytes)
+	vocab, err := data.NewListVocab(symbols, bytes, nil)
 	must(t, err)
 	config := model.Config{Cell: cell, Vocab: vocab.Size(), Hidden: 37, Layers: layers}
 	params := config.InitScaled(1)
@@ -107,7 +108,7 @@ func TestONNXRuntimeGivesOurLogProbabilities(t *testing.T) {
 			c.ids = append(c.ids, random.Int32N(int32(c.checkpoint.Model.Vocab)))
 		}
 		path := filepath.Join(dir, c.name+".onnx")
-		must(t, checkpoints.SaveONNX(path, c.checkpoint))
+		must(t, saveONNX(path, c.checkpoint))
 		request := map[string]any{"path": path, "ids": slices.Collect(slices.Chunk(c.ids, c.rows)), "cuts": append([]int{}, c.cuts...)}
 		must(t, json.NewEncoder(&requests).Encode(request))
 	}
@@ -194,7 +195,7 @@ func TestTheDocumentedProgramsCoverItemsAndLabels(t *testing.T) {
 	lines.List = c.List
 	all, models := []*checkpoints.Checkpoint{c, lines}, []*sample.Model{news, sample.NewModel(lines, backends.Target{})}
 	defer models[1].Close()
-	texts := runDocumented(t, "ONNX", "numpy onnxruntime", "model.onnx", checkpoints.SaveONNX, all)
+	texts := runDocumented(t, "ONNX", "numpy onnxruntime", "model.onnx", saveONNX, all)
 	losses := runDocumented(t, "PyTorch", "numpy safetensors torch", "model.safetensors", checkpoints.Save, all)
 	for i, m := range models {
 		var want strings.Builder
@@ -216,7 +217,7 @@ func TestTheDocumentedONNXProgramSamplesAsWeDo(t *testing.T) {
 		ascii.Model.Layout().DecoderBias.In(ascii.Params)[b] = -100
 	}
 	all := []*checkpoints.Checkpoint{untrained(t, model.LSTM, 2, false), untrained(t, model.GRU, 1, false), ascii}
-	got := runDocumented(t, "ONNX", "numpy onnxruntime", "model.onnx", checkpoints.SaveONNX, all)
+	got := runDocumented(t, "ONNX", "numpy onnxruntime", "model.onnx", saveONNX, all)
 	for i, c := range all {
 		var want strings.Builder
 		must(t, sample.Generate(t.Context(), &want, c, backends.Target{}, sample.Options{Prime: "The ", Length: 200}))
@@ -236,4 +237,8 @@ func TestTheDocumentedPyTorchProgramScoresAsWeDo(t *testing.T) {
 			t.Errorf("%s: got %s, want %v", c.Model.Cell, got[i], want.Loss)
 		}
 	}
+}
+
+func saveONNX(path string, c *checkpoints.Checkpoint) error {
+	return atomicfile.Write(path, c.EncodeONNX)
 }

@@ -1,10 +1,9 @@
 package t7
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -49,15 +48,16 @@ func (f *File) charRNN(w *weights) (*Model, error) {
 		}
 	}
 	if len(linears) == 0 {
-		return nil, errors.New("its network has no weights")
+		return nil, container.Damaged("its network has no weights")
 	}
 	tokens, err := charRNNTokens(f.root.table("vocab"))
 	if err != nil {
 		return nil, err
 	}
 	// Only the versions that were changed to read UTF-8 have longer tokens.
-	m.Bytes = !slices.ContainsFunc(tokens, func(token string) bool { return len(token) != 1 })
-	if m.Symbols, err = symbolsOf(tokens, m.Bytes); err != nil {
+	isBytes := !slices.ContainsFunc(tokens, func(token string) bool { return len(token) != 1 })
+	m.Vocab, err = vocabOf(tokens, isBytes)
+	if err != nil {
 		return nil, err
 	}
 
@@ -72,7 +72,7 @@ func (f *File) charRNN(w *weights) (*Model, error) {
 		}
 	}
 	if len(linears)%perLayer != 0 {
-		return nil, fmt.Errorf("%w: its %d matrices make no whole number of %s layers", ErrUnsupported, len(linears), m.Config.Cell)
+		return nil, unsupported("its %d matrices make no whole number of %s layers", len(linears), m.Config.Cell)
 	}
 	m.Config.Layers = len(linears) / perLayer
 	if err := checkConfig(m.Config); err != nil {
@@ -112,7 +112,7 @@ func (w *weights) stack(modules []*table, rows, columns int) linear {
 // charRNNTokens inverts the table from each token to its id, which counts from 1.
 func charRNNTokens(vocab *table) ([]string, error) {
 	if vocab == nil {
-		return nil, errors.New("it has no vocabulary")
+		return nil, container.Damaged("it has no vocabulary")
 	}
 	inverse := &table{}
 	for token, id := range vocab.others {
@@ -120,7 +120,7 @@ func charRNNTokens(vocab *table) ([]string, error) {
 	}
 	tokens := sequence[string](inverse)
 	if len(tokens) != len(vocab.others) {
-		return nil, errors.New("its vocabulary's ids do not run from 1 to its size")
+		return nil, container.Damaged("its vocabulary's ids do not run from 1 to its size")
 	}
 	return tokens, nil
 }

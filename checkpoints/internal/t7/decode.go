@@ -2,22 +2,26 @@ package t7
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
+
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 )
 
-// Limits on a file's structure. docs/checkpoint-format.md compares them with real files.
+// These limits on a file's structure are far above what real files need.
 const (
-	maxHeaderSize = 256 << 20 // all bytes but the storages' elements
+	maxHeaderSize = 256 << 20 // The storages' elements do not count.
 	maxObjects    = 1 << 20
 	maxDepth      = 10_000
 	maxRank       = 16
 )
 
-// The tags that start a value.
+// One of these tags starts each value.
 const (
 	tagNil = iota
 	tagNumber
@@ -34,28 +38,19 @@ const (
 type decoder struct {
 	file     *io.SectionReader
 	buffered *bufio.Reader
+	taken    []byte
 	position int64
-	stored   int64         // how many of the bytes so far are storages' elements
-	objects  map[int32]any // an object that occurs again is written as its index alone
+	stored   int64         // So many of the bytes before position are storages' elements.
+	objects  map[int32]any // An object that occurs again is written as its index alone.
 	err      error
 }
 
-// decode returns a file's top value, and the number of bytes in its storages.
-func decode(file *io.SectionReader) (root any, stored int64, err error) {
-	d := &decoder{file: file, buffered: bufio.NewReader(nil), objects: make(map[int32]any)}
-	d.seek(0)
-	root = d.value(1)
-	return root, d.stored, d.err
-}
-
 func (d *decoder) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
+	d.err = cmp.Or(d.err, err)
 }
 
 func (d *decoder) damaged(format string, args ...any) {
-	d.fail(fmt.Errorf("%s, near byte %d", fmt.Sprintf(format, args...), d.position))
+	d.fail(container.Damaged("%s, near byte %d", fmt.Sprintf(format, args...), d.position))
 }
 
 func (d *decoder) seek(position int64) {
@@ -68,55 +63,37 @@ func (d *decoder) holds(count, size int64) bool {
 	if count < 0 {
 		d.damaged("it has a length of %d", count)
 	} else if count > (d.file.Size()-d.position)/size {
-		d.fail(ErrTruncated)
+		d.fail(container.Truncated(d.file, "inside a Torch object"))
 	}
 	return d.err == nil
 }
 
-// take returns the next n bytes, which may change at the next call, or nil after an error.
-func (d *decoder) take(n int) (bytes []byte) {
+// take returns the next n bytes, which may change at the next call. After an error it returns eight zeros.
+func (d *decoder) take(n int) []byte {
 	if d.holds(int64(n), 1) && d.position-d.stored+int64(n) > maxHeaderSize {
-		d.fail(fmt.Errorf("%w: beside its tensors it holds more than %d MiB", ErrLimit, maxHeaderSize>>20))
+		d.fail(container.OverLimit("beside its tensors it holds more than %d MiB", maxHeaderSize>>20))
 	}
 	if d.err != nil {
-		return nil
+		return make([]byte, 8)
 	}
-	var err error
-	if n > d.buffered.Size() {
-		bytes = make([]byte, n)
-		_, err = io.ReadFull(d.buffered, bytes)
-	} else if bytes, err = d.buffered.Peek(n); err == nil {
-		_, err = d.buffered.Discard(n)
-	}
-	if err != nil {
-		d.fail(fmt.Errorf("%w: %w", ErrUnreadable, err))
-		return nil
+	d.taken = slices.Grow(d.taken[:0], n)[:n]
+	if _, err := io.ReadFull(d.buffered, d.taken); err != nil {
+		d.fail(container.Unreadable(err))
 	}
 	d.position += int64(n)
-	return bytes
+	return d.taken
 }
 
-func (d *decoder) int32() int32 {
-	if bytes := d.take(4); bytes != nil {
-		return int32(binary.LittleEndian.Uint32(bytes))
-	}
-	return 0
-}
-
-func (d *decoder) int64() int64 {
-	if bytes := d.take(8); bytes != nil {
-		return int64(binary.LittleEndian.Uint64(bytes))
-	}
-	return 0
-}
-
+func (d *decoder) int32() int32   { return int32(binary.LittleEndian.Uint32(d.take(4))) }
+func (d *decoder) int64() int64   { return int64(binary.LittleEndian.Uint64(d.take(8))) }
 func (d *decoder) string() string { return string(d.take(int(d.int32()))) }
 
 func (d *decoder) value(depth int) any {
 	if depth > maxDepth {
-		d.fail(fmt.Errorf("%w: its tables nest more than %d deep", ErrLimit, maxDepth))
+		d.fail(container.OverLimit("its tables nest more than %d deep", maxDepth))
 	}
-	switch tag := d.int32(); tag {
+	tag := d.int32()
+	switch tag {
 	case tagNil:
 	case tagNumber:
 		return math.Float64frombits(uint64(d.int64()))
@@ -141,7 +118,7 @@ func (d *decoder) object(tag int32, depth int) any {
 		return known
 	}
 	if len(d.objects) == maxObjects {
-		d.fail(fmt.Errorf("%w: it holds more than %d tables and tensors", ErrLimit, maxObjects))
+		d.fail(container.OverLimit("it holds more than %d tables and tensors", maxObjects))
 	}
 	d.objects[index] = nil
 	switch tag {
@@ -168,7 +145,7 @@ func (d *decoder) skipFunction(depth int) {
 
 func (d *decoder) instance(index int32, depth int) {
 	class := d.string()
-	if strings.HasPrefix(class, "V ") { // the class's version, which the oldest files lack
+	if strings.HasPrefix(class, "V ") { // That is the class's version, which the oldest files lack.
 		class = d.string()
 	}
 	if _, ok := elementOf(class, "Tensor"); ok {

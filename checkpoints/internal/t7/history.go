@@ -1,21 +1,19 @@
 package t7
 
 import (
-	"maps"
 	"math"
-	"slices"
 	"strings"
 )
 
-// History is what a checkpoint tells of its training. Whatever it lacks is zero.
+// History is what a checkpoint tells of its training. Whatever it lacks is zero, and losses are in nats.
 type History struct {
-	Program     string // "char-rnn" or "torch-rnn"
+	Program     string // It is "char-rnn" or "torch-rnn".
 	Step        int
 	Epoch       float64
-	Corpus      string             // char-rnn's -data_dir
-	Options     map[string]float64 // those that are named like ours
-	TrainLosses []float32          // in nats, up to the first that is not finite
-	ValLosses   map[int]float64    // in nats, by step; only the finite ones
+	Corpus      string          // This is char-rnn's -data_dir.
+	Options     map[string]any  // It has those that are named like ours.
+	TrainLosses []float32       // They end before the first that is not finite.
+	ValLosses   map[int]float64 // It has the finite ones, by step.
 }
 
 var sharedOptions = strings.Fields(`batch_size seq_length train_frac val_frac grad_clip
@@ -24,7 +22,7 @@ var sharedOptions = strings.Fields(`batch_size seq_length train_frac val_frac gr
 // History reads the record of the training.
 func (f *File) History() History {
 	root := f.root
-	h := History{Program: "char-rnn", Options: make(map[string]float64), ValLosses: make(map[int]float64)}
+	h := History{Program: "char-rnn", Options: make(map[string]any), ValLosses: make(map[int]float64)}
 	h.Step, _ = stepOf(root.get("i"))
 	if epoch, _ := root.number("epoch"); epoch > 0 && isFinite(epoch) {
 		h.Epoch = epoch
@@ -36,15 +34,17 @@ func (f *File) History() History {
 		}
 	}
 
-	switch bits, inBits := root.number("val_bpc"); {
+	bits, inBits := root.number("val_bpc")
+	switch {
 	case f.charRNNGraph() == nil:
 		h.Program = "torch-rnn"
 		h.addTrainLosses(root.table("train_loss_history"), 1)
-		steps, losses := sequence[float64](root.table("val_loss_history_it")), sequence[float64](root.table("val_loss_history"))
+		steps := sequence[float64](root.table("val_loss_history_it"))
+		losses := sequence[float64](root.table("val_loss_history"))
 		for i := range min(len(steps), len(losses)) {
 			h.addValLoss(steps[i], losses[i])
 		}
-	case inBits: // May 2015
+	case inBits: // The files of May 2015 have bits in place of nats.
 		h.addTrainLosses(root.table("train_bpcs"), math.Ln2)
 		h.addValLoss(root.get("i"), bits*math.Ln2)
 	default:
@@ -61,9 +61,6 @@ func (f *File) History() History {
 	}
 	return h
 }
-
-// ValSteps lists the keys of ValLosses in order.
-func (h History) ValSteps() []int { return slices.Sorted(maps.Keys(h.ValLosses)) }
 
 func (h *History) addTrainLosses(losses *table, toNats float64) {
 	for _, loss := range sequence[float64](losses) {

@@ -5,8 +5,8 @@ package t7
 // table is a Lua table, or an instance of a Torch class that is saved as its fields. The getters
 // accept a nil table, and give a zero value for whatever is missing or of another type.
 type table struct {
-	class  string // empty for a plain table
-	list   []any  // the values of the keys 1, 2, 3 and on, as far as they came in order
+	class  string // It is empty for a plain table.
+	list   []any  // It has the values of the keys 1, 2, 3 and on, as far as they came in order.
 	others map[any]any
 }
 
@@ -60,14 +60,16 @@ func sequence[T any](t *table) []T {
 // tensor is a view on a storage. Its numbers are claims that nothing has checked.
 type tensor struct {
 	sizes, strides []int64
-	offset         int64 // in elements, from 1
+	offset         int64 // It counts elements, from 1.
 	storage        *storage
 }
 
 // storage is an array that lies wholly within the file, and has not been read.
 type storage struct {
-	element      string // a key of elementSizes
-	start, count int64  // the offset of its first byte, and the number of elements
+	element      string // It is a key of elementSizes.
+	start, count int64  // These are the offset of its first byte, and the number of elements.
 }
 
-var elementSizes = map[string]int64{"Byte": 1, "Char": 1, "Short": 2, "Half": 2, "Int": 4, "Float": 4, "Long": 8, "Double": 8}
+var elementSizes = map[string]int64{
+	"Byte": 1, "Char": 1, "Short": 2, "Half": 2, "Int": 4, "Float": 4, "Long": 8, "Double": 8,
+}

@@ -3,45 +3,52 @@
 package t7
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"unicode/utf8"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
 
-// What can be wrong with a file. Any other error means that it is damaged.
-var (
-	ErrTruncated   = errors.New("it ends too soon")
-	ErrUnreadable  = errors.New("cannot be read")
-	ErrLimit       = errors.New("is over a limit")
-	ErrNoModel     = errors.New("it is a Torch file that holds no char-rnn or torch-rnn model")
-	ErrUnsupported = errors.New("comes from a changed char-rnn or torch-rnn")
-)
+// ErrNoModel, like every error of this package, reads on from a file's name.
+var ErrNoModel = errors.New("is not a checkpoint: it is a Torch file that holds no char-rnn or torch-rnn model")
 
-// Is reports whether a file begins as those that Torch saves do: with its first object.
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("comes from a changed char-rnn or torch-rnn: %s;"+
+		" only the original programs' networks can be read", fmt.Sprintf(format, args...))
+}
+
+// Is reports whether a file begins as those that Torch saves do: with a tag, and the index 1.
 func Is(file io.ReaderAt) bool {
 	var start [8]byte
 	_, err := file.ReadAt(start[:], 0)
-	return err == nil && (start[0] == tagTable || start[0] == tagTorch) && bytes.Equal(start[1:], []byte{0, 0, 0, 1, 0, 0, 0})
+	return err == nil && (start == [8]byte{0: tagTable, 4: 1} || start == [8]byte{0: tagTorch, 4: 1})
 }
 
 // File is a checkpoint whose structure has been read, but not its weights.
 type File struct {
 	file   *io.SectionReader
 	root   *table
-	stored int64 // the bytes in all storages
+	stored int64 // All storages together have so many bytes.
 }
 
 // Open reads a checkpoint's structure.
 func Open(file *io.SectionReader) (*File, error) {
-	value, stored, err := decode(file)
-	if err != nil {
-		return nil, err
+	if !Is(file) {
+		return nil, container.Damaged("it does not begin as a Torch file does")
 	}
-	root, _ := value.(*table)
-	f := &File{file: file, root: root, stored: stored}
+	d := &decoder{file: file, buffered: bufio.NewReader(nil), objects: make(map[int32]any)}
+	d.seek(0)
+	root, _ := d.value(1).(*table)
+	if d.err != nil {
+		return nil, d.err
+	}
+	f := &File{file: file, root: root, stored: d.stored}
 	if f.charRNNGraph() == nil && f.torchRNNModules() == nil {
 		return nil, ErrNoModel
 	}
@@ -62,10 +69,9 @@ func (f *File) Tokens() []string {
 // Model is a checkpoint's network in our own terms.
 type Model struct {
 	Config  model.Config
-	Symbols []rune // by id
-	Bytes   bool   // whether they are raw bytes rather than characters
+	Vocab   data.Vocab
 	Dropout float64
-	Params  []float32 // laid out by Config.Layout
+	Params  []float32 // Config.Layout says where each tensor lies.
 }
 
 // Model reads and converts the weights.
@@ -75,4 +81,24 @@ func (f *File) Model() (*Model, error) {
 		return f.charRNN(w)
 	}
 	return f.torchRNN(w)
+}
+
+// vocabOf takes tokens that are each one byte, or else each one character.
+func vocabOf(tokens []string, bytes bool) (data.Vocab, error) {
+	symbols := make([]rune, len(tokens))
+	for id, token := range tokens {
+		switch {
+		case bytes && len(token) == 1:
+			symbols[id] = rune(token[0])
+		case !bytes && utf8.ValidString(token) && utf8.RuneCountInString(token) == 1:
+			symbols[id], _ = utf8.DecodeRuneInString(token)
+		default:
+			return data.Vocab{}, unsupported("its vocabulary holds %.20q, which is not one character", token)
+		}
+	}
+	vocab, err := data.NewListVocab(symbols, bytes, nil)
+	if err != nil {
+		return vocab, container.Damaged("%v", err)
+	}
+	return vocab, nil
 }

@@ -2,7 +2,6 @@ package t7
 
 import (
 	"bytes"
-	"errors"
 	"flag"
 	"math"
 	"os"
@@ -101,26 +100,27 @@ func TestVocabularies(t *testing.T) {
 		{torchRNN("b", "[", "a"), []rune("b[a"), false},
 		{torchRNN("b", "[195]", "["), []rune{'b', 195, '['}, true},
 	} {
-		if m, err := convert(save(c.network.root)); err != nil || !slices.Equal(m.Symbols, c.symbols) || m.Bytes != c.bytes {
+		m, err := convert(save(c.network.root))
+		if err != nil || !slices.Equal(m.Vocab.Symbols(), c.symbols) || m.Vocab.Bytes() != c.bytes {
 			t.Errorf("got %+v (%v), want %q", m, err, c.symbols)
 		}
 	}
 	for _, n := range []*network{charRNN("a", "the"), charRNN("é", "\xff"), torchRNN("a", ""), torchRNN("[256]")} {
-		if _, err := convert(save(n.root)); !errors.Is(err, ErrUnsupported) {
-			t.Errorf("got %v for a token that is no symbol", err)
-		}
+		wantRefusal(t, save(n.root), "which is not one character")
 	}
 }
 
 func TestHistory(t *testing.T) {
-	options, losses := map[string]float64{"batch_size": 2, "seq_length": 5}, []float32{3, 2, 1}
-	ln2 := math.Ln2
-	diverged := examples["cuda_lstm.t7"]().root.put("i", 4).put("val_loss", math.NaN()).put("train_losses", list(3, math.Inf(1), 1))
+	const corpus = "data/some_folder"
+	options, losses := map[string]any{"batch_size": 2.0, "seq_length": 5.0}, []float32{3, 2, 1}
+	ln2, inBits := math.Ln2, []float32{3 * math.Ln2, 2 * math.Ln2, math.Ln2}
+	root := func(name string) *luaTable { return examples[name+"_lstm.t7"]().root }
+	diverged := root("cuda").put("i", 4).put("val_loss", math.NaN()).put("train_losses", list(3, math.Inf(1), 1))
 	for root, want := range map[*luaTable]History{
-		examples["cuda_lstm.t7"]().root:     {"char-rnn", 3, 0.5, "data/some_folder", options, losses, map[int]float64{1: 2.5, 3: 1.5}},
-		diverged:                            {"char-rnn", 4, 0.5, "data/some_folder", options, losses[:1], map[int]float64{1: 2.5, 3: 1.5}},
-		examples["early_lstm.t7"]().root:    {"char-rnn", 3, 0.5, "data/some_folder", options, []float32{3 * math.Ln2, 2 * math.Ln2, math.Ln2}, map[int]float64{3: 3 * ln2}},
-		examples["torchrnn_lstm.t7"]().root: {"torch-rnn", 3, 0, "", map[string]float64{"batch_size": 2}, losses, map[int]float64{1: 1, 3: 1.75}},
+		root("cuda"):     {"char-rnn", 3, 0.5, corpus, options, losses, map[int]float64{1: 2.5, 3: 1.5}},
+		diverged:         {"char-rnn", 4, 0.5, corpus, options, losses[:1], map[int]float64{1: 2.5, 3: 1.5}},
+		root("early"):    {"char-rnn", 3, 0.5, corpus, options, inBits, map[int]float64{3: 3 * ln2}},
+		root("torchrnn"): {"torch-rnn", 3, 0, "", map[string]any{"batch_size": 2.0}, losses, map[int]float64{1: 1, 3: 1.75}},
 	} {
 		f, err := Open(section(save(root)))
 		if err != nil {

@@ -1,12 +1,11 @@
 package t7
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -30,23 +29,24 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 	var stages []stage
 	var norm *table
 	for _, module := range sequence[*table](f.torchRNNModules()) {
-		switch class := module.class; {
-		case class == "nn.View":
-		case class == "nn.Dropout":
+		switch {
+		case module.class == "nn.View":
+		case module.class == "nn.Dropout":
 			m.Dropout, _ = module.number("p")
-		case class == "nn.BatchNormalization" && norm == nil && len(stages) > 1:
+		case module.class == "nn.BatchNormalization" && norm == nil && len(stages) > 1:
 			norm = module
 		default:
 			stages, norm = append(stages, stage{norm, module}), nil
 		}
 	}
 	if len(stages) < 3 || norm != nil {
-		return nil, fmt.Errorf("%w: its network is not an embedding, layers and a decoder", ErrUnsupported)
+		return nil, unsupported("its network is not an embedding, layers and a decoder")
 	}
 	embedding, layers, decoder := stages[0].module, stages[1:len(stages)-1], stages[len(stages)-1]
 	cell := torchRNNCells[layers[0].module.class]
 	for i, s := range stages {
-		switch class := s.module.class; {
+		class := s.module.class
+		switch {
 		case i == 0 && class == "nn.LookupTable":
 		case i == len(stages)-1 && class == "nn.Linear":
 		case i > 0 && i < len(stages)-1 && cell != "" && torchRNNCells[class] == cell:
@@ -55,11 +55,12 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 		}
 	}
 	tokens := f.torchRNNTokens()
-	m.Bytes = unescapeBytes(tokens)
-	var err error
-	if m.Symbols, err = symbolsOf(tokens, m.Bytes); err != nil {
+	isBytes := unescapeBytes(tokens)
+	vocab, err := vocabOf(tokens, isBytes)
+	if err != nil {
 		return nil, err
 	}
+	m.Vocab = vocab
 	m.Config = model.Config{Cell: cell, Vocab: len(tokens), Hidden: columns(decoder.module), Layers: len(layers)}
 	if err := checkConfig(m.Config); err != nil {
 		return nil, err
@@ -76,11 +77,13 @@ func (f *File) torchRNN(w *weights) (*Model, error) {
 		}
 		input := linear{transposed(weight[:inputs*rows], rows), bias}
 		w.foldNorm(layer.norm, input)
-		projections = append(projections, input, linear{transposed(weight[inputs*rows:], rows), make([]float32, rows)})
+		recurrent := linear{transposed(weight[inputs*rows:], rows), make([]float32, rows)}
+		projections = append(projections, input, recurrent)
 		inputs = hidden
 	}
 	output := w.linear(decoder.module, len(tokens), hidden)
-	if w.foldNorm(decoder.norm, output); w.err != nil {
+	w.foldNorm(decoder.norm, output)
+	if w.err != nil {
 		return nil, w.err
 	}
 	// The result is at most four times the size of the decoder, which the file has proved to hold.
@@ -127,17 +130,17 @@ func (w *weights) foldNorm(norm *table, next linear) {
 	mean, spread := w.read(norm, "running_mean", width), w.read(norm, spreadName, width)
 	eps, ok := norm.number("eps")
 	if w.err == nil && !ok {
-		w.err = errors.New("its batch norm has no eps")
+		w.err = container.Damaged("its batch norm has no eps")
 	}
 	if w.err != nil {
 		return
 	}
 	scale := make([]float64, width)
 	for i := range scale {
-		if scale[i] = float64(gamma[i]); old {
-			scale[i] *= float64(spread[i])
+		if old {
+			scale[i] = float64(gamma[i]) * float64(spread[i])
 		} else {
-			scale[i] /= math.Sqrt(float64(spread[i]) + eps)
+			scale[i] = float64(gamma[i]) / math.Sqrt(float64(spread[i])+eps)
 		}
 	}
 	for r := range next.bias {

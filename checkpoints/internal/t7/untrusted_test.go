@@ -2,14 +2,17 @@ package t7
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"math"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -39,10 +42,15 @@ func rawFile(values ...any) []byte {
 	return w.Bytes()
 }
 
+// fileWith returns a table whose first key is some raw values.
+func fileWith(values ...any) []byte {
+	return append(rawFile(int32(tagTable), int32(1), int32(1)), rawFile(append(values, int64(0))...)...)
+}
+
 func TestEveryCutIsReported(t *testing.T) {
 	file := save(examples["early_lstm.t7"]().root)
-	for size := range file {
-		if _, err := convert(file[:size]); !errors.Is(err, ErrTruncated) {
+	for size := 8; size < len(file); size++ {
+		if _, err := convert(file[:size]); !errors.Is(err, container.ErrTruncated) {
 			t.Fatalf("cut to %d of %d bytes: %v", size, len(file), err)
 		}
 	}
@@ -54,14 +62,14 @@ func TestFalseLengths(t *testing.T) {
 		file []byte
 		want string
 	}{
-		{rawFile(int32(tagString), most), "ends too soon"},
-		{rawFile(int32(tagString), int32(-1)), "a length of -1"},
-		{rawFile(int32(tagTable), int32(1), most), "ends too soon"},
+		{fileWith(int32(tagString), most), "is truncated"},
+		{fileWith(int32(tagString), int32(-1)), "a length of -1"},
+		{rawFile(int32(tagTable), int32(1), most), "is truncated"},
 		{rawFile(int32(tagTable), int32(1), int32(-2)), "a length of -2"},
-		{rawFile(int32(tagFunction), most), "ends too soon"},
-		{rawFile(int32(tagTorch), int32(1), "torch.DoubleStorage", int64(1<<61)), "ends too soon"},
+		{fileWith(int32(tagFunction), most), "is truncated"},
+		{rawFile(int32(tagTorch), int32(1), "torch.DoubleStorage", int64(1<<61)), "is truncated"},
 		{rawFile(int32(tagTorch), int32(1), "torch.ClTensor", most), "2147483647 dimensions"},
-		{rawFile(int32(9)), "unknown type 9"},
+		{fileWith(int32(9)), "unknown type 9"},
 	} {
 		wantRefusal(t, c.file, c.want)
 	}
@@ -135,8 +143,8 @@ func TestLimits(t *testing.T) {
 	wantRefusal(t, nested(maxDepth+1), "over a limit: its tables nest more than 10000 deep")
 
 	// The string's bytes are never read, so they need not exist.
-	long := bytes.NewReader(rawFile(int32(tagString), int32(maxHeaderSize), [8192]byte{}))
-	if _, err := Open(io.NewSectionReader(long, 0, 2*maxHeaderSize)); !errors.Is(err, ErrLimit) {
+	long := bytes.NewReader(fileWith(int32(tagString), int32(maxHeaderSize), [8192]byte{}))
+	if _, err := Open(io.NewSectionReader(long, 0, 2*maxHeaderSize)); !errors.Is(err, container.ErrLimit) {
 		t.Errorf("got %v for a huge string", err)
 	}
 
@@ -150,19 +158,31 @@ func TestLimits(t *testing.T) {
 	wantRefusal(t, rawFile(numbers), "over a limit: it holds more than 1048576 tables")
 }
 
+// FuzzTorch overwrites a few bytes of a sound file. Its inputs are small, so the fuzzer spends no time in shrinking them.
 func FuzzTorch(f *testing.F) {
-	for _, example := range examples {
-		f.Add(save(example().root))
+	var files [][]byte
+	for _, name := range slices.Sorted(maps.Keys(examples)) {
+		files = append(files, save(examples[name]().root))
 	}
-	f.Add(save(newCharRNN("Cl", model.GRU, 1, 1, textTokens, false).root))
-	f.Add(save(newTorchRNN(model.RNN, 1, 1, 1, []string{"a", "[200]"}, "running_std").root))
-	f.Fuzz(func(t *testing.T, file []byte) {
+	files = append(files,
+		save(newCharRNN("Cl", model.GRU, 1, 1, textTokens, false).root),
+		save(newTorchRNN(model.RNN, 1, 1, 1, []string{"a", "[200]"}, "running_std").root))
+	for i := range files {
+		f.Add(uint8(i), uint16(100), uint32(1), uint16(1000), uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, choice uint8, wordAt uint16, word uint32, byteAt uint16, flipped uint8) {
+		file := bytes.Clone(files[int(choice)%len(files)])
+		binary.LittleEndian.PutUint32(file[int(wordAt)%(len(file)-3):], word)
+		file[int(byteAt)%len(file)] ^= flipped
 		if opened, err := Open(section(file)); err == nil {
 			opened.History()
 		}
 		m, err := convertFrugally(t, file)
-		if err == nil && (m.Config.Validate() != nil || len(m.Params) != m.Config.Layout().Size || len(m.Symbols) != m.Config.Vocab) {
-			t.Errorf("%+v has %d parameters and %d symbols", m.Config, len(m.Params), len(m.Symbols))
+		if err != nil {
+			return
+		}
+		if m.Config.Validate() != nil || len(m.Params) != m.Config.Layout().Size || m.Vocab.Size() != m.Config.Vocab {
+			t.Errorf("%+v has %d parameters and %d symbols", m.Config, len(m.Params), m.Vocab.Size())
 		}
 	})
 }

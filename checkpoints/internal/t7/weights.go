@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
 
+	"github.com/charrnn/charrnn/checkpoints/internal/container"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -25,28 +25,38 @@ type weights struct {
 func (w *weights) read(module *table, name string, shape ...int) []float32 {
 	t, _ := module.get(name).(*tensor)
 	if w.err == nil && !t.hasShape(shape) {
-		w.err = fmt.Errorf("%w: the %s of one %.40q does not have the shape %v", ErrUnsupported, name, module.class, shape)
+		w.err = unsupported("the %s of one %.40q does not have the shape %v", name, module.class, shape)
 	}
 	if w.err != nil {
 		return nil
 	}
 	start, length, err := t.extent()
-	if w.unread -= length; err == nil && w.unread < 0 {
+	w.unread -= length
+	if err == nil && w.unread < 0 {
 		err = errors.New("overlaps others")
 	}
 	if err != nil {
-		w.err = fmt.Errorf("the %s of one %.40q %w", name, module.class, err)
+		w.err = container.Damaged("the %s of one %.40q %v", name, module.class, err)
 		return nil
 	}
-	values, err := readFloats(io.NewSectionReader(w.file, start, length), int(elementSizes[t.storage.element]))
-	if err != nil {
-		w.err = fmt.Errorf("%w: %w", ErrUnreadable, err)
+	raw := make([]byte, length)
+	if _, err := w.file.ReadAt(raw, start); err != nil {
+		w.err = container.Unreadable(err)
+	}
+	values := make([]float32, length/elementSizes[t.storage.element])
+	for i := range values {
+		if t.storage.element == "Float" {
+			values[i] = math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:]))
+		} else {
+			values[i] = float32(math.Float64frombits(binary.LittleEndian.Uint64(raw[8*i:])))
+		}
 	}
 	return values
 }
 
 func (t *tensor) hasShape(shape []int) bool {
-	return t != nil && slices.EqualFunc(t.sizes, shape, func(has int64, want int) bool { return has > 0 && has == int64(want) })
+	matches := func(has int64, want int) bool { return has > 0 && has == int64(want) }
+	return t != nil && slices.EqualFunc(t.sizes, shape, matches)
 }
 
 // extent returns where in the file a tensor of positive sizes lies. Both programs flatten their
@@ -70,26 +80,6 @@ func (t *tensor) extent() (start, length int64, err error) {
 	return s.start + (t.offset-1)*size, count * size, nil
 }
 
-// readFloats reads all of r as floats of 4 or 8 bytes.
-func readFloats(r *io.SectionReader, size int) ([]float32, error) {
-	const chunkLength = 1 << 13
-	values := make([]float32, r.Size()/int64(size))
-	buffer := make([]byte, min(len(values), chunkLength)*size)
-	for chunk := range slices.Chunk(values, chunkLength) {
-		if _, err := io.ReadFull(r, buffer[:len(chunk)*size]); err != nil {
-			return nil, err
-		}
-		for i := range chunk {
-			if size == 4 {
-				chunk[i] = math.Float32frombits(binary.LittleEndian.Uint32(buffer[4*i:]))
-			} else {
-				chunk[i] = float32(math.Float64frombits(binary.LittleEndian.Uint64(buffer[8*i:])))
-			}
-		}
-	}
-	return values, nil
-}
-
 // columns is the width of a module's weight matrix, or 0 if it has none.
 func columns(module *table) int {
 	if t, ok := module.get("weight").(*tensor); ok && len(t.sizes) == 2 {
@@ -111,10 +101,11 @@ func (w *weights) linear(module *table, rows, columns int) linear {
 // checkConfig refuses a model before any of its weights is read.
 func checkConfig(config model.Config) error {
 	if min(config.Vocab, config.Hidden, config.Layers) < 1 {
-		return fmt.Errorf("it has %d symbols, and %d layers of %d units", config.Vocab, config.Layers, config.Hidden)
+		return container.Damaged("it has %d symbols, and %d layers of %d units",
+			config.Vocab, config.Layers, config.Hidden)
 	}
 	if err := cmp.Or(config.Validate(), config.CheckSize()); err != nil {
-		return fmt.Errorf("%w: %w", ErrLimit, err)
+		return container.OverLimit("%v", err)
 	}
 	return nil
 }
@@ -127,7 +118,8 @@ func flatten(config model.Config, projections []linear) []float32 {
 	place := func(to model.Tensor, values []float32) {
 		into := to.In(params)
 		copy(into, values)
-		if gate := len(values) / 4; config.Cell == model.LSTM {
+		if config.Cell == model.LSTM {
+			gate := len(values) / 4
 			copy(into[2*gate:], values[3*gate:])
 			copy(into[3*gate:], values[2*gate:3*gate])
 		}
@@ -146,5 +138,5 @@ func flatten(config model.Config, projections []linear) []float32 {
 }
 
 func unknownModule(module *table) error {
-	return fmt.Errorf("%w: its network has an unexpected %.40q", ErrUnsupported, module.class)
+	return unsupported("its network has an unexpected %.40q", module.class)
 }
