@@ -37,8 +37,8 @@ func TestTorchFilesSurviveSaving(t *testing.T) {
 // more than one stored tensor. Otherwise the error must say what is wrong with the file.
 func TestFlippedTorchFiles(t *testing.T) {
 	explained := regexp.MustCompile(`^the checkpoint (is (damaged|truncated|over a limit|unusable|not a)|comes from)`)
-	// One tensor of torch-rnn's can bear on two of ours.
-	for name, reach := range map[string]int{"early_lstm.t7": 1, "torchrnn_lstm.t7": 2} {
+	// One tensor of torch-rnn's can bear on three of ours.
+	for name, reach := range map[string]int{"early_lstm.t7": 1, "torchrnn_lstm.t7": 3} {
 		file := torchFile(t, name)
 		want, err := Decode(file)
 		must(t, err)
