@@ -74,7 +74,7 @@ func (c *Corpus) rareSymbolAdvice() string {
 		return ""
 	}
 	return fmt.Sprintf("%d of the %d different symbols occur %d times or fewer, which is too few to learn and slows training; -min_count %d leaves them out: %s",
-		len(rare), c.Vocab.Size(), rareCount, rareCount+1, c.Vocab.quoteAll(rare))
+		len(rare), c.Vocab.Size(), rareCount, rareCount+1, c.Vocab.Quote(rare))
 }
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./:\\%+-]+$`)

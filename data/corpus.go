@@ -125,7 +125,7 @@ func (c *Corpus) Len() int {
 // Remap renumbers the text to v, which must hold every symbol of c.Vocab, and replaces it.
 // If v does not suit the text, c is unchanged.
 func (c *Corpus) Remap(v Vocab) error {
-	missing, err := v.lacks(c.Vocab)
+	missing, err := v.Lacks(c.Vocab)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (c *Corpus) Remap(v Vocab) error {
 		if c.Val != nil {
 			name += " or " + Describe(c.Val.Source)
 		}
-		return fmt.Errorf("%s has symbols that the model does not know: %s", name, c.Vocab.quoteAll(missing))
+		return fmt.Errorf("%s has symbols that the model does not know: %s", name, c.Vocab.Quote(missing))
 	}
 	if c.Val != nil {
 		if err := c.Val.renumber(v); err != nil {

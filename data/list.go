@@ -176,7 +176,7 @@ func (c *Corpus) fitToItems() error {
 	for i := range labels {
 		symbols = append(symbols, labelSymbol(i))
 	}
-	return c.renumber(vocabOf(symbols, c.Vocab.bytes, labels).sorted())
+	return c.renumber(vocabOf(symbols, c.Vocab.bytes, labels).Sorted())
 }
 
 // findStartIDs follows a change of vocabulary.

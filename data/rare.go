@@ -41,7 +41,7 @@ func (c *Corpus) keepOnly(frequent map[rune]bool, minCount int, notify func(stri
 	if len(dropped) == 0 {
 		return nil
 	}
-	examples, drop, unit := c.Vocab.quoteAll(dropped), c.dropSymbols, "the text's symbols"
+	examples, drop, unit := c.Vocab.Quote(dropped), c.dropSymbols, "the text's symbols"
 	if c.list != nil {
 		drop, unit = c.dropItems, "the items"
 	}

@@ -9,6 +9,9 @@ import (
 // The spans of a slice are in order, and do not overlap.
 type Span struct{ From, To int }
 
+// Len is the number of indexes.
+func (s Span) Len() int { return s.To - s.From }
+
 func (s Span) length() int { return s.To - s.From }
 
 func totalLength(spans []Span) (total int) {

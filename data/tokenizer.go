@@ -91,7 +91,7 @@ func (n *tokenizer) finish() (Vocab, packedIDs, error) {
 		return Vocab{}, packedIDs{}, fmt.Errorf("it has %d different characters, and the limit is %d; remove the rarest, or use -encoding bytes", len(n.symbols), maxVocab)
 	}
 	asSeen := vocabOf(n.symbols, n.bytes, nil)
-	vocab := asSeen.sorted()
+	vocab := asSeen.Sorted()
 	err := n.ids.renumber(vocab.idsOf(asSeen), n.ids.width)
 	return vocab, n.ids, err
 }

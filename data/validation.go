@@ -36,7 +36,7 @@ func (c *Corpus) loadVal(ctx context.Context, o LoadOptions, frequent map[rune]b
 		return err
 	}
 	c.Val = val
-	return c.Remap(both.sorted())
+	return c.Remap(both.Sorted())
 }
 
 var errStdinTwice = errors.New("standard input cannot be both the corpus and the validation text; name a file for one of them")

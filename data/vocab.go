@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/charrnn/charrnn/data/quote"
 )
 
 // Vocab is a model's vocabulary: it maps each symbol (token) to an id. It never changes once made.
@@ -39,7 +41,8 @@ func NewVocab(symbols []rune, bytes bool) (Vocab, error) {
 func NewListVocab(symbols []rune, bytes bool, labels []string) (Vocab, error) {
 	v := vocabOf(slices.Clone(symbols), bytes, slices.Clone(labels))
 	for id, symbol := range symbols {
-		switch special := symbol < 0 && labelIndex(symbol) < len(labels); {
+		special := symbol < 0 && labelIndex(symbol) < len(labels)
+		switch {
 		case !special && (!utf8.ValidRune(symbol) || bytes && symbol > math.MaxUint8):
 			return Vocab{}, notASymbol(symbol, bytes)
 		case v.ids[symbol] != int32(id):
@@ -73,8 +76,22 @@ func vocabOf(symbols []rune, bytes bool, labels []string) Vocab {
 	return Vocab{symbols: symbols, ids: ids, bytes: bytes, labels: labels}
 }
 
-// sorted has the symbols of text by code point, and then the special ones.
-func (v Vocab) sorted() Vocab {
+// VocabForItems returns the sorted vocabulary of a list whose items hold these symbols, and have these labels.
+// It takes ownership of its slices.
+func VocabForItems(symbols []rune, bytes bool, labels []string) Vocab {
+	end := '\n'
+	if slices.Contains(symbols, end) {
+		end = endSymbol
+	}
+	symbols = append(symbols, end)
+	for i := range labels {
+		symbols = append(symbols, labelSymbol(i))
+	}
+	return vocabOf(symbols, bytes, labels).Sorted()
+}
+
+// Sorted has the symbols of text by code point, and then the special ones.
+func (v Vocab) Sorted() Vocab {
 	// As unsigned numbers, the negative symbols come last.
 	byCodePoint := func(a, b rune) int { return cmp.Compare(uint32(a), uint32(b)) }
 	return vocabOf(slices.SortedFunc(slices.Values(v.symbols), byCodePoint), v.bytes, v.labels)
@@ -122,7 +139,7 @@ func (v Vocab) LabelID(label string) (int32, error) {
 	if len(v.labels) == 0 {
 		return 0, fmt.Errorf("the model has no labels, so it cannot take %q; train one with -label", label)
 	}
-	return 0, fmt.Errorf("the model has no label %q; its labels are %s", label, quoteNames(v.labels))
+	return 0, fmt.Errorf("the model has no label %q; its labels are %s", label, quote.Names(v.labels))
 }
 
 // SpellLabel returns a label as v spells it, since letter case makes no other label. One that v lacks is unchanged.
@@ -143,12 +160,15 @@ func (v Vocab) find(symbol rune, other Vocab) (int32, bool) {
 	return v.ID(symbol)
 }
 
-// idsOf returns v's id for each of other's ids, or 0 where v lacks the symbol. v must be no larger than maxVocab.
-func (v Vocab) idsOf(other Vocab) []uint16 {
-	ids := make([]uint16, other.Size())
+// IDsOf returns v's id for each of other's ids, or -1 where v lacks the symbol.
+func (v Vocab) IDsOf(other Vocab) []int32 {
+	ids := make([]int32, other.Size())
 	for i, symbol := range other.symbols {
-		id, _ := v.find(symbol, other)
-		ids[i] = uint16(id)
+		id, known := v.find(symbol, other)
+		if !known {
+			id = -1
+		}
+		ids[i] = id
 	}
 	return ids
 }
@@ -156,7 +176,8 @@ func (v Vocab) idsOf(other Vocab) []uint16 {
 // Append appends the symbol with the given id, which must be below Size, to dst: as UTF-8, or
 // as the raw byte. A special symbol appends nothing.
 func (v Vocab) Append(dst []byte, id int32) []byte {
-	switch symbol := v.symbols[id]; {
+	symbol := v.symbols[id]
+	switch {
 	case symbol < 0:
 		return dst
 	case v.bytes:
@@ -168,7 +189,7 @@ func (v Vocab) Append(dst []byte, id int32) []byte {
 
 // Extend returns v's symbols with their ids, followed by those that only other has.
 func (v Vocab) Extend(other Vocab) (Vocab, error) {
-	missing, err := v.lacks(other)
+	missing, err := v.Lacks(other)
 	if err != nil {
 		return Vocab{}, err
 	}
@@ -181,13 +202,13 @@ func (v Vocab) Extend(other Vocab) (Vocab, error) {
 	return vocabOf(slices.Concat(v.symbols, missing), v.bytes, labels), nil
 }
 
-// lacks lists the symbols of a text's vocabulary that v does not have.
-func (v Vocab) lacks(text Vocab) ([]rune, error) {
+// Lacks lists the symbols of a text's vocabulary that v does not have.
+func (v Vocab) Lacks(text Vocab) ([]rune, error) {
 	switch {
 	case v.bytes && !text.bytes:
 		return nil, errors.New("the model reads bytes, but the text was read as characters; use -encoding bytes")
 	case !v.bytes && text.bytes:
-		return nil, errors.New("the model reads characters, but the text was read as bytes; name its encoding with -encoding, or convert it to UTF-8")
+		return nil, errors.New("the model reads characters, but the text was read as bytes; leave out -encoding bytes")
 	}
 	return slices.DeleteFunc(text.Symbols(), func(symbol rune) bool {
 		_, known := v.find(symbol, text)
@@ -207,28 +228,5 @@ func (v Vocab) quote(symbol rune) string {
 	return fmt.Sprintf("%q", symbol)
 }
 
-// quoteAll lists as many symbols as suit a one-line message.
-func (v Vocab) quoteAll(symbols []rune) string { return listSome(symbols, 12, " ", v.quote) }
-
-// quoteNames lists labels, columns or files in a message.
-func quoteNames(names []string) string { return listSome(names, 40, ", ", quoteStart) }
-
-func listSome[T any](values []T, limit int, separator string, format func(T) string) string {
-	var parts []string
-	for _, value := range values[:min(len(values), limit)] {
-		parts = append(parts, format(value))
-	}
-	if len(values) > limit {
-		parts = append(parts, fmt.Sprintf("and %d more", len(values)-limit))
-	}
-	return strings.Join(parts, separator)
-}
-
-// quoteStart quotes a user's text for a one-line message, and shortens a long one.
-func quoteStart(text string) string {
-	const shown = 48
-	if utf8.RuneCountInString(text) > shown {
-		return fmt.Sprintf("%.*q...", shown, text)
-	}
-	return fmt.Sprintf("%q", text)
-}
+// Quote lists as many symbols as suit a one-line message.
+func (v Vocab) Quote(symbols []rune) string { return quote.Some(symbols, 12, " ", v.quote) }

@@ -1,0 +1,126 @@
+package corpus
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus/internal/source"
+	"github.com/charrnn/charrnn/data/memory"
+	"github.com/charrnn/charrnn/data/quote"
+)
+
+// This file has the reasons for which reading stops.
+
+// memoryLimit is the most bytes that a corpus may take. Go cannot recover from running out of memory.
+var memoryLimit = func() int64 {
+	return int64(min(cmp.Or(memory.Available(), math.MaxInt), math.MaxInt) / 10 * 9)
+}
+
+func outgrown(limit int64) error {
+	return fmt.Errorf("it takes more than the %s of memory available; use a part of it, or a machine with more memory",
+		formatSize(limit))
+}
+
+func formatSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// encodingOf returns the encoding that a file is read in, and refuses a known binary format.
+func (r *reader) encodingOf(file *bufio.Reader) (string, error) {
+	head, err := file.Peek(source.HeadBytes)
+	switch kind := source.Kind(head); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return "", err
+	case r.Encoding == data.Bytes:
+		return data.Bytes, nil
+	case kind != "":
+		return "", fmt.Errorf("it is %s, and not text; unpack it, save it as plain text or CSV, "+
+			"or use -encoding bytes to train on it as it is", kind)
+	}
+	return cmp.Or(data.MarkedEncoding(file), r.corpus.Encoding), nil
+}
+
+const convertThem = "if the files' encodings differ, convert them all to UTF-8"
+
+// checkNotUTF8 refuses a file that is UTF-8 beyond ASCII while -encoding names a legacy one, which would garble it.
+// A stream is not checked, since it can be read only once.
+func (r *reader) checkNotUTF8(ctx context.Context, file source.File) error {
+	isLegacy := r.corpus.Encoding != data.Bytes && !strings.HasPrefix(r.corpus.Encoding, "utf-")
+	if !isLegacy {
+		return nil
+	}
+	isUnmarkedUTF8, _ := scanAsUTF8(ctx, file)
+	if isUnmarkedUTF8 {
+		return fmt.Errorf("it is UTF-8, and -encoding says %s; leave out -encoding or, %s", r.Encoding, convertThem)
+	}
+	return nil
+}
+
+// scanAsUTF8 reads a file as if no encoding were named. It reports whether that is sound, has no byte-order mark,
+// and goes beyond ASCII.
+func scanAsUTF8(ctx context.Context, file source.File) (isUnmarkedUTF8 bool, err error) {
+	if file.IsStream {
+		return false, nil
+	}
+	opened, err := file.Open()
+	if err != nil {
+		return false, err
+	}
+	defer opened.Close()
+	raw := bufio.NewReader(contextReader{ctx, opened})
+	if data.MarkedEncoding(raw) != "" {
+		return false, nil
+	}
+	text := bufio.NewReader(data.DecodeRecords(raw, data.Auto))
+	var b byte
+	for err == nil && b < utf8.RuneSelf {
+		b, err = text.ReadByte()
+	}
+	if err == nil {
+		_, err = text.WriteTo(io.Discard)
+	}
+	return err == nil, err
+}
+
+// explain words the failure of the first of some files. If that is not UTF-8, it names the others that are not.
+func (r *reader) explain(ctx context.Context, err error, files []source.File) error {
+	if errors.Is(err, data.ErrLongItem) {
+		err = outgrown(r.tokens.ids.limit)
+	}
+	err = fmt.Errorf("cannot read %s: %w", files[0].Name, err)
+	isNotText := func(err error) bool { return errors.As(err, new(*data.NotTextError)) }
+	if !isNotText(err) || len(r.corpus.found.Files) == 1 {
+		return err
+	}
+	var others []string
+	for _, file := range files[1:] {
+		if _, err := scanAsUTF8(ctx, file); isNotText(err) {
+			others = append(others, file.Name)
+		}
+	}
+	if len(others) > 0 {
+		err = fmt.Errorf("%w\nthe same goes for %s", err, quote.Some(others, 5, ", ", quote.Path))
+	}
+	return fmt.Errorf("%w\n%s", err, convertThem)
+}
+
+// contextReader fails once its context has ended.
+type contextReader struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r contextReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
