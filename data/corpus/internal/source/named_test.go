@@ -1,9 +1,10 @@
-package data
+package source
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
-	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -14,12 +15,34 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/charrnn/charrnn/data"
 )
 
-// TestMain removes the real addresses, so that no test can reach them. It also gives the property tests a fixed
-// seed, which the command line may replace.
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+	must(t, os.WriteFile(path, []byte(text), 0o666))
+}
+
+// TestMain removes the real addresses, so that no test can reach them.
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // The package has declared it.
 	for name, d := range downloads {
 		d.url = ""
 		downloads[name] = d
@@ -29,6 +52,28 @@ func TestMain(m *testing.M) {
 
 const served = "To be, or not to be"
 
+func find(ctx context.Context, source string) (Found, error) {
+	return Finder{Encoding: data.Auto, Notify: func(string) {}}.Find(ctx, source)
+}
+
+// load returns a corpus and the notices given on the way.
+func load(t *testing.T, source string) (found Found, notices string) {
+	t.Helper()
+	found, err := Finder{Encoding: data.Auto, Notify: func(notice string) { notices += notice }}.Find(t.Context(), source)
+	must(t, err)
+	return found, notices
+}
+
+func textOf(found Found) (text string) {
+	for _, file := range found.Files {
+		r, _ := file.Open()
+		content, _ := io.ReadAll(r)
+		_ = r.Close()
+		text += string(content)
+	}
+	return text
+}
+
 // serve makes a local server the origin of tinyshakespeare, for a user with no copy of it.
 func serve(t *testing.T, handler http.HandlerFunc) (server *httptest.Server, cache string) {
 	t.Helper()
@@ -36,7 +81,8 @@ func serve(t *testing.T, handler http.HandlerFunc) (server *httptest.Server, cac
 	t.Cleanup(server.Close)
 	before := downloads[defaultSource]
 	t.Cleanup(func() { downloads[defaultSource] = before })
-	downloads[defaultSource] = download{url: server.URL, size: int64(len(served)), sha256: digest([]byte(served))}
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(served)))
+	downloads[defaultSource] = download{url: server.URL, size: int64(len(served)), sha256: sum}
 
 	t.Chdir(t.TempDir())
 	t.Setenv("CHARRNN_DATA", "")
@@ -44,9 +90,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (server *httptest.Server, cac
 	for _, variable := range []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"} {
 		t.Setenv(variable, home)
 	}
-	cache, err := cachePath(defaultSource)
-	must(t, err)
-	return server, cache
+	return server, cachePath(defaultSource)
 }
 
 func reply(text string) http.HandlerFunc {
@@ -57,7 +101,7 @@ func reply(text string) http.HandlerFunc {
 func fakeToolchain(t *testing.T) {
 	t.Helper()
 	root := t.TempDir()
-	for name, text := range map[string]string{"b.go": "b", "a.go": "a", "a_test.go": "no", "cgi/c.go": "no", "README": "no"} {
+	for name, text := range map[string]string{"b.go": "b", "a.go": "a", "a_test.go": "no", "cgi/c.go": "no"} {
 		writeFile(t, filepath.Join(root, "src", "net", "http", name), text)
 	}
 	t.Setenv("PATH", "")
@@ -76,12 +120,9 @@ func TestAFolderOfCheckpointsDoesNotHideAName(t *testing.T) {
 		if step.added != "" {
 			writeFile(t, filepath.Join(defaultSource, step.added), step.added)
 		}
-		c, notices := load(t, step.source, LoadOptions{})
-		if got := textOf(c); got != step.want || strings.Contains(notices, "not the folder") != (got == served) {
+		c, notices := load(t, step.source)
+		if got := textOf(c); got != step.want {
 			t.Errorf("%+v: got %q, with the notices %q", step, got, notices)
-		}
-		if size, ok := LocalSize(t.Context(), step.source); !ok || (size == int64(len(served))) != (step.want == served) {
-			t.Errorf("%+v: the size is %d (%v)", step, size, ok)
 		}
 	}
 }
@@ -94,9 +135,10 @@ func TestLookupOrder(t *testing.T) {
 	})
 	expect := func(text, source, notice string, wantRequests int32) {
 		t.Helper()
-		c, notices := load(t, defaultSource, LoadOptions{})
-		if textOf(c) != text || c.Source != source || !strings.Contains(notices, notice) || requests.Load() != wantRequests {
-			t.Errorf("got %q from %s after %d requests, with the notices %q", textOf(c), c.Source, requests.Load(), notices)
+		c, notices := load(t, defaultSource)
+		got := requests.Load()
+		if textOf(c) != text || c.Source != source || !strings.Contains(notices, notice) || got != wantRequests {
+			t.Errorf("got %q from %s after %d requests, with the notices %q", textOf(c), c.Source, got, notices)
 		}
 	}
 	t.Setenv("CHARRNN_DATA", "corpora")
@@ -104,7 +146,7 @@ func TestLookupOrder(t *testing.T) {
 	expect(served, defaultSource, "", 1)
 
 	writeFile(t, cache, served[:5])
-	expect(served, defaultSource, "is damaged", 2)
+	expect(served, defaultSource, "downloading", 2)
 	expect(served, defaultSource, "", 2)
 
 	writeFile(t, "corpora/tinyshakespeare/input.txt", "shared")
@@ -144,15 +186,16 @@ func TestFailedDownloads(t *testing.T) {
 				defer func(before time.Duration) { idleTimeout = before }(idleTimeout)
 				idleTimeout = 50 * time.Millisecond
 			}
-			_, err := Load(t.Context(), defaultSource, LoadOptions{})
+			_, err := find(t.Context(), defaultSource)
 			wantError(t, err, test.want, server.URL, filepath.Join("data", defaultSource, inputFile))
 			if left, _ := os.ReadDir(filepath.Dir(cache)); len(left) > 0 {
 				t.Errorf("the cache holds %v", left)
 			}
 
 			fakeToolchain(t)
-			c, notices := load(t, "", LoadOptions{})
-			if c.Source != goSource || textOf(c) != "ab" || !strings.Contains(notices, test.want) || !strings.Contains(notices, "using gosource") {
+			c, notices := load(t, "")
+			isExplained := strings.Contains(notices, test.want) && strings.Contains(notices, "using gosource")
+			if c.Source != goSource || textOf(c) != "ab" || !isExplained {
 				t.Errorf("the default is %s, with the notices %q", c.Source, notices)
 			}
 		})
@@ -162,38 +205,26 @@ func TestFailedDownloads(t *testing.T) {
 func TestAnInterruptedDownloadDoesNotFallBack(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	serve(t, func(http.ResponseWriter, *http.Request) { cancel() })
-	if _, err := Load(ctx, "", LoadOptions{}); !errors.Is(err, context.Canceled) {
+	if _, err := find(ctx, ""); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestAnUnwritableCacheIsOnlyANotice(t *testing.T) {
+func TestAnUnwritableCacheDoesNoHarm(t *testing.T) {
 	_, cache := serve(t, reply(served))
 	writeFile(t, filepath.Dir(cache), "a file in the folder's place")
-	if c, notices := load(t, "", LoadOptions{}); textOf(c) != served || !strings.Contains(notices, "cannot cache") {
+	if c, notices := load(t, ""); textOf(c) != served {
 		t.Errorf("got %q, with the notices %q", textOf(c), notices)
 	}
 }
 
 func TestGoSource(t *testing.T) {
-	c, _ := load(t, goSource, LoadOptions{})
+	c, _ := load(t, goSource)
 	if text := textOf(c); !strings.Contains(text, "func ListenAndServe(") || strings.Contains(text, "func TestServe") {
-		t.Errorf("its %d symbols are not those of net/http without its tests", c.Len())
+		t.Errorf("its %d symbols are not those of net/http without its tests", len(text))
 	}
 	t.Setenv("PATH", "")
 	t.Setenv("GOROOT", t.TempDir())
-	_, err := Load(t.Context(), goSource, LoadOptions{})
+	_, err := find(t.Context(), goSource)
 	wantError(t, err, "Go toolchain")
-}
-
-func TestPublishedCorpora(t *testing.T) {
-	if os.Getenv("CHARRNN_DATA") == "" {
-		t.Skip("set CHARRNN_DATA to a folder with tinyshakespeare/input.txt and names/input.txt")
-	}
-	for name, symbols := range map[string]int{"tinyshakespeare": 65, "names": 27} {
-		c, _ := load(t, name, LoadOptions{})
-		if d := downloads[name]; c.SHA256 != d.sha256 || int64(c.Len()) != d.size || c.Vocab.Size() != symbols {
-			t.Errorf("%s has %d symbols of %d kinds, and the hash %s", name, c.Len(), c.Vocab.Size(), c.SHA256)
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package data
+package batch
 
 import (
 	"fmt"
@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 )
 
 // prose returns text of the given length, in lines, of which no window recurs in it or under another seed.
@@ -17,34 +20,34 @@ func prose(seed uint64, length int) string {
 	return string(text)
 }
 
-func splitsOf(t *testing.T, c *Corpus, h Holdout) Splits {
+func splitsOf(t *testing.T, c *corpus.Corpus, h Holdout) Splits {
 	t.Helper()
-	s, err := c.SplitBy(7, 20, h)
+	s, err := Split(c, Shape{Rows: 7, Steps: 20}, h)
 	must(t, err)
 	return s
 }
 
 // seenOf is a sketch of whole corpora.
-func seenOf(t *testing.T, corpora ...*Corpus) Seen {
-	seen := Seen{Complete: true}
+func seenOf(t *testing.T, corpora ...*corpus.Corpus) data.Seen {
+	seen := data.Seen{Complete: true}
 	for _, c := range corpora {
-		seen = seen.With(splitsOf(t, c, Holdout{TrainFrac: 1, Tail: true}).Train)
+		seen = splitsOf(t, c, Holdout{TrainFrac: 1, Tail: true}).Train.Sketch(seen)
 	}
 	return seen
 }
 
 // heldOutWhole holds out all of a corpus.
-func heldOutWhole(c *Corpus) Batches {
-	if c.list != nil {
-		return c.heldOutItems(c.list.items, 7, 20)
+func heldOutWhole(c *corpus.Corpus) Batches {
+	if c.List != nil {
+		return heldOutItems(c, c.List.Items, Shape{Rows: 7, Steps: 20})
 	}
-	return c.heldOutText(contiguous(0, c.Len()), 7, 20)
+	return heldOutText(c, contiguous(0, c.Len()), Shape{Rows: 7, Steps: 20})
 }
 
 func countTargets(b Batches) (count int) {
-	inputs, targets := make([]int32, b.rows*b.steps), make([]int32, b.rows*b.steps)
+	inputs, targets := make([]int32, b.shape.Rows*b.shape.Steps), make([]int32, b.shape.Rows*b.shape.Steps)
 	for i := range b.Len() {
-		b.Fill(i, inputs, targets)
+		b.Fill(i, inputs, targets, nil)
 		count += len(slices.DeleteFunc(slices.Clone(targets), func(id int32) bool { return id == NoTarget }))
 	}
 	return count
@@ -53,15 +56,15 @@ func countTargets(b Batches) (count int) {
 func TestWithoutAgreesWithASet(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		var spans, holes []Span
+		var spans, holes []span
 		for at := 0; at < 40; at += 1 + random.IntN(9) {
-			spans = appendSpan(spans, Span{at, at + random.IntN(6)})
+			spans = appendSpan(spans, between(at, at+random.IntN(6)))
 			from := random.IntN(50) - 5
-			holes = append(holes, Span{from, from + 1 + random.IntN(7)})
+			holes = append(holes, between(from, from+1+random.IntN(7)))
 		}
 		rest := without(spans, slices.Clone(holes))
 		for i := range 50 {
-			has := func(s Span) bool { return s.From <= i && i < s.To }
+			has := func(s span) bool { return s.From <= i && i < s.To }
 			if contains(rest, i) != (slices.ContainsFunc(spans, has) && !slices.ContainsFunc(holes, has)) {
 				t.Fatalf("%v without %v is %v, which is wrong about %d", spans, holes, rest, i)
 			}
@@ -96,15 +99,15 @@ func TestNoTrainedSymbolIsScoredAndMostOthersAre(t *testing.T) {
 
 func TestASketchIsBoundedThroughAnyChain(t *testing.T) {
 	seen := seenOf(t, corpusOf(t, prose(0, 2_000_000)))
-	var small []*Corpus
+	var small []*corpus.Corpus
 	for seed := range uint64(30) {
 		small = append(small, corpusOf(t, prose(1+seed, 20_000)))
-		seen = seen.With(splitsOf(t, small[seed], Holdout{TrainFrac: 1}).Train)
+		seen = splitsOf(t, small[seed], Holdout{TrainFrac: 1}).Train.Sketch(seen)
 	}
 	if len(seen.Marks) > maxMarks[windowMarks]+maxMarks[lineMarks] {
 		t.Errorf("the sketch has %d marks", len(seen.Marks))
 	}
-	for i, c := range []*Corpus{corpusOf(t, prose(0, 50_000)), small[0], small[29]} {
+	for i, c := range []*corpus.Corpus{corpusOf(t, prose(0, 50_000)), small[0], small[29]} {
 		heldOut := heldOutWhole(c)
 		scored, _ := heldOut.Unseen(Batches{}, seen)
 		if left := heldOut.Only(scored).Symbols(); left > 200 { // The strips leave out the last few symbols.
@@ -121,23 +124,19 @@ func TestASketchIsBoundedThroughAnyChain(t *testing.T) {
 }
 
 func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
-	listed := func(text string, o LoadOptions) *Corpus {
-		o.Stdin = strings.NewReader(text)
-		c, _ := load(t, "-", o)
-		return c
-	}
+	listed := func(text string) *corpus.Corpus { return load(t, text, corpus.Options{Items: "paragraph"}) }
 	few, many, fresh := numbered("old %d\n", 300), numbered("old %d\n", 20_000), numbered("new %d\n", 300)
 	paragraphs, faces := strings.ReplaceAll(few, "9\n", "9\n\n"), ":-)\n; -(\n"
 	allParagraphs := strings.ReplaceAll(few+fresh, "9\n", "9\n\n")
 	for name, test := range map[string]struct {
-		trained, heldOut *Corpus
-		atLeast          int // of the new lines
+		trained, heldOut *corpus.Corpus
+		atLeast          int // This many of the new lines must be scored.
 	}{
 		"two lists":                {listOf(t, few), listOf(t, few+fresh), 300},
 		"a list, then a text":      {listOf(t, few), corpusOf(t, few+fresh), 300},
 		"a text, then a list":      {corpusOf(t, "\n"+few), listOf(t, few+fresh), 300},
-		"paragraphs, then lines":   {listed(paragraphs, LoadOptions{Items: "paragraph"}), listOf(t, few+fresh), 300},
-		"lines, then paragraphs":   {listOf(t, few), listed(allParagraphs, LoadOptions{Items: "paragraph"}), 300},
+		"paragraphs, then lines":   {listed(paragraphs), listOf(t, few+fresh), 300},
+		"lines, then paragraphs":   {listOf(t, few), listed(allParagraphs), 300},
 		"only punctuation":         {listOf(t, faces), listOf(t, faces+fresh), 300},
 		"a list, then in capitals": {listOf(t, strings.ToUpper(few)), listOf(t, few+fresh), 300},
 		"only a sample of lines":   {corpusOf(t, "\n"+many), listOf(t, many+fresh), 20},
@@ -145,13 +144,13 @@ func TestItemsAndLinesAreKnownInEitherForm(t *testing.T) {
 		heldOut := heldOutWhole(test.heldOut)
 		scored, sure := heldOut.Unseen(Batches{}, seenOf(t, test.trained))
 		var text []byte
-		if test.heldOut.list != nil {
-			for _, it := range heldOut.Only(scored).packing.items {
-				text = test.heldOut.appendItem(text, it.item)
+		if test.heldOut.List != nil {
+			for _, it := range heldOut.Only(scored).items {
+				text = append(text, test.heldOut.Text(it.Start, it.Length)...)
 			}
 		} else {
 			for _, span := range scored {
-				text = test.heldOut.appendItem(text, item{start: span.From, length: span.length()})
+				text = append(text, test.heldOut.Text(span.From, span.Len())...)
 			}
 		}
 		hasOld := strings.Contains(string(text), "old") || strings.Contains(string(text), "-")
@@ -180,7 +179,7 @@ func TestTrainedTextInAnotherFormIsNeverTakenForNew(t *testing.T) {
 	old := strings.ReplaceAll(prose(1, 1_000_000), "z", ",")
 	seen, part := seenOf(t, corpusOf(t, old)), old[:50_000]
 	for name, test := range map[string]struct {
-		corpus  *Corpus
+		corpus  *corpus.Corpus
 		inDoubt bool // Otherwise next to nothing may be scored.
 	}{
 		"in capitals":         {corpusOf(t, strings.ToUpper(part)), false},
@@ -212,14 +211,14 @@ func TestLinesDrawnFromTheTrainingTextGoUnscored(t *testing.T) {
 	c := corpusOf(t, trained+drawn+"\n"+fresh)
 	trainFrac := float64(len(trained)) / float64(c.Len())
 	s := splitsOf(t, c, Holdout{TrainFrac: trainFrac, ValFrac: 1 - trainFrac, Tail: true})
-	scored, _ := s.Val.Unseen(s.Train, Seen{})
+	scored, _ := s.Val.Unseen(s.Train, data.Seen{})
 	if left := s.Val.Only(scored).Symbols(); left < len(fresh)-30 || left > len(fresh)+30 {
 		t.Errorf("%d symbols are scored, and %d are new", left, len(fresh))
 	}
 }
 
 func TestShortLinesMayRecur(t *testing.T) {
-	play := func(seed uint64) *Corpus {
+	play := func(seed uint64) *corpus.Corpus {
 		var text strings.Builder
 		for i := range uint64(200) {
 			fmt.Fprintf(&text, "SPEAKER NUMBER %d:\n%s\n", i%100, prose(1000*seed+i, 20))
@@ -238,7 +237,7 @@ func TestRepeatsGoUnscoredFromATenthOn(t *testing.T) {
 	for repeated, want := range map[int]int{0: 2000, 150: 2000, 250: 1750, 1980: 0} {
 		c := corpusOf(t, trained+"é"+trained[5000:][:repeated]+"é"+prose(2, 1998-repeated))
 		s := splitsOf(t, c, Holdout{TrainFrac: 0.9, ValFrac: 0.1, Tail: true})
-		scored, _ := s.Val.Unseen(s.Train, Seen{})
+		scored, _ := s.Val.Unseen(s.Train, data.Seen{})
 		// A window's oldest symbols have few bits in its hash, so a passage may seem a little longer than it is.
 		if got := countTargets(s.Val.Only(scored)); got > want || got < want-8 {
 			t.Errorf("with %d symbols repeated, %d are scored, want %d", repeated, got, want)
@@ -246,7 +245,7 @@ func TestRepeatsGoUnscoredFromATenthOn(t *testing.T) {
 	}
 	// Each strip is shorter than a window.
 	s := splitsOf(t, corpusOf(t, strings.Repeat(prose(1, 1000), 3)), Holdout{TrainFrac: 0.96, ValFrac: 0.04})
-	if scored, _ := s.Val.Unseen(s.Train, Seen{}); s.Val.Only(scored).Len() != 0 {
+	if scored, _ := s.Val.Unseen(s.Train, data.Seen{}); s.Val.Only(scored).Len() != 0 {
 		t.Errorf("of three copies, %v is scored", scored)
 	}
 }
@@ -257,12 +256,12 @@ func TestATextIsOnOneSideUnderAllItsLabels(t *testing.T) {
 		table += fmt.Sprintf("text%d,k%d\n", i/10, i%10)
 	}
 	for _, unique := range []bool{false, true} {
-		c, _ := load(t, "-", LoadOptions{Column: "name", Label: "kind", Unique: unique, Stdin: strings.NewReader(table)})
+		c := load(t, table, corpus.Options{Column: "name", Label: "kind", Unique: unique})
 		s := splitsOf(t, c, Holdout{TrainFrac: 0.85, ValFrac: 0.07})
 		sides := map[uint64]int{}
 		for side, b := range []Batches{s.Train, s.Val, s.Test} {
-			for _, it := range b.packing.items {
-				sides[it.hash] |= 1 << side
+			for _, it := range b.items {
+				sides[it.Hash] |= 1 << side
 			}
 		}
 		texts := map[int]int{}
