@@ -44,7 +44,12 @@ func LocalSize(ctx context.Context, name string) (size int64, ok bool) {
 	if name == "" {
 		return 0, false
 	}
-	found, err := source.Finder{Encoding: data.Bytes, Recursive: true, Offline: true}.Find(ctx, name)
+	finder := source.Finder{Encoding: data.Bytes, Offline: true}
+	found, err := finder.Find(ctx, name)
+	if err != nil { // A folder may have all its files in subfolders.
+		finder.Recursive = true
+		found, err = finder.Find(ctx, name)
+	}
 	isStream := func(file source.File) bool { return file.IsStream }
 	return totalSize(found.Files), err == nil && !slices.ContainsFunc(found.Files, isStream)
 }

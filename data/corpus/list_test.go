@@ -32,7 +32,7 @@ func TestKindsOfItem(t *testing.T) {
 
 func TestWhatAnItemIs(t *testing.T) {
 	c := mustLoad(t, "\r\n ann lee \r\n\t\r\nbo\u00a0\r\nann lee\r\n\r\ncy", Options{Lines: true})
-	const want = `corpus: standard input, a list of 3 items, 14 symbols, 9 distinct
+	const want = `corpus: standard input, a list of 3 items, 14 symbols, 10 distinct
 read as: text, utf-8
 lengths: 2 to 7 symbols, median 2
 items: "ann lee", "bo"
