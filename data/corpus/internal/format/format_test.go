@@ -116,6 +116,7 @@ func TestEveryFormGivesTheCleanList(t *testing.T) {
 		{"rows as arrays", "2", "[" + beastRecords("[1, %s]", ",") + "]"},
 		{"lines of arrays", "2", beastRecords("[1, %s]", "\n")},
 		{"JSON Lines", "name Name", beastRecords(object, "\n") + "\n" + `{"name": null}`},
+		{"values on several lines", "name", "{}\n\n" + beastRecords("{\n\"name\": %s\n}", "\n")},
 		{"keys in two cases", "name", beastRecords(`{"Name": "x", "name": %s}`, "\n")},
 		{"escapes", "name", strings.Replace(beastRecords(object, "\n"), "ë", `\u00eb`, 1)},
 		{"a nested field", "user.name", beastRecords(`{"name": "x", "user": `+object+"}", "\n")},
@@ -266,7 +267,9 @@ func TestALongFirstRecordReadsAsAShortOne(t *testing.T) {
 func TestLongFilesStreamAndErrorsPassThrough(t *testing.T) {
 	errStop := errors.New("stop")
 	padding := strings.Repeat("x", 1000)
-	for start, rest := range map[string]string{"a,b\n": "1," + padding + "\n", `{"r": [`: `{"a": "` + padding + `"},`} {
+	object := `{"a": "` + padding + `"}`
+	forms := map[string]string{"a,b\n": "1," + padding + "\n", `{"r": [`: object + ",", "": object + "\n"}
+	for start, rest := range forms {
 		count := 0
 		text := io.MultiReader(strings.NewReader(start), endless(rest))
 		_, err := Read("-", text, Options{Column: "a"}, func(_, _ []byte) error {
@@ -337,7 +340,8 @@ func TestAnyCellsSurviveATable(t *testing.T) {
 
 // FuzzRecords reads any text as a file, and also as a value that the standard library has written.
 func FuzzRecords(f *testing.F) {
-	for _, seed := range []string{beastTable(','), `{"a":[{"name":["x",{"b":-1e3}]}],"c":null}`, "x = [[1],2]", "\"\n,"} {
+	const nested = `{"a":[{"name":["x",{"b":-1e3}]}],"c":null}`
+	for _, seed := range []string{beastTable(','), nested, "x = [[1],2]", "\"\n,"} {
 		f.Add(seed, "name")
 		f.Add(seed, "1")
 	}

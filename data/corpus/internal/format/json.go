@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -49,7 +50,7 @@ func readJSON(file *reading) error {
 	var err error
 	isLines := r.ending == ".jsonl" || r.ending == ".ndjson" || gjson.Get(head, secondValue).Exists()
 	if isLines {
-		err = r.readRecords("", false)
+		err = r.readLines()
 	} else {
 		err = r.readValue(nil)
 	}
@@ -58,8 +59,9 @@ func readJSON(file *reading) error {
 	}
 	// A document whose arrays lack the field is a record itself.
 	document := gjson.Parse(head)
-	if err == nil && r.values == 0 && !isLines && document.IsObject() && len(file.head) < maxRecordBytes {
-		err = r.useRecord(document, "", len(r.names) == 0)
+	isRecord := !isLines && document.IsObject() && len(file.head) < maxRecordBytes
+	if err == nil && r.values == 0 && isRecord && (r.options.Column != "" || len(r.names) == 0) {
+		err = r.useRecord(document, "", 0)
 	}
 	switch {
 	case err != nil:
@@ -78,15 +80,24 @@ func (r *jsonReader) token() (json.Token, error) {
 	return token, r.explain(err)
 }
 
-// record reads the next value. Given nowhere to put it, the decoder checks and passes it in one
-// scan, where a json.RawMessage takes two.
-func (r *jsonReader) record() (gjson.Result, error) {
-	r.window.startRecord(r.decoder.InputOffset())
-	err := r.decoder.Decode(nil)
-	if _, passed := errors.AsType[*json.InvalidUnmarshalError](err); !passed {
-		return gjson.Result{}, r.explain(err)
+// readLines reads JSON Lines. A value on a line of its own takes one scan, where the decoder takes two.
+// The decoder goes on from the first line that is anything else.
+func (r *jsonReader) readLines() error {
+	lines := bufio.NewReader(&r.window)
+	for i := 0; ; i++ {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err != nil || !json.Valid(line) {
+			r.window = window{text: io.MultiReader(bytes.NewReader(r.window.kept), r.window.text), line: r.window.line}
+			return r.readRecords("", false)
+		}
+		if err := r.useRecord(gjson.ParseBytes(line), "", i); err != nil {
+			return err
+		}
+		r.window.startRecord(r.window.offset + int64(len(line)))
 	}
-	return gjson.ParseBytes(r.window.kept[r.window.recordStart() : r.decoder.InputOffset()-r.window.offset]), nil
 }
 
 // readValue reads a value that lies in no array. path is the keys that lead to it.
@@ -130,20 +141,18 @@ func (r *jsonReader) readMembers(path []string) error {
 // readRecords reads the elements of the array at a path. If they are keyed, the first key has been read.
 func (r *jsonReader) readRecords(path string, keyed bool) error {
 	values, skipped := r.values, r.layout.Skipped
+	var record json.RawMessage
 	for i := 0; keyed && i == 0 || r.decoder.More(); i++ {
 		if keyed && i > 0 {
 			if _, err := r.token(); err != nil {
 				return err
 			}
 		}
-		record, err := r.record()
-		if err != nil {
-			return err
+		r.window.startRecord(r.decoder.InputOffset())
+		if err := r.decoder.Decode(&record); err != nil {
+			return r.explain(err)
 		}
-		if i == surveyed && r.options.Column == "" {
-			return errNoColumn("field", "", r.names, r.examples)
-		}
-		if err := r.useRecord(record, path, i < surveyed); err != nil {
+		if err := r.useRecord(gjson.ParseBytes(record), path, i); err != nil {
 			return err
 		}
 	}

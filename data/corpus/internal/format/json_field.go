@@ -49,9 +49,13 @@ func (f *field) values() []string {
 	return f.folded
 }
 
-// useRecord passes on the values of a record in the array at a path. A record that is no object
-// has numbered columns, and also goes by the array's name.
-func (r *jsonReader) useRecord(record gjson.Result, path string, survey bool) (err error) {
+// useRecord passes on the values of the record at an index of the array at a path. A record that
+// is no object has numbered columns, and also goes by the array's name.
+func (r *jsonReader) useRecord(record gjson.Result, path string, index int) (err error) {
+	survey := index < surveyed
+	if !survey && r.options.Column == "" {
+		return errNoColumn("field", "", r.names, r.examples)
+	}
 	r.column.reset(r.options.Column, path)
 	r.label.reset(r.options.Label, path)
 	switch {
