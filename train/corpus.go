@@ -1,188 +1,255 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/term"
+
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
+	"github.com/charrnn/charrnn/data/quote"
+	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
-// LoadOptions says how a run with these options reads its corpus.
-func (o Options) LoadOptions() data.LoadOptions {
-	return data.LoadOptions{
-		Encoding: o.Encoding, Recursive: o.Recursive, MinCount: o.MinCount, Val: o.ValData,
-		Lines: o.Lines, Column: o.Column, Items: o.Items, Separator: o.Separator, Label: o.Label, Unique: o.Unique,
-	}
-}
+var errNoCorpus = errors.New("the checkpoint does not name its corpus; give a text with -data")
 
-// normalizeItems gives one spelling to options that mean the same. Lines is then set for every list.
-func (o *Options) normalizeItems() {
-	o.Lines = o.LoadOptions().IsList()
-	if o.Items == "line" && o.Column == "" && o.Separator == "" {
-		o.Items = ""
+// load reads the corpus that o describes. A model of bytes reads any corpus as bytes, even one that is valid text.
+func (p *planner) load(ctx context.Context, o Options) (*corpus.Corpus, error) {
+	if p.from != nil && p.from.Vocab.Bytes() && o.Encoding == data.Auto {
+		o.Encoding = data.Bytes
 	}
-	o.Unique = o.Unique && o.Lines
-}
-
-// readingFlags is the options that choose a corpus's content from its files, by their JSON names.
-func (o Options) readingFlags() map[string]any {
-	return map[string]any{
-		"lines": o.Lines, "recursive": o.Recursive, "min_count": o.MinCount, "unique": o.Unique,
-		"column": o.Column, "items": o.Items, "separator": o.Separator, "label": o.Label,
+	stdin, dataErr := p.job.Stdin, p.ranks.CheckStdin("data", o.Data)
+	if p.job.Text != "" {
+		o.Data, stdin, dataErr = "-", strings.NewReader(p.job.Text), nil
 	}
-}
-
-// loadCorpus loads the corpus for the model in c, or if that is nil, for a new one.
-func (j Job) loadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
-	options := j.Options.LoadOptions()
-	options.Stdin, options.Notify = j.Stdin, j.notify
-	if c != nil {
-		options.Expected = c.Encoding
-	}
-	if j.Text != "" {
-		j.Options.Data, options.Stdin = "-", strings.NewReader(j.Text)
-	} else if err := j.ranks().checkStdin("data", j.Options.Data); err != nil {
+	if err := cmp.Or(dataErr, p.ranks.CheckStdin("val_data", o.ValData)); err != nil {
 		return nil, err
 	}
-	if err := j.ranks().checkStdin("val_data", j.Options.ValData); err != nil {
-		return nil, err
-	}
-	return data.Load(ctx, j.Options.Data, options)
+	return corpus.Load(ctx, o.Options, stdin, p.Notify)
 }
 
-// reloadCorpus loads the corpus, which must be the one that c was trained on.
-func (j Job) reloadCorpus(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
+// loadAsRecorded reads a corpus in the encoding of the checkpoint's, unless o names another.
+func (p *planner) loadAsRecorded(ctx context.Context, o Options) (*corpus.Corpus, error) {
+	if o.Encoding == data.Auto {
+		o.Encoding = cmp.Or(p.from.Encoding, data.Auto)
+	}
+	return p.load(ctx, o)
+}
+
+// Reload reads the corpus of c's run again, numbered as c's vocabulary is. It fails unless that gives the very
+// text that the run had. It does not read standard input.
+func Reload(ctx context.Context, c *checkpoints.Checkpoint) (*corpus.Corpus, error) {
 	was, err := Recorded(c)
 	if err != nil {
 		return nil, err
 	}
-	recorded, now := was.readingFlags(), j.Options.readingFlags()
-	for _, name := range slices.Sorted(maps.Keys(recorded)) {
-		if now[name] != recorded[name] {
-			return nil, cannotChange(name, recorded[name], now[name])
+	if c.Run == nil || c.Run.CorpusSHA256 == "" {
+		return nil, errNoCorpus
+	}
+	p := planner{Setup: stepper.Setup{Notify: func(string) {}}, from: c, was: was}
+	was.Data = c.Run.Corpus
+	err = p.reload(ctx, was)
+	return p.Corpus, err
+}
+
+// reload loads the corpus of the checkpoint's run, from where o says that it is now.
+func (p *planner) reload(ctx context.Context, o Options) error {
+	const upgrade = "convert it to UTF-8, or name the flags that read it (-encoding, -format, -delimiter, -header), " +
+		"and go on with -init_from"
+	recorded := p.from.Run
+	find := "if the run's corpus has moved, give its new place with -data, and its validation text's with -val_data"
+	if p.readsStdin(o) {
+		find = "pipe in the text that this run read from standard input, or name its file with -data or -val_data"
+		file, isFile := p.job.Stdin.(*os.File)
+		if p.job.Stdin == nil || isFile && term.IsTerminal(int(file.Fd())) {
+			return errors.New(find)
 		}
 	}
-	ifMissing, ifChanged := "if the run's corpus has moved, give its new place with -data", "give the original with -data"
-	if j.Options.Data == "-" && j.Text == "" {
-		j.notify("reading the run's corpus from standard input")
-		ifMissing = "pipe in the text that this run was trained on, or name its file with -data"
-		ifChanged = ifMissing
+	text, err := p.loadAsRecorded(ctx, o)
+	switch {
+	case err != nil && isAtHand(ctx, o.Data) && (o.ValData == "" || isAtHand(ctx, o.ValData)):
+		return fmt.Errorf("%w\nthe run's corpus can no longer be read as it was; %s", err, upgrade)
+	case err != nil:
+		return fmt.Errorf("%w\n%s", err, find)
+	case !hasOwnBytes(p.from, text):
+		return fmt.Errorf("the corpus has changed, or is no longer read as it was: %s is not the text that this run "+
+			"was trained on%s\ngive the original with -data, or go on with -init_from",
+			corpus.Describe(text.Source), changedFiles(recorded.CorpusFiles, text.Files))
+	case text.Val != nil && text.Val.SHA256 != recorded.ValSHA256:
+		return errors.New("the validation text has changed, so its losses would not compare with the earlier ones\n" +
+			"give the original with -val_data, or go on with -init_from")
 	}
-	switch had := c.Run.ValSHA256 != ""; {
-	case had != (j.Options.ValData != ""):
-		return nil, &OptionError{"val_data", "cannot be added or dropped in a resumed run; leave it out, or start a new run"}
-	case had:
-		ifMissing += "; the validation text's flag is -val_data"
+	// A text's hash is that of its bytes, so only the symbols can show that those are decoded otherwise now.
+	// Unless the run has inherited some, its vocabulary has just those of its corpus.
+	lostSymbols := p.was.InitFrom == "" && text.Vocab.Size() != p.from.Vocab.Size()
+	if text.SHA256 != recorded.CorpusSHA256 || lostSymbols || text.Remap(p.from.Vocab) != nil {
+		return fmt.Errorf("%s can no longer be read as it was: the same bytes now give another text\n%s",
+			corpus.Describe(text.Source), upgrade)
 	}
-	if j.Options.ValData == "-" {
-		j.notify("reading the run's validation text from standard input")
+	p.Corpus = text
+	return nil
+}
+
+func (p *planner) readsStdin(o Options) bool {
+	return p.job.Text == "" && stepper.IsStdin(o.Data) || stepper.IsStdin(o.ValData)
+}
+
+func isAtHand(ctx context.Context, source string) bool {
+	_, ok := corpus.LocalSize(ctx, source)
+	return ok
+}
+
+// changedFiles ends a sentence by naming a few files that differ between two Corpus.Files, if both are known.
+func changedFiles(was, now map[string]string) string {
+	if was == nil || now == nil || maps.Equal(was, now) {
+		return ""
 	}
-	corpus, err := j.loadCorpus(ctx, c)
+	all := maps.Clone(was)
+	maps.Copy(all, now)
+	maps.DeleteFunc(all, func(name, _ string) bool { return was[name] == now[name] })
+	return " (" + quote.Some(slices.Sorted(maps.Keys(all)), 3, ", ", func(name string) string {
+		switch {
+		case was[name] == "":
+			return name + " is new"
+		case now[name] == "":
+			return name + " is gone"
+		}
+		return name + " has changed"
+	}) + ")"
+}
+
+// loadToFineTune loads the corpus of a new run that starts from the checkpoint, and returns that run's options.
+// The corpus of the checkpoint's own run, known by its place or by its bytes, is read and split as it was then.
+func (p *planner) loadToFineTune(ctx context.Context) (Options, error) {
+	recorded := cmp.Or(p.from.Run, &checkpoints.Run{})
+	o, err := p.over(p.request.Inherit(p.was, false))
+	own, ownErr := p.over(p.request.Inherit(p.was, true))
+	isImplied := o.Data == "" && p.job.Text == ""
+	if isImplied {
+		if !namesCorpus(recorded.Corpus) || stepper.IsStdin(recorded.Corpus) {
+			return o, errNoCorpus
+		}
+		o.Data, own.Data = recorded.Corpus, recorded.Corpus
+	}
+	if own.ValData != "" && !p.request.Has("val_data") && !isAtHand(ctx, own.ValData) {
+		ownErr = fmt.Errorf("the checkpoint's run validated on %s, which is not at hand; give that text with "+
+			"-val_data, or go without validation by -val_frac 0", corpus.Describe(own.ValData))
+	}
+	// An imported run has no hash, and does not record its options in our terms.
+	hasRecord := recorded.CorpusSHA256 != ""
+	if hasRecord && p.job.Text == "" && isSamePlace(o.Data, recorded.Corpus) {
+		o, err = own, ownErr
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, ifMissing)
+		return o, err
 	}
-	if corpus.SHA256 != c.Run.CorpusSHA256 {
-		return nil, fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on%s\n"+
-			"%s, or start a new run from these weights with -init_from", data.Describe(corpus.Source), changedFile(c.Run.CorpusFiles, corpus.Files), ifChanged)
-	}
-	if corpus.Val != nil && corpus.Val.SHA256 != c.Run.ValSHA256 {
-		return nil, errors.New("the validation text has changed, so its losses would not compare with the run's earlier ones\n" +
-			"give the original with -val_data, or start a new run from these weights with -init_from")
-	}
-	return corpus, nil
-}
 
-// changedFile ends a sentence by naming the first few files that differ between two data.Corpus.Files, if both are known.
-func changedFile(was, now map[string]string) string {
-	const shown = 3
-	if was == nil || now == nil {
-		return ""
-	}
-	var changes []string
-	for _, name := range slices.Sorted(maps.Keys(now)) {
-		if hash, known := was[name]; !known {
-			changes = append(changes, name+" is new")
-		} else if hash != now[name] {
-			changes = append(changes, name+" has changed")
+	p.Corpus, err = p.load(ctx, o)
+	switch {
+	case err == nil && !hasOwnBytes(p.from, p.Corpus):
+		return o, nil
+	case err == nil && (o.Options == own.Options || ownErr != nil):
+		return own, ownErr
+	case err == nil && p.readsStdin(o):
+		return o, errors.New("standard input holds the checkpoint's own corpus, which its run read with other " +
+			"flags; name the file, or give the flags that charrnn inspect shows")
+	case err != nil && isImplied && !isAtHand(ctx, o.Data):
+		return o, fmt.Errorf("%w\nthat is the checkpoint's corpus; if it has moved, give its new place with -data", err)
+	case err == nil:
+		p.Corpus, err = p.load(ctx, own)
+		if err == nil {
+			return own, nil
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(was)) {
-		if now[name] == "" {
-			changes = append(changes, name+" is gone")
-		}
+	if hasRecord && ownErr == nil && p.recognise(ctx, own) {
+		return own, nil
 	}
-	if len(changes) > shown {
-		changes = append(changes[:shown], fmt.Sprintf("and %d more files differ", len(changes)-shown))
-	}
-	if len(changes) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(changes, ", ") + ")"
+	return o, err
 }
 
-// newList is what a checkpoint keeps of a list, and of those that an earlier model was trained on. It is nil for a text.
-func (o Options) newList(corpus *data.Corpus, earlier *checkpoints.List) *checkpoints.List {
-	const longItem = 1000 // see checkpoints.List.Longest
-	if !o.Lines {
-		return nil
+// recognise loads a corpus that could not be read as it was asked for, if it is the checkpoint's own, and the run's
+// options and encoding still give symbols that the model knows.
+func (p *planner) recognise(ctx context.Context, own Options) bool {
+	if p.readsStdin(own) {
+		return false // It cannot be read twice.
 	}
-	longest := 0
+	text, err := p.loadAsRecorded(ctx, own)
+	p.Corpus = text
+	return err == nil && hasOwnBytes(p.from, text) && text.Remap(p.from.Vocab) == nil
+}
+
+// namesCorpus reports whether a recorded source says what the text was. An export hides its folder.
+func namesCorpus(source string) bool {
+	return source != "" && !strings.HasPrefix(source, checkpoints.HiddenFolder)
+}
+
+// isSamePlace reports whether a source names the files of a recorded one. Standard input is no place.
+func isSamePlace(source, recorded string) bool {
+	samePart := func(part, was string) bool {
+		path, err := filepath.Abs(part)
+		return part != "-" && (part == was || err == nil && path == was)
+	}
+	parts := strings.Split(source, corpus.SourceSeparator)
+	return slices.EqualFunc(parts, strings.Split(recorded, corpus.SourceSeparator), samePart)
+}
+
+// newList is what a new run's checkpoints keep of a list, and of those that the weights were trained on before.
+// It is nil for a text. It refuses a run whose first save would fail.
+func (p *planner) newList(o Options) (*checkpoints.List, error) {
+	const longItem = 1000 // See checkpoints.List.Longest.
+	if !o.IsList() {
+		return nil, p.checkSavable(o, nil)
+	}
+	longest, length := 0, utf8.RuneCountInString
+	if p.Corpus.Vocab.Bytes() {
+		length = func(item string) int { return len(item) }
+	}
 	list := checkpoints.NewList(func(yield func(string) bool) {
-		for item := range allItems(corpus) {
-			length := len(item)
-			if !corpus.Vocab.Bytes() {
-				length = utf8.RuneCountInString(item)
-			}
-			if longest = max(longest, length); !yield(item) {
-				return
+		for part := p.Corpus; part != nil; part = part.Val {
+			for item := range part.Items() {
+				longest = max(longest, length(item))
+				if !yield(item) {
+					return
+				}
 			}
 		}
 	})
 	if longest > longItem {
 		list.Longest = longest
 	}
-	list.Include(earlier)
-	list.Separator, list.Labels = o.Separator, corpus.LabelCounts()
-	if list.Items = o.Items; o.Items == "" && o.Column == "" && o.Separator == "" && corpus.Vocab.Multiline() {
-		list.Items = "line" // which goes without saying unless an earlier list had longer items
+	if p.from != nil {
+		list.Include(p.from.List)
 	}
-	return list
+	list.Items, list.Separator, list.Labels = o.Items, o.Separator, p.Corpus.LabelCounts()
+	if o.Lines && p.Corpus.Vocab.Multiline() {
+		list.Items = "line" // That goes without saying, unless an earlier list had longer items.
+	}
+	return list, p.checkSavable(o, list)
 }
 
-// checkSavable refuses, before any training, a run whose first save would fail.
-func (o Options) checkSavable(corpus *data.Corpus, list *checkpoints.List) error {
-	options, err := json.Marshal(o)
+func (p *planner) checkSavable(o Options, list *checkpoints.List) error {
+	record, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	run := &checkpoints.Run{Options: options, Corpus: corpus.Source, CorpusFiles: corpus.Files}
-	err = (&checkpoints.Checkpoint{Vocab: corpus.Vocab, List: list, Run: run}).CheckRecords()
+	run := &checkpoints.Run{Options: record, Corpus: p.Corpus.Source, CorpusFiles: p.Corpus.Files}
+	err = (&checkpoints.Checkpoint{Vocab: p.Corpus.Vocab, List: list, Run: run}).CheckRecords()
 	switch {
 	case err == nil:
 		return nil
-	case len(corpus.Vocab.Labels()) > 0:
+	case o.Label != "":
 		return fmt.Errorf("the labels are too long to save: %w; give -label a column of short names", err)
 	}
 	return fmt.Errorf("the run could not be saved: %w; give the files' folder in place of their names", err)
-}
-
-// allItems yields the items of a list, and of the one that it is validated on.
-func allItems(corpus *data.Corpus) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for list := corpus; list != nil; list = list.Val {
-			for item := range list.Items() {
-				if !yield(item) {
-					return
-				}
-			}
-		}
-	}
 }

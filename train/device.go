@@ -1,100 +1,111 @@
 package train
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/backends/session"
+	"github.com/charrnn/charrnn/data/memory"
+	"github.com/charrnn/charrnn/train/internal/budget"
+	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
-// untuned is the variant of a GPU's kernels that takes no timing.
-const untuned = "default"
+// freeMemory is the bytes that the host has left, or 0 if that is unknown. Tests replace it.
+var freeMemory = memory.Available
 
-// open opens a worker, says how its device was chosen, and keeps j to that device. A trial can only be timed.
-func (j *Job) open(o *Options, corpus *data.Corpus, held checkpoints.HeldOut, trial bool) (*worker, error) {
+// open opens the device, and keeps to it from then on. It refuses a model that would fail at its first save.
+func (p *planner) open(o Options) (*stepper.Stepper, error) {
+	// The system counts no page before its first use, so only the Session can say what it has taken since.
 	available := freeMemory()
-	w, err := openWorker(j.Target, o, corpus, held, trial)
+	s, err := p.Open(o)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.checkMemory(available); err != nil {
-		return nil, errors.Join(err, w.session.Close())
+	p.Target = s.Target()
+	needed := s.HostBytes() + s.SaveBytes()
+	if available > 0 && needed > available {
+		err = fmt.Errorf("this model and batch need %s of memory, %s of it for saving, but %s is available",
+			humanize.IBytes(needed), humanize.IBytes(s.SaveBytes()), humanize.IBytes(available))
 	}
-	for _, notice := range w.session.Notices() {
-		j.notify(notice)
+	if err := cmp.Or(err, s.Model.CheckSize()); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; lower -rnn_size, -num_layers, -batch_size or -seq_length", err), s.Close())
 	}
-	settled := w.session.Target()
-	settled.Variant = j.Target.Variant
-	j.Target = settled
-	return w, nil
+	return s, nil
 }
 
-// withoutRepeats drops the notices that have already been given before training starts, since a
-// budget opens its device several times.
-func withoutRepeats(report func(Event)) func(Event) {
-	said, started := map[string]bool{}, false
-	return func(e Event) {
-		started = started || e.Kind == Started
-		if report != nil && (started || !said[e.Message]) {
-			said[e.Message] = true
-			report(e)
+// trial times a training step and a validation batch for a budget. So short a trial says little of a busy machine's
+// usual speed, which the pacer finds out. A rough one runs on the CPU, if the device is yet to be chosen.
+func (p *planner) trial(ctx context.Context, o Options, rough bool) (speed budget.Speed, err error) {
+	const share, longest = 0.003, 500 * time.Millisecond
+	trial := *p
+	trial.Trial = true
+	if rough && p.Target.Auto() {
+		trial.Target.Backend, o.Precision = "cpu", "auto"
+	}
+	if !strings.Contains(o.Variant, "=") { // Only the final size is worth tuning.
+		o.Variant = budget.Untuned
+	}
+	s, err := trial.open(o)
+	if err != nil {
+		return speed, err
+	}
+	if !rough {
+		p.Target = trial.Target
+	}
+	speed = budget.Speed{PerEpoch: s.Splits.Train.Len(), ValBatches: s.ValBatches, SaveBytes: s.SaveBytes()}
+	clock := p.ranks.Clock(ctx)
+	err = s.Write(session.Params, s.InitialParams(o))
+	if err == nil {
+		speed.Step, err = clock.Least(min(time.Duration(share*float64(p.job.Budget)), longest), s.TimedSteps(ctx))
+	}
+	if err == nil {
+		speed.Eval, err = clock.Least(0, s.TimedEvals)
+	}
+	if err := cmp.Or(err, s.Close()); err != nil {
+		return speed, err
+	}
+	speed.Ended, err = p.ranks.Now()
+	return speed, err
+}
+
+// returnToDevice selects the device that a resumed run was on, unless the job names one or it has gone.
+// On another, the recorded precision gives way to fp32 if it is missing, and the recorded variant to the fastest.
+func (p *planner) returnToDevice(o Options) Options {
+	recorded := backends.Device{Backend: p.from.Run.Backend, GPUID: p.from.Run.GPUID, Name: p.from.Run.Device}
+	isRecorded := func(target backends.Target) bool {
+		found, err := target.Devices()
+		return err == nil && found[0].Backend == recorded.Backend && found[0].Name == recorded.Name
+	}
+	var changes []string
+	if p.Target.Auto() && recorded.Backend != "" {
+		own := p.ranks.On(recorded, p.Target.Threads)
+		if isRecorded(own) {
+			p.Target = own
+		} else {
+			changes = append(changes, fmt.Sprintf("this run was on %s, which is no longer there; "+
+				"it goes on with the fastest device here", recorded))
 		}
 	}
-}
-
-// returnToDevice selects the device that a run was on, unless j names one or it has gone.
-func (j *Job) returnToDevice(run *checkpoints.Run) {
-	if !j.Target.Auto() || run.Backend == "" {
-		return
-	}
-	recorded := backends.Device{Backend: run.Backend, GPUID: run.GPUID, Name: run.Device}
-	target := j.ranks().join(recorded.Target())
-	if target.Threads = j.Target.Threads; j.ranks().count() > 1 {
-		target.GPUID = nil // each rank takes its own
-	}
-	if found, err := target.Devices(); err == nil && found[0].Name == recorded.Name {
-		j.Target = target
-		return
-	}
-	j.notify(fmt.Sprintf("this run was on %s, which is no longer there; it goes on with the fastest device here", recorded))
-}
-
-// resolvePrecision goes back to fp32, which every device has, if a run has moved to a device that
-// lacks its recorded precision.
-func (j *Job) resolvePrecision(c *checkpoints.Checkpoint) {
-	precision := j.Options.Precision
-	if was, err := Recorded(c); err != nil || precision != was.Precision || precision == "fp32" {
-		return
-	}
-	devices, err := j.Target.Devices()
-	if err != nil || slices.ContainsFunc(devices, func(d backends.Device) bool { return slices.Contains(d.Precisions, precision) }) {
-		return
-	}
-	j.Options.Precision = "fp32"
-	j.notify(fmt.Sprintf("this run used %s matmuls, which its new device lacks; it goes on with fp32", precision))
-}
-
-// resolveVariant drops the recorded variant if the run has moved to another device or precision.
-func (j *Job) resolveVariant(c *checkpoints.Checkpoint) {
-	was, err := Recorded(c)
-	if err != nil || was.Variant == "" || j.Options.Variant != was.Variant {
-		return
-	}
-	if !j.Target.Auto() && j.Options.Precision == was.Precision {
-		if found, err := j.Target.Devices(); err == nil && found[0].Backend == c.Run.Backend && found[0].Name == c.Run.Device {
-			return
+	if o.Precision == p.was.Precision && o.Precision != "fp32" {
+		devices, err := p.Target.Devices()
+		hasIt := func(d backends.Device) bool { return slices.Contains(d.Precisions, o.Precision) }
+		if err == nil && !slices.ContainsFunc(devices, hasIt) {
+			changes = append(changes, "its new device lacks "+o.Precision+" matmuls, so the run goes on with fp32")
+			o.Precision = "fp32"
 		}
 	}
-	j.Options.Variant = ""
-}
-
-// deviceFailed follows a driver's error with the way to go on.
-func (t *trainer) deviceFailed(err error) error {
-	if !t.job.ranks().isRoot() {
-		return err // rank 0 knows the checkpoints
+	p.Notify(strings.Join(changes, "\n"))
+	keepsVariant := o.Variant != "" && o.Variant == p.was.Variant
+	if keepsVariant && (o.Precision != p.was.Precision || p.Target.Auto() || !isRecorded(p.Target)) {
+		o.Variant = ""
 	}
-	return fmt.Errorf("%w\ntraining stopped after step %d; %s", err, t.state.Step, t.lastGood())
+	return o
 }

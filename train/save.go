@@ -1,199 +1,117 @@
 package train
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 
-	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 // saver writes checkpoints while training goes on, one at a time.
 type saver struct {
 	// These hold the state that is being written, and are used again for the next save.
 	params, moments, carry []float32
-	pruner                 *checkpoints.Pruner // nil unless Options.Keep is set
+	pruner                 *folder.Pruner // nil unless Options.Keep is set
 
 	// done is nil if no save is in flight. Once it is closed, the rest is that save's outcome.
 	done              chan struct{}
 	saved             Event
-	symptom           string // of a model that has diverged, which is not written
+	symptom           string // A model that has diverged is described here, and not written.
 	saveErr, pruneErr error
 	panicked          any
 }
 
+// saveIn is a variable so that tests can hold a save up.
+var saveIn = folder.Save
+
+// saveRequested reports whether this process has been asked to save since the last call. An empty file named save-now
+// in the run's folder asks too, which unlike a signal works on every system and from another machine.
+func (r *run) saveRequested() (requested bool) {
+	const maxBlank = 8 // This is what echo writes, even in UTF-16.
+	select {
+	case _, requested = <-r.job.SaveRequests:
+	default:
+	}
+	path := filepath.Join(r.planned.CheckpointDir, "save-now")
+	info, err := os.Stat(path)
+	isBlank := err == nil && !info.IsDir() && info.Size() <= maxBlank
+	return isBlank && os.Remove(path) == nil || requested
+}
+
 // save starts to write a checkpoint of the current step, once the one before it is written. No step may be queued.
-func (t *trainer) save() error {
-	var err error
-	if t.job.ranks().isRoot() {
-		err = t.startSave()
+func (r *run) save() (err error) {
+	if r.ranks.IsRoot() {
+		err = r.startSave()
 	} else {
-		err = gatherHiddenState(t.worker.session)
+		_, err = r.stepper.Read(session.Carry) // Rank 0 gathers the hidden state from all.
 	}
 	if err != nil {
 		return err
 	}
-	if t.savedAt, err = t.job.ranks().broadcastTime(); err != nil {
-		return t.deviceFailed(err)
-	}
-	t.savedStep = t.state.Step
-	return nil
+	r.savedStep = r.state.Step
+	r.savedAt, err = r.ranks.Now()
+	return r.failed(err)
 }
 
-// startSave copies the state out of the device and the trainer, and writes that copy on another goroutine.
-func (t *trainer) startSave() error {
-	if err := t.finishSave(); err != nil {
+// startSave copies the state out of the device and the run, and writes that copy on another goroutine.
+func (r *run) startSave() error {
+	if err := r.finishSave(); err != nil {
 		return err
 	}
-	s, session, options := &t.saver, t.worker.session, t.job.Options
-	for region, values := range map[backends.Region]*[]float32{
-		backends.Params: &s.params, backends.Moments: &s.moments, backends.Carry: &s.carry,
+	s := &r.saver
+	for region, values := range map[session.Region]*[]float32{
+		session.Params: &s.params, session.Moments: &s.moments, session.Carry: &s.carry,
 	} {
 		if *values == nil {
-			*values = make([]float32, session.Size(region))
+			*values = make([]float32, r.stepper.Size(region))
 		}
-		if err := session.ReadInto(*values, region); err != nil {
-			return t.deviceFailed(err)
+		if err := r.stepper.ReadInto(*values, region); err != nil {
+			return r.failed(err)
 		}
 	}
-	if t.sketch != nil {
-		t.state.HeldOut.Seen = <-t.sketch
-		t.sketch = nil
+	if r.sketch != nil {
+		r.state.HeldOut.Seen = <-r.sketch
+		r.sketch = nil
 	}
-	run := withOwnHistory(t.state)
-	run.Epoch, run.Moments, run.Carry = t.epoch(), s.moments, s.carry
-	var err error
-	if run.Options, err = json.Marshal(options); err != nil {
+	options, err := json.Marshal(r.stepper.Schedule.Describe(r.planned))
+	if err != nil {
 		return err
 	}
-	c := t.checkpointOf(s.params)
-	c.Run = &run
+	s.saved = r.atThisStep(Event{Kind: Saved})
+	state := r.state
+	state.Options, state.Epoch, state.Moments, state.Carry = options, s.saved.Epoch, s.moments, s.carry
+	state.TrainLosses = slices.Clone(state.TrainLosses)
+	state.Validations = slices.Clone(state.Validations)
+	state.ValSeconds = slices.Clone(state.ValSeconds)
+	c := r.checkpointOf(s.params)
+	c.Run = &state
 
-	s.done, s.saved = make(chan struct{}), t.atThisStep(Event{Kind: Saved})
-	go func() {
-		defer close(s.done)
-		defer func() { s.panicked = recover() }()
-		s.write(c, options)
-	}()
+	s.done = make(chan struct{})
+	go s.write(c, r.planned)
 	return nil
 }
-
-// withOwnHistory returns a copy of a run that its later steps do not change.
-func withOwnHistory(run checkpoints.Run) checkpoints.Run {
-	run.TrainLosses = slices.Clone(run.TrainLosses)
-	run.Validations = slices.Clone(run.Validations)
-	run.ValSeconds = slices.Clone(run.ValSeconds)
-	return run
-}
-
-// saveIn is a variable so that tests can hold a save up.
-var saveIn = checkpoints.SaveIn
 
 func (s *saver) write(c *checkpoints.Checkpoint, o Options) {
-	s.symptom = divergence(c)
-	if s.symptom != "" {
-		return
-	}
-	s.saved.Path, s.saveErr = saveIn(o.CheckpointDir, o.Savefile, c)
-	if s.saveErr == nil && s.pruner != nil {
-		s.pruneErr = s.pruner.Add(s.saved.Path, o.Keep)
-	}
-}
-
-// divergence describes what is wrong with a checkpoint's values, if anything.
-func divergence(c *checkpoints.Checkpoint) string {
+	defer close(s.done)
+	defer func() { s.panicked = recover() }()
 	weight := largestMagnitude(c.Params)
-	if all := weight + largestMagnitude(c.Run.Moments) + largestMagnitude(c.Run.Carry); math.IsNaN(all) || math.IsInf(all, 0) {
-		return "the model holds NaN or infinity"
-	}
-	// Without a validation, no loss has yet shown what the last update did.
-	if !notDiverged(weight) {
-		return fmt.Sprintf("a weight has reached %.3g", weight)
-	}
-	return ""
-}
-
-// wait returns once no file is being written.
-func (s *saver) wait() {
-	if s.done != nil {
-		<-s.done
-	}
-	if s.panicked != nil {
-		panic(s.panicked) // on the caller's goroutine, where the program can catch it
-	}
-}
-
-// pollSave is finishSave, if that need not wait.
-func (t *trainer) pollSave() error {
-	select {
-	case <-t.saver.done:
-		return t.finishSave()
+	all := weight + largestMagnitude(c.Run.Moments) + largestMagnitude(c.Run.Carry)
+	switch {
+	case math.IsNaN(all) || math.IsInf(all, 0):
+		s.symptom = "the model holds NaN or infinity"
+	case weight >= divergedLoss: // Without a validation, no loss has yet shown what the last update did.
+		s.symptom = fmt.Sprintf("a weight has reached %.3g", weight)
 	default:
-		return nil
-	}
-}
-
-// finishSave waits for the save in flight, if there is one, and reports it or returns its failure.
-func (t *trainer) finishSave() error {
-	s := &t.saver
-	if s.done == nil {
-		return nil
-	}
-	s.wait()
-	s.done = nil
-	if s.symptom != "" {
-		return t.diverged(s.saved.Step, s.symptom)
-	}
-	if s.saveErr != nil {
-		return fmt.Errorf("%w\ntraining stopped after step %d; %s. Mend the folder, or give another -checkpoint_dir",
-			s.saveErr, t.state.Step, t.lastGood())
-	}
-	t.job.report(s.saved)
-	t.saves++
-	if t.saves == 1 {
-		t.noteOtherRuns() // one that began at the same time had saved nothing then
-	}
-	if s.pruneErr != nil { // an old file that will not go is no reason to end a run
-		t.job.notify(fmt.Sprintf("old checkpoints were not removed: %v", s.pruneErr))
-	}
-	return nil
-}
-
-// finishLastSave ends a loop that returned err. A failed save comes first, since it was the earlier fault.
-func (t *trainer) finishLastSave(ctx context.Context, err error) error {
-	if saveErr := t.finishSave(); saveErr != nil {
-		return saveErr
-	}
-	if err != nil && !isStop(ctx, err) {
-		return err
-	}
-	// The other ranks wait here, since a launcher may kill rank 0 as soon as one of them exits.
-	if _, lost := t.job.ranks().broadcastTime(); lost != nil {
-		return t.deviceFailed(lost)
-	}
-	return err
-}
-
-// saveRequested reports whether this process has been asked to save since the last call.
-func (t *trainer) saveRequested() (requested bool) {
-	select {
-	case _, requested = <-t.job.SaveRequests:
-	default:
-	}
-	return requested
-}
-
-func (t *trainer) snapshot() (*checkpoints.Checkpoint, error) {
-	params, err := t.worker.session.Read(backends.Params)
-	return t.checkpointOf(params), err
-}
-
-func (t *trainer) checkpointOf(params []float32) *checkpoints.Checkpoint {
-	return &checkpoints.Checkpoint{
-		Model: t.worker.config, Vocab: t.corpus.Vocab, Encoding: t.corpus.Encoding, List: t.list, Params: params,
+		s.saved.Path, s.saveErr = saveIn(o.CheckpointDir, o.Savefile, c)
+		if s.saveErr == nil && s.pruner != nil {
+			s.pruneErr = s.pruner.Add(s.saved.Path, o.Keep)
+		}
 	}
 }
 
@@ -206,27 +124,101 @@ func largestMagnitude(values []float32) float64 {
 	return float64(math.Float32frombits(bits))
 }
 
-// result finds this run's checkpoints in the folder, which other runs may share.
-func (t *trainer) result() Result {
-	t.saver.wait()
-	result := Result{Options: t.job.Options, Step: t.state.Step}
-	// Another's damaged file is no fault of this run, and Entries still returns the rest.
-	entries, _ := checkpoints.Entries(t.job.Options.CheckpointDir)
-	latest, lowest := 0, math.Inf(1)
-	for _, entry := range entries {
-		if entry.RunID != t.state.ID {
-			continue
-		}
-		// Later steps belong to an earlier attempt, when a run is resumed from before its end.
-		if entry.Step >= latest && entry.Step <= t.state.Step {
-			latest, result.Latest = entry.Step, entry.Path
-		}
-		if entry.ValLoss != nil && *entry.ValLoss < lowest {
-			lowest, result.Best = *entry.ValLoss, entry.Path
+// wait returns once no file is being written. It raises a save's panic where the program can catch it.
+func (s *saver) wait() {
+	if s.done != nil {
+		<-s.done
+	}
+	if s.panicked != nil {
+		panic(s.panicked)
+	}
+}
+
+// pollSave is finishSave, if that need not wait.
+func (r *run) pollSave() error {
+	select {
+	case <-r.saver.done:
+		return r.finishSave()
+	default:
+		return nil
+	}
+}
+
+// finishSave waits for the save in flight, if there is one, and reports it or returns its failure.
+func (r *run) finishSave() error {
+	s := &r.saver
+	if s.done == nil {
+		return nil
+	}
+	s.wait()
+	s.done = nil
+	if s.symptom != "" {
+		return r.diverged(s.saved.Step, s.symptom)
+	}
+	if s.saveErr != nil {
+		return fmt.Errorf("%w. Mend the folder, or give another -checkpoint_dir", r.failed(s.saveErr))
+	}
+	r.job.report(s.saved)
+	if s.pruneErr != nil { // An old file that will not go is no reason to end a run.
+		r.notify(fmt.Sprintf("old checkpoints were not removed: %v", s.pruneErr))
+	}
+	return nil
+}
+
+func (r *run) snapshot() (*checkpoints.Checkpoint, error) {
+	params, err := r.stepper.Read(session.Params)
+	return r.checkpointOf(params), err
+}
+
+func (r *run) checkpointOf(params []float32) *checkpoints.Checkpoint {
+	return &checkpoints.Checkpoint{
+		Model: r.stepper.Model, Vocab: r.corpus.Vocab, Encoding: r.corpus.Encoding, List: r.list, Params: params,
+	}
+}
+
+// entries returns the folder's checkpoints of this run, and those of other runs, both from the oldest.
+func (r *run) entries() (own, others []folder.Entry) {
+	r.saver.wait()
+	all, _ := folder.Entries(r.planned.CheckpointDir) // Another's damaged file is no fault of this run.
+	for _, entry := range all {
+		if entry.RunID == r.state.ID {
+			own = append(own, entry)
+		} else if entry.RunID != "" {
+			others = append(others, entry)
 		}
 	}
-	if result.Best == "" {
-		result.Best = result.Latest
+	return own, others
+}
+
+func (r *run) result() Result {
+	result := Result{Options: r.stepper.Schedule.Describe(r.planned), Step: r.state.Step}
+	own, _ := r.entries()
+	for _, entry := range own {
+		// Later steps belong to an earlier attempt, when a run is resumed from before its end.
+		if entry.Step <= r.state.Step {
+			result.Latest = entry.Path
+		}
+	}
+	result.Best = result.Latest
+	if len(own) > 0 && folder.BestOf(own).ValLoss != nil {
+		result.Best = folder.BestOf(own).Path
 	}
 	return result
+}
+
+// noteFolder says which checkpoints the folder's name stands for, if it holds any but those of this attempt.
+func (r *run) noteFolder() {
+	var note string
+	switch own, others := r.entries(); {
+	case len(others) > 0 && others[len(others)-1].Started.After(r.state.Started):
+		note = "also holds a newer run, which the folder's name stands for; name this run's checkpoints by file"
+	case len(own) > 0 && own[len(own)-1].Step > r.state.Step:
+		note = fmt.Sprintf("holds this run up to step %d. Those checkpoints are kept, and the folder's name may "+
+			"still stand for them; a new -checkpoint_dir would keep the two attempts apart", own[len(own)-1].Step)
+	case len(others) > 0:
+		note = "already holds checkpoints. They are kept, but once this run saves, the folder's name stands for it"
+	default:
+		return
+	}
+	r.notify(r.planned.CheckpointDir + " " + note)
 }

@@ -8,6 +8,9 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/batch"
+	"github.com/charrnn/charrnn/data/corpus"
+	"github.com/charrnn/charrnn/train/options"
 )
 
 // This file keeps a validation loss to text that the weights have never seen.
@@ -17,6 +20,12 @@ import (
 func IsHeldOut(c *checkpoints.Checkpoint) bool {
 	_, hasLoss := c.ValLoss()
 	return hasLoss && heldOutOf(c).Unseen
+}
+
+// Split cuts what Reload gives into the batches of c's run, whose options are o. The validation split has only
+// what the run scored.
+func Split(c *checkpoints.Checkpoint, o Options, text *corpus.Corpus) (batch.Splits, error) {
+	return o.Split(text, heldOutOf(c))
 }
 
 // heldOutOf returns c's record or, for a file that has none, what its other records tell. Seen is then incomplete.
@@ -31,168 +40,138 @@ func heldOutOf(c *checkpoints.Checkpoint) checkpoints.HeldOut {
 	return checkpoints.HeldOut{Unseen: err == nil && was.InitFrom == "", PartsLabels: was.Label != ""}
 }
 
-// hasOwnBytes reports whether corpus comes from the same bytes as that of c's run, or at least has the same content.
-func hasOwnBytes(c *checkpoints.Checkpoint, corpus *data.Corpus) bool {
+// hasOwnBytes reports whether a corpus comes from the same bytes as that of c's run, or has the same content.
+func hasOwnBytes(c *checkpoints.Checkpoint, text *corpus.Corpus) bool {
 	if c.Run == nil {
 		return false
 	}
-	return corpus.SHA256 == c.Run.CorpusSHA256 || corpus.FileSHA256 == cmp.Or(c.Run.FileSHA256, c.Run.CorpusSHA256)
+	return text.SHA256 == c.Run.CorpusSHA256 || text.FileSHA256 == cmp.Or(c.Run.FileSHA256, c.Run.CorpusSHA256)
 }
 
-// isOwnCorpus reports whether corpus is the one that c's run read, in the same way.
-func isOwnCorpus(c *checkpoints.Checkpoint, corpus *data.Corpus) bool {
-	return c.Run != nil && c.Run.CorpusSHA256 == corpus.SHA256 && (c.List != nil) == (corpus.ItemCount() > 0)
+// isOwnCorpus reports whether a corpus is the one that c's run read, in the same way.
+func isOwnCorpus(c *checkpoints.Checkpoint, text *corpus.Corpus) bool {
+	return c.Run != nil && c.Run.CorpusSHA256 == text.SHA256 && (c.List != nil) == (text.List != nil)
 }
 
-// hasOwnSplits reports whether o gives corpus the very splits that c's run had.
-func (o Options) hasOwnSplits(c *checkpoints.Checkpoint, corpus *data.Corpus) bool {
-	was, err := Recorded(c)
-	changed, _, _ := o.splitChange(was)
-	sameVal := corpus.Val == nil || c.Run != nil && c.Run.ValSHA256 == corpus.Val.SHA256
-	return err == nil && isOwnCorpus(c, corpus) && changed == "" && sameVal
+// hasOwnSplits reports whether o gives the corpus the very splits that the checkpoint's run had.
+func (p *planner) hasOwnSplits(o Options) bool {
+	changed, _ := o.SplitChange(p.was)
+	val := p.Corpus.Val
+	return isOwnCorpus(p.from, p.Corpus) && changed == "" && (val == nil || val.SHA256 == p.from.Run.ValSHA256)
 }
 
-// seenBy returns what c's weights have seen. A file without that record can still tell of its own corpus,
-// which o has read.
-func (o Options) seenBy(c *checkpoints.Checkpoint, corpus *data.Corpus) (data.Seen, error) {
-	held := heldOutOf(c)
-	if !isOwnCorpus(c, corpus) || c.Run.HeldOut != nil {
+// seenBefore returns what the checkpoint's weights have seen. A file without that record can still tell of its
+// own corpus, which o has read.
+func (p *planner) seenBefore(o Options) (data.Seen, error) {
+	held := heldOutOf(p.from)
+	if !isOwnCorpus(p.from, p.Corpus) || p.from.Run.HeldOut != nil {
 		return held.Seen, nil
 	}
-	was, err := Recorded(c)
-	if err != nil {
-		return data.Seen{}, err
-	}
-	alone := *corpus
+	was, alone := p.was, *p.Corpus
 	alone.Val = nil
 	if was.ValData != "" || was.Unique != o.Unique {
 		// All of the corpus was trained on, or its items are now in another order, so that any of them may have been.
 		was.TrainFrac, was.ValFrac, was.Holdout = 1, 0, "tail"
 	}
-	splits, err := was.split(&alone, held)
+	splits, err := was.Split(&alone, held)
 	if err != nil {
 		return data.Seen{}, err
 	}
-	return data.Seen{Complete: held.Unseen}.With(splits.Train), nil
+	return splits.Train.Sketch(data.Seen{Complete: held.Unseen}), nil
 }
 
-// holdOut decides what a new run scores. It starts from the weights in source, if that is not nil.
-// The Seen of the result lacks the run's own training split.
-func (j Job) holdOut(corpus *data.Corpus, source *checkpoints.Checkpoint) (held checkpoints.HeldOut, err error) {
+// holdOut decides what a new run scores. The Seen of the result lacks the run's own training split.
+func (p *planner) holdOut(o Options) (held checkpoints.HeldOut, err error) {
 	held.Seen.Complete = true
-	inherits := source != nil && j.Options.hasOwnSplits(source, corpus)
+	isDecided := false
 	switch {
-	case inherits:
-		held = heldOutOf(source)
-		held.Seen.Complete = held.Seen.Complete || source.Run.HeldOut == nil && held.Unseen
-	case source != nil:
-		err = j.Options.checkKeepsSplits(source, corpus)
-		if err == nil {
-			held.Seen, err = j.Options.seenBy(source, corpus)
+	case p.from == nil:
+	case p.hasOwnSplits(o):
+		// A run with the same splits has already decided this, so its losses and the new ones compare.
+		held, isDecided = heldOutOf(p.from), p.from.Run.HeldOut != nil
+		held.Seen.Complete = held.Seen.Complete || !isDecided && held.Unseen
+	default:
+		held.Seen, err = p.seenBefore(o)
+		if err := cmp.Or(p.checkKeepsSplits(o), err); err != nil {
+			return held, err
 		}
 	}
+	splits, err := o.Split(p.Corpus, checkpoints.HeldOut{PartsLabels: held.PartsLabels})
 	if err != nil {
 		return held, err
 	}
-	splits, err := j.Options.split(corpus, checkpoints.HeldOut{PartsLabels: held.PartsLabels})
-	if err != nil {
-		return held, err
-	}
-	// A run with the same splits has already decided this, so its losses and the new ones compare.
-	if !inherits || source.Run.HeldOut == nil {
+	if !isDecided {
 		held.Scored, held.Unseen = splits.Val.Unseen(splits.Train, held.Seen)
 	}
-	j.noteUnscored(splits.Val, held.Scored)
+	p.noteUnscored(splits.Val, held.Scored)
 	return held, nil
 }
 
-// checkKeepsSplits refuses options that would move the validation split within the corpus of c's own run.
-func (o Options) checkKeepsSplits(c *checkpoints.Checkpoint, corpus *data.Corpus) error {
-	was, err := Recorded(c)
-	if err != nil {
-		return err
-	}
-	_, valFrac := o.shares()
-	isOtherColumn := was.Column != "" && o.Column != "" && !strings.EqualFold(o.Column, was.Column)
-	name, before, now := o.splitChange(was)
-	if valFrac == 0 || !hasOwnBytes(c, corpus) || isOtherColumn || name == "" {
+// checkKeepsSplits refuses options that would move the validation split within the checkpoint's own corpus.
+func (p *planner) checkKeepsSplits(o Options) error {
+	_, valFrac := o.Shares()
+	isOtherColumn := p.was.Column != "" && o.Column != "" && !strings.EqualFold(o.Column, p.was.Column)
+	name, how := o.SplitChange(p.was)
+	if valFrac == 0 || !hasOwnBytes(p.from, p.Corpus) || isOtherColumn || name == "" {
 		return nil
 	}
-	change := fmt.Sprintf("cannot change from %#v to %#v", before, now)
-	if name == "val_data" {
-		change = "cannot be dropped"
-	}
-	return &OptionError{name, change + " on the checkpoint's own corpus, since trained text would be scored\n" +
-		"leave the split as it was, give new text with -val_data, or go without validation by -val_frac 0"}
+	return options.Invalid(name, "%s on the checkpoint's own corpus, since trained text would be scored\n"+
+		"leave the split as it was, give new text with -val_data, or go without validation by -val_frac 0", how)
 }
 
-func (j Job) noteUnscored(heldOut data.Batches, scored []data.Span) {
+func (p *planner) noteUnscored(heldOut batch.Batches, scored []data.Span) {
 	all, left := heldOut.Symbols(), heldOut.Only(scored).Symbols()
-	switch left {
-	case all:
-	case 0:
-		j.notify("there is no validation, since the model trains or has trained on nearly all of the held-out text; " +
-			"for a loss, remove what the corpus repeats, or give new text with -val_data")
-	default:
-		j.notify(fmt.Sprintf("scoring %d of the %d held-out symbols, since the model trains or has trained on the rest",
-			left, all))
+	note := fmt.Sprintf("scoring %d of the %d held-out symbols, since the model trains or has trained on the rest",
+		left, all)
+	if left == 0 {
+		note = "there is no validation, since the model trains or has trained on nearly all of the held-out text; " +
+			"for a loss, remove what the corpus repeats, or give new text with -val_data"
+	}
+	if left < all {
+		p.Notify(note)
 	}
 }
 
-// resumeHeldOut returns the record for the rest of c's run. A run that has none goes on scoring all that it did.
-func (o Options) resumeHeldOut(c *checkpoints.Checkpoint, corpus *data.Corpus) (checkpoints.HeldOut, error) {
-	held := heldOutOf(c)
-	if c.Run.HeldOut != nil {
+// resumeHeldOut returns the record for the rest of a resumed run. One that has none goes on scoring all that it did.
+func (p *planner) resumeHeldOut(o Options) (checkpoints.HeldOut, error) {
+	held := heldOutOf(p.from)
+	if p.from.Run.HeldOut != nil {
 		return held, nil
 	}
-	held.Seen.Complete = held.Unseen
-	splits, err := o.split(corpus, held)
+	splits, err := o.Split(p.Corpus, held)
 	if err != nil {
 		return held, err
 	}
 	scored, _ := splits.Val.Unseen(splits.Train, data.Seen{})
+	held.Seen.Complete = held.Unseen
 	held.Unseen = held.Unseen && scored == nil
 	return held, nil
 }
 
-// sketchTrainingText adds the training split to what the weights have seen. On a huge corpus that takes seconds,
-// so it goes on beside the first steps.
-func (t *trainer) sketchTrainingText() {
-	if !t.job.ranks().isRoot() {
-		return
-	}
-	sketch, seen, trained := make(chan data.Seen, 1), t.state.HeldOut.Seen, t.worker.splits.Train
-	go func() { sketch <- seen.With(trained) }()
-	t.sketch = sketch
-}
-
-// unseenPart returns what may be scored of a split, "val" or "test", under c's weights. Trained is the training split
-// beside it.
-func (j Job) unseenPart(
-	c *checkpoints.Checkpoint, corpus *data.Corpus, heldOut, trained data.Batches, split string,
-) (data.Batches, error) {
-	isOwn := j.Options.hasOwnSplits(c, corpus)
+// unseenPart returns what may be scored of a split, "val" or "test", under the checkpoint's weights.
+// Trained is the training split beside it.
+func (p *planner) unseenPart(o Options, heldOut, trained batch.Batches, split string) (batch.Batches, error) {
 	var scored []data.Span
 	sure := true
-	switch {
+	switch isOwn := p.hasOwnSplits(o); {
 	case isOwn && split == "val":
-		scored, sure = heldOutOf(c).Scored, heldOutOf(c).Unseen
-	case isOwn && j.Options.InitFrom == "":
+		scored, sure = heldOutOf(p.from).Scored, heldOutOf(p.from).Unseen
+	case isOwn && o.InitFrom == "":
 		scored, _ = heldOut.Unseen(trained, data.Seen{})
 	default:
-		seen, err := j.Options.seenBy(c, corpus)
+		seen, err := p.seenBefore(o)
 		if err != nil {
 			return heldOut, err
 		}
-		scored, sure = heldOut.Unseen(data.Batches{}, seen)
+		scored, sure = heldOut.Unseen(batch.Batches{}, seen)
 	}
 	if heldOut.Only(scored).Len() == 0 {
-		return heldOut, errors.New("the model was trained on nearly all of that split, so its loss would say nothing; " +
-			"give text that it has not seen, or score any text as a FILE")
+		return heldOut, errors.New("the model was trained on nearly all of that split, so its loss would say " +
+			"nothing; give text that it has not seen, or score any text as a FILE")
 	}
-	j.noteUnscored(heldOut, scored)
+	p.noteUnscored(heldOut, scored)
 	if !sure {
-		j.notify("the checkpoint cannot rule out that the model was trained on this text")
+		p.Notify("the checkpoint cannot rule out that the model was trained on this text")
 	}
 	return heldOut.Only(scored), nil
 }

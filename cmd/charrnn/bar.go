@@ -1,26 +1,27 @@
 package main
 
 import (
+	"cmp"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 )
 
 const (
-	barFrame       = 12 // columns: the percentage, the bar's ends, spaces, and the last one, which may wrap
+	barSteps       = 100
+	barFrame       = 12 // The percentage, the bar's ends, spaces and the last column, which may wrap, take so many.
 	maxBarWidth    = 12
-	defaultColumns = 80 // of a terminal that does not say
+	defaultColumns = 80 // This is for a terminal that does not say.
 )
 
 // bar is a progress bar that stays on one line of a terminal, however narrow that is or becomes.
 // A terminal that cannot show it is no reason to stop training, so it returns no errors.
 type bar struct {
 	out     io.Writer
-	steps   int
 	columns func() int
 
 	shown   *progressbar.ProgressBar
@@ -33,16 +34,12 @@ type barField struct {
 	rank int
 }
 
-func newBar(terminal *os.File, steps int) *bar {
-	return &bar{out: terminal, steps: steps, columns: func() int {
-		if columns, _, err := term.GetSize(int(terminal.Fd())); err == nil && columns > 0 {
-			return columns
-		}
-		return defaultColumns
-	}}
+func newBar(terminal *term.Output) *bar {
+	return &bar{out: terminal.W, columns: func() int { return cmp.Or(terminal.Width(), defaultColumns) }}
 }
 
-func (b *bar) draw(step int, status ...barField) {
+// draw shows the share of the work that is done.
+func (b *bar) draw(done float64, status ...barField) {
 	columns := b.columns()
 	width := min(columns/6, maxBarWidth)
 	room := columns - barFrame - width
@@ -56,15 +53,15 @@ func (b *bar) draw(step int, status ...barField) {
 		} else {
 			_, _ = io.WriteString(b.out, "\r"+strings.Repeat(" ", columns-1))
 		}
-		b.madeFor, b.shown = columns, progressbar.NewOptions(b.steps,
+		b.madeFor, b.shown = columns, progressbar.NewOptions(barSteps,
 			progressbar.OptionSetWriter(b.out),
 			progressbar.OptionSetWidth(width),
-			progressbar.OptionSetPredictTime(false), // its estimate would count the steps before a resume
+			progressbar.OptionSetPredictTime(false), // Its estimate would count the steps before a resume.
 			progressbar.OptionShowDescriptionAtLineEnd(),
 			progressbar.OptionClearOnFinish())
 	}
 	// A full bar would count as finished, and not show the last validation.
-	_ = b.shown.Set(min(step, b.steps-1))
+	_ = b.shown.Set(min(int(done*barSteps), barSteps-1))
 	b.shown.Describe(fitStatus(status, room))
 }
 
@@ -74,7 +71,8 @@ func fitStatus(status []barField, room int) string {
 		for _, figure := range status {
 			texts = append(texts, figure.text)
 		}
-		if line := strings.Join(texts, "  "); len(line) <= room {
+		line := strings.Join(texts, "  ")
+		if len(line) <= room {
 			return line
 		}
 		lowest := slices.MinFunc(status, func(a, b barField) int { return a.rank - b.rank })

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,10 +19,8 @@ type flags struct {
 	console *console
 	args    []string
 	json    bool
-	set     []setting // in the order given
+	set     []string // the names, as often as each was given
 }
-
-type setting struct{ name, value string }
 
 var errHelpShown = errors.New("help was shown")
 
@@ -47,16 +44,19 @@ func (f *flags) parse(minOperands, maxOperands int) ([]string, error) {
 			operands = append(operands, arg)
 		default:
 			var err error
-			if args, err = f.parseFlag(strings.TrimPrefix(arg[1:], "-"), args); err != nil {
+			args, err = f.parseFlag(strings.TrimPrefix(arg[1:], "-"), args)
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
 	if len(operands) < minOperands {
-		return nil, usagef("%s needs %s, as in: %s", f.command.name, strings.TrimSuffix(strings.Fields(f.command.operands)[0], "..."), f.command.examples[0])
+		needed := strings.TrimSuffix(strings.Fields(f.command.operands)[0], "...")
+		return nil, usagef("%s needs %s, as in: %s", f.command.name, needed, f.command.examples[0])
 	}
 	if len(operands) > maxOperands {
-		return nil, usagef("%s did not expect %q; it is used as in: %s", f.command.name, operands[maxOperands], f.command.examples[0])
+		return nil, usagef("%s did not expect %q; it is used as in: %s",
+			f.command.name, operands[maxOperands], f.command.examples[0])
 	}
 	return operands, nil
 }
@@ -89,21 +89,14 @@ func (f *flags) parseFlag(arg string, rest []string) ([]string, error) {
 
 // Set gives a flag a value, as the command line does.
 func (f *flags) Set(name, value string) error {
-	f.set = append(f.set, setting{name, value})
+	f.set = append(f.set, name)
 	return f.FlagSet.Set(name, value)
-}
-
-// reapply lays the flags that were given over new defaults.
-func (f *flags) reapply() {
-	for _, s := range f.set {
-		_ = f.FlagSet.Set(s.name, s.value) // it has been parsed once
-	}
 }
 
 // count is how often the named flags were given.
 func (f *flags) count(names ...string) (n int) {
 	for _, s := range f.set {
-		if slices.Contains(names, s.name) {
+		if slices.Contains(names, s) {
 			n++
 		}
 	}
@@ -116,18 +109,20 @@ func (f *flags) given(names ...string) bool { return f.count(names...) > 0 }
 // torchRNNFlags gives our names for torch-rnn's.
 var torchRNNFlags = map[string]string{
 	"gpu": "gpuid", "gpu_backend": "backend", "input_h5": "data", "input_txt": "data", "model_type": "model",
-	"checkpoint_every": "eval_val_every", "checkpoint_name": "checkpoint_dir", "lr_decay_factor": "learning_rate_decay", "start_text": "primetext",
+	"checkpoint_every": "eval_val_every", "checkpoint_name": "checkpoint_dir",
+	"lr_decay_factor": "learning_rate_decay", "start_text": "primetext",
 }
 
 func (f *flags) unknown(name string) error {
 	if name == "checkpoint" && strings.Contains(f.command.operands, "CHECKPOINT") {
-		return usagef("%s has no flag -checkpoint; the file is an operand, as in: %s", f.command.name, f.command.examples[0])
+		return usagef("%s has no flag -checkpoint; the file is an operand, as in: %s",
+			f.command.name, f.command.examples[0])
 	}
 	var names []string
 	f.VisitAll(func(defined *flag.Flag) { names = append(names, defined.Name) })
 	match, ok := nearest(name, names)
-	if ours := torchRNNFlags[name]; slices.Contains(names, ours) {
-		match, ok = ours, true
+	if slices.Contains(names, torchRNNFlags[name]) {
+		match, ok = torchRNNFlags[name], true
 	}
 	if ok {
 		return usagef("%s has no flag -%s; did you mean -%s?", f.command.name, name, match)
@@ -156,26 +151,23 @@ func expects(defined *flag.Flag) string {
 }
 
 func (f *flags) printHelp() {
-	out, cmd := f.console.stdout, f.command
-	out.printf("Usage: %s\n\n%s.\n\nExamples:\n  %s\n\nFlags:\n",
-		strings.TrimSpace(fmt.Sprintf("charrnn %s [flags] %s", cmd.name, cmd.operands)), cmd.summary, strings.Join(cmd.examples, "\n  "))
+	out, cmd := f.console.Stdout, f.command
+	synopsis := strings.TrimSpace(fmt.Sprintf("charrnn %s [flags] %s", cmd.name, cmd.operands))
+	out.Printf("Usage: %s\n\n%s.\n\nExamples:\n  %s\n\nFlags:\n",
+		synopsis, cmd.summary, strings.Join(cmd.examples, "\n  "))
 	var rows []string
 	f.VisitAll(func(defined *flag.Flag) {
 		placeholder, usage := flag.UnquoteUsage(defined)
 		value := defined.DefValue
-		if isSwitch(defined) {
-			if on, _ := strconv.ParseBool(value); on {
-				placeholder, value = "0|1", "1"
-			} else {
-				value = ""
-			}
+		if isSwitch(defined) && value == "true" {
+			placeholder, value = "0|1", "1"
 		}
-		if value != "" && value != "0" && value != "0s" {
+		if !slices.Contains([]string{"", "0", "0s", "false"}, value) {
 			usage += " (default " + value + ")"
 		}
 		rows = append(rows, fmt.Sprintf("  -%s %s\t%s", defined.Name, placeholder, usage))
 	})
-	out.table(rows)
+	out.Table(rows)
 }
 
 // nearest returns the candidate that a mistyped or shortened word most likely stands for.

@@ -8,8 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,7 +17,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/train"
 )
 
 func TestMain(m *testing.M) {
@@ -58,15 +57,19 @@ func TestScripts(t *testing.T) {
 				os.WriteFile(filepath.Join(env.WorkDir, "input.txt"), words(20*4*10), 0o600))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// tiny FLAGS trains a tiny model on input.txt.
+			// tiny FLAGS trains a tiny model, by default on input.txt.
 			"tiny": func(ts *testscript.TestScript, _ bool, args []string) {
-				base := strings.Fields("train -data input.txt -rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1")
+				base := strings.Fields("train -rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1")
+				if !slices.Contains(args, "-data") && !slices.Contains(args, "-data_dir") {
+					base = append(base, "-data", "input.txt")
+				}
 				ts.Check(ts.Exec("charrnn", append(base, args...)...))
 			},
 			// exits CODE PROGRAM ARGS runs a program that must fail with that code.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				err := ts.Exec(args[1], args[2:]...)
-				if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+				exit, ok := errors.AsType[*exec.ExitError](err)
+				if !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 					ts.Fatalf("got %v, want exit status %s", err, args[0])
 				}
 			},
@@ -84,7 +87,8 @@ func TestScripts(t *testing.T) {
 			// step FLAGS trains a tiny model for one step, into a folder of its own.
 			"step": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.RemoveAll(ts.MkAbs(".step")))
-				base := strings.Fields("train -rnn_size 8 -batch_size 2 -seq_length 10 -max_iters 1 -backend cpu -checkpoint_dir .step")
+				base := strings.Fields("train -rnn_size 8 -batch_size 2 -seq_length 10 -max_iters 1 -backend cpu")
+				base = append(base, "-checkpoint_dir", ".step")
 				ts.Check(ts.Exec("charrnn", append(base, args...)...))
 			},
 			// between LOW HIGH PATTERN checks the number of matches in the last command's output.
@@ -122,29 +126,6 @@ func TestAPanicIsOneLine(t *testing.T) {
 	_, path, _ := strings.Cut(strings.TrimSpace(stderr.String()), "the stack in ")
 	if stack, err := os.ReadFile(path); err != nil || !strings.Contains(string(stack), t.Name()) {
 		t.Errorf("the stack is %q (%v)", stack, err)
-	}
-}
-
-func TestATerminalIsShownEscapesAsText(t *testing.T) {
-	var shown strings.Builder
-	out := &output{w: &shown, escapes: true}
-	out.printf("%s\n", "a\x1b[2J\u009b\xff")
-	out.table([]string{"\a"})
-	rows := scoring{out: out}.newRows()
-	rows.printf("%s", "\x1b]0;")
-	_ = rows.flush()
-	if want := `a\x1b[2J\u009b\xff` + "\n" + `\a` + "\n" + `\x1b]0;`; shown.String() != want {
-		t.Errorf("got %q, want %q", &shown, want)
-	}
-}
-
-func TestEveryOptionIsAFlag(t *testing.T) {
-	f, options := newFlags(trainCommand, nil, nil), train.Defaults()
-	addTrainingFlags(f, &options)
-	for field := range reflect.TypeOf(options).Fields() {
-		if name := field.Tag.Get("json"); f.Lookup(name) == nil {
-			t.Errorf("there is no flag -%s", name)
-		}
 	}
 }
 

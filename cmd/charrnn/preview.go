@@ -5,17 +5,18 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/sample"
 )
 
 const (
 	previewLines, previewIndent, maxPreviewWidth = 2, "    ", 100
-	// The wait for a preview is minPreviewGap, a share of the run so far, or previewCostFactor times what the last one
-	// took, whichever is longest. So previews are frequent while the text changes most, and take at most 2% of the time.
+	// The wait for a preview is the longest of minPreviewGap, a share of the run so far, and previewCostFactor times
+	// what the last one took. So previews come often while the text changes most, and take at most 2% of the time.
 	minPreviewGap, previewGapDivisor, previewCostFactor = 2 * time.Second, 3, 50
 	maxPreviewGap                                       = 5 * time.Minute
 )
@@ -41,7 +42,10 @@ func (p *preview) next(columns int, timeLeft time.Duration) string {
 	text := p.sample(previewLines * columns)
 	gap := min(start.Sub(p.began)/previewGapDivisor, maxPreviewGap)
 	p.due = start.Add(max(minPreviewGap, gap, previewCostFactor*time.Since(start)))
-	return wrap(printable(strings.NewReplacer("\n", "↵", "\t", " ").Replace(text)), columns)
+	if text == "" {
+		return ""
+	}
+	return wrap(term.Printable(strings.NewReplacer("\n", "↵", "\t", " ").Replace(text)), columns)
 }
 
 // sample uses one seed throughout, so that what changes is the model. A failure is for training to report.
@@ -51,13 +55,15 @@ func (p *preview) sample(length int) string {
 	if err != nil {
 		return ""
 	}
-	options := sample.Options{Length: length, Temperature: finalSampleTemperature, Seed: defaultSeed}
+	options := sample.Options{Length: length, Temperature: sampleTemperature, Seed: defaultSeed}
 	if c.List != nil && !c.Vocab.Multiline() {
 		options.N, options.Length = items, itemLength
 	}
 	var texts []string
-	_ = sample.GenerateEach(context.Background(), c, backends.Target{Threads: 1}, options, func(text string) error {
-		texts = append(texts, text)
+	model := sample.NewModel(c, backends.Target{Threads: 1})
+	defer model.Close()
+	_ = model.GenerateEach(context.Background(), options, func(text sample.Text) error {
+		texts = append(texts, text.Text)
 		return nil
 	})
 	return strings.Join(texts, ", ")
@@ -65,22 +71,6 @@ func (p *preview) sample(length int) string {
 
 // wrap cuts a text into previewLines indented lines, and drops the rest.
 func wrap(text string, columns int) string {
-	var lines []string
-	used := columns
-	for _, r := range text {
-		size := 1
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			size = 2
-		}
-		if used += size; used > columns && len(lines) == previewLines {
-			break
-		} else if used > columns {
-			lines, used = append(lines, previewIndent), size
-		}
-		lines[len(lines)-1] += string(r)
-	}
-	if lines == nil {
-		return ""
-	}
-	return strings.Join(lines, "\n") + "\n"
+	lines := strings.Split(runewidth.Wrap(text, columns), "\n")
+	return previewIndent + strings.Join(lines[:min(len(lines), previewLines)], "\n"+previewIndent) + "\n"
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,10 +16,13 @@ func TestPreviewsAndRequestedSavesLeaveTheWeightsAlone(t *testing.T) {
 	var previews []string
 	finalWeights := func(watched bool) (weights []float32, saves int) {
 		o := train.Defaults()
-		o.RNNSize, o.BatchSize, o.SeqLength, o.MaxIters, o.Dropout, o.CheckpointDir, o.AccurateGPUTiming = 8, 4, 10, 9, 0.1, t.TempDir(), true
+		o.RNNSize, o.BatchSize, o.SeqLength, o.MaxIters, o.Dropout = 8, 4, 10, 9, 0.1
+		o.CheckpointDir, o.AccurateGPUTiming = t.TempDir(), true
 		var p *preview
-		requests := make(chan struct{}, 1)
-		job := train.Job{Options: o, Text: string(words(2000)), Target: backends.Target{Backend: "cpu"}, SaveRequests: requests, Report: func(e train.Event) {
+		requests := make(chan os.Signal, 1)
+		job := train.Job{Options: o, Text: string(words(2000)), Target: backends.Target{Backend: "cpu"}}
+		job.SaveRequests = requests
+		job.Report = func(e train.Event) {
 			switch {
 			case e.Kind == train.Started:
 				p = newPreview(e.Plan.Snapshot)
@@ -27,9 +31,9 @@ func TestPreviewsAndRequestedSavesLeaveTheWeightsAlone(t *testing.T) {
 			case e.Kind == train.Stepped && watched && e.Step%4 == 0:
 				p.due = time.Time{}
 				previews = append(previews, p.next(40, time.Hour)+p.next(40, time.Hour))
-				requests <- struct{}{}
+				requests <- os.Interrupt
 			}
-		}}
+		}
 		result, err := job.Run(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -45,7 +49,8 @@ func TestPreviewsAndRequestedSavesLeaveTheWeightsAlone(t *testing.T) {
 		t.Errorf("the weights differ, or there were %d saves and not 3", saves)
 	}
 	for _, text := range previews {
-		if lines := strings.Split(text, "\n"); len(lines) != previewLines+1 || len([]rune(lines[0])) != 39 {
+		lines := strings.Split(text, "\n")
+		if len(lines) != previewLines+1 || len([]rune(lines[0])) != 39 {
 			t.Errorf("a preview for 40 columns is %q", text)
 		}
 	}

@@ -15,20 +15,24 @@ func TestTheBarNeverWraps(t *testing.T) {
 	var columns int
 	p := &progress{
 		console: newConsole(nil, io.Discard, &screen),
-		plan:    &train.Plan{Options: train.Defaults(), LastStep: 1_000_000},
-		bar:     &bar{out: &screen, steps: 1_000_000, columns: func() int { return columns }},
+		plan:    &train.Plan{Options: train.Defaults()},
+		bar:     &bar{out: &screen, columns: func() int { return columns }},
 	}
 	for columns = 120; columns > 0; columns-- { // a window that is being narrowed
 		screen.Reset()
 		p.shownAt = time.Time{}
-		p.report(train.Event{Kind: train.Stepped, Step: 500_000, LastStep: 1_000_000, Epoch: 25, Loss: 1.5, StepTime: 10 * time.Millisecond})
-		p.report(train.Event{Kind: train.Validating, Step: 500_000, LastStep: 1_000_000, Epoch: 25, Done: 0.5})
+		e := train.Event{Step: 500_000, LastStep: 1_000_000, Epoch: 25, Loss: 1.5, StepTime: 10 * time.Millisecond}
+		e.Kind = train.Stepped
+		p.report(e)
+		e.Kind, e.Done = train.Validating, 0.5
+		p.report(e)
 		for line := range strings.SplitSeq(screen.String(), "\r") {
 			if utf8.RuneCountInString(line) >= columns {
 				t.Fatalf("%d columns got %q", columns, line)
 			}
 		}
-		for want, from := range map[string]int{"250k chars/s": 80, "1h23m20s left": 45, "loss 1.500": 30, "validating 50%": 35} {
+		shownFrom := map[string]int{"250k chars/s": 80, "1h23m20s left": 45, "loss 1.500": 30, "validating 50%": 35}
+		for want, from := range shownFrom {
 			if columns >= from && !strings.Contains(screen.String(), want) {
 				t.Errorf("%d columns lack %q: %q", columns, want, screen.String())
 			}

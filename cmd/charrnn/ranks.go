@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/ranks"
 )
 
 // runAsRank is run for a process that a launcher may have started. Rank 0 speaks for all, and its
 // exit code is the job's: a launcher would kill it in mid-sentence if another failed first.
-func runAsRank(group *backends.Group, c *console, args []string) int {
+func runAsRank(group *ranks.Group, c *console, args []string) int {
 	if group == nil {
 		return run(commands, c, args)
 	}
@@ -21,17 +21,19 @@ func runAsRank(group *backends.Group, c *console, args []string) int {
 			return 0
 		}
 		if group.Size() > 1 {
-			c.notice("only train and bench share their work, so rank 0 runs this alone; with CHARRNN_MPI=off, every rank runs it")
+			c.Notice("only train and bench share their work, so rank 0 runs this alone; " +
+				"with CHARRNN_MPI=off, every rank runs it")
 		}
 		return run(commands, c, args)
 	}
 	c.group = group
-	silent := false // until it has joined, a rank must speak for itself
+	silent := false // Until it has joined, a rank must speak for itself.
 	endWait := explainWait(c, group.Rank())
 	err := group.Join(func() error {
 		endWait()
-		if silent = group.Rank() != 0; silent {
-			c.stdout.w, c.stderr.w = io.Discard, io.Discard
+		silent = group.Rank() != 0
+		if silent {
+			c.Stdout.W, c.Stderr.W = io.Discard, io.Discard
 		}
 		return dispatch(commands, c, args)
 	})
@@ -52,7 +54,8 @@ func explainWait(c *console, rank int) (end func()) {
 	timer := time.AfterFunc(longWait, func() {
 		defer close(said)
 		if rank < 2 {
-			c.notice(fmt.Sprintf("rank %d is still waiting for the others to start; every rank must run the same charrnn command", rank))
+			c.Notice(fmt.Sprintf("rank %d is still waiting for the others to start; "+
+				"every rank must run the same charrnn command", rank))
 		}
 	})
 	return sync.OnceFunc(func() {
@@ -63,15 +66,9 @@ func explainWait(c *console, rank int) (end func()) {
 }
 
 // launcherPrefix is what goes before a command to run it on as many ranks again.
-func launcherPrefix(group *backends.Group) string {
+func launcherPrefix(group *ranks.Group) string {
 	if group.Size() == 1 {
 		return ""
 	}
 	return "mpirun -n " + strconv.Itoa(group.Size()) + " "
-}
-
-// printSharing follows bench's table.
-func printSharing(out *output, row benchRow) {
-	out.printf("\nranks: %d; rank 0 spends %.2f ms of a step (%.0f%%) communicating, or waiting for a slower rank\n",
-		row.Ranks, row.CommMs, 100*row.CommMs/row.MsPerBatch)
 }

@@ -4,4 +4,4 @@ package main
 
 import "os"
 
-var saveSignals []os.Signal
+func notifyOfSaves(chan<- os.Signal) {}

@@ -4,7 +4,8 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"syscall"
 )
 
-var saveSignals = []os.Signal{syscall.SIGUSR1}
+func notifyOfSaves(saves chan<- os.Signal) { signal.Notify(saves, syscall.SIGUSR1) }

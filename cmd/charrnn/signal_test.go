@@ -58,7 +58,7 @@ func TestARunSavesOnRequestAndGoesOn(t *testing.T) {
 		go io.Copy(io.Discard, stdout.(io.Reader)) //nolint:errcheck // It only keeps the pipe from filling.
 		err := p.Signal(syscall.SIGUSR1)
 		awaitSaves(1)
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "cv", saveFile), nil, 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "cv", "save-now"), nil, 0o600))
 		awaitSaves(2)
 		return errors.Join(err, p.Signal(syscall.SIGTERM))
 	})

@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
-	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
+	"github.com/charrnn/charrnn/data/quote"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -17,36 +17,37 @@ type stopped syscall.Signal
 
 func (s stopped) Error() string { return syscall.Signal(s).String() }
 
-// trainUntilStopped runs job. A signal, or output that can no longer be written, makes it save and stop.
-func trainUntilStopped(c *console, job train.Job, resumed *checkpoints.Checkpoint, progress *progress) (train.Result, error) {
+// trainUntilStopped runs job, or resumes it from a checkpoint. A signal, or output that can no longer be written,
+// makes it save and stop.
+func trainUntilStopped(job train.Job, resume string, progress *progress) (train.Result, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	signals := make(chan os.Signal, 1)
-	defer signal.Stop(signals)
+	stops, saves := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	defer signal.Stop(stops)
+	defer signal.Stop(saves)
 	defer func() { progress.bar.clear() }()
 
-	saveRequests := make(chan struct{}, 1)
-	job.SaveRequests = saveRequests
+	job.SaveRequests = saves
 	job.Report = func(e train.Event) {
 		if e.Kind == train.Started {
 			// Until now there was nothing to lose, so a signal could simply kill us.
-			signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-			if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-				signal.Notify(signals, syscall.SIGHUP)
+			signal.Notify(stops, os.Interrupt, syscall.SIGTERM)
+			if !signal.Ignored(syscall.SIGHUP) { // It is under nohup.
+				signal.Notify(stops, syscall.SIGHUP)
 			}
-			go cancelOnSignal(ctx, cancel, signals)
-			watchForSaves(ctx, e.Plan.Options.CheckpointDir, saveRequests)
+			notifyOfSaves(saves)
+			go cancelOnSignal(ctx, cancel, stops)
 		}
 		progress.report(e)
-		switch {
-		case isClosedPipe(c.stdout.err) || isClosedPipe(c.stderr.err):
+		switch c := progress.console; {
+		case term.IsClosedPipe(c.Stdout.Err) || term.IsClosedPipe(c.Stderr.Err):
 			cancel(stopped(syscall.SIGPIPE))
-		case c.stdout.err != nil:
-			cancel(c.stdout.err)
+		case c.Stdout.Err != nil:
+			cancel(c.Stdout.Err)
 		}
 	}
-	if resumed != nil {
-		return job.Resume(ctx, resumed)
+	if resume != "" {
+		return job.Resume(ctx, resume)
 	}
 	return job.Run(ctx)
 }
@@ -62,10 +63,11 @@ func cancelOnSignal(ctx context.Context, cancel context.CancelCauseFunc, signals
 	}
 }
 
-func printResumeCommand(c *console, result train.Result, fromStdin bool) {
+func printResumeCommand(c *console, result train.Result) {
 	how := "To go on"
-	if fromStdin {
+	if result.Options.Data == "-" || result.Options.ValData == "-" {
 		how += ", pipe the same text into"
 	}
-	c.notice(fmt.Sprintf("stopped and saved at step %d. %s:\n  %scharrnn train -resume %s", result.Step, how, launcherPrefix(c.group), shellPath(result.Latest)))
+	c.Stderr.Printf("stopped and saved at step %d. %s:\n  %scharrnn train -resume %s\n",
+		result.Step, how, launcherPrefix(c.group), quote.Path(result.Latest))
 }

@@ -12,24 +12,25 @@ import (
 )
 
 // Options says which corpus to read, and how. "" and "auto" are alike for Encoding, Format, Delimiter and Header.
+// They are options of a run too, and package train/options explains their tags.
 type Options struct {
-	Data      string `json:"data"`
-	ValData   string `json:"val_data"`
-	Encoding  string `json:"encoding"`
-	Format    string `json:"format"`
-	Delimiter string `json:"delimiter"`
-	Header    string `json:"header"`
-	Recursive bool   `json:"recursive"`
+	Data      string `json:"data" is:"path once nonempty" for:"bench eval" help:"the corpus's {PATH}: a file, a folder, - for stdin, or tinyshakespeare, names or gosource"`
+	ValData   string `json:"val_data" is:"path corpus" group:"shares" for:"bench eval" help:"validate on this {PATH}, read as the corpus is, and train on all of the corpus"`
+	Encoding  string `json:"encoding" default:"auto" is:"fixed corpus nonempty" for:"bench eval" help:"the corpus's encoding: auto, bytes, or a {NAME} such as utf-8, windows-1252 or gbk"`
+	Format    string `json:"format" default:"auto" is:"corpus nonempty caseless" for:"bench eval" help:"read each file as {text|csv|json}, whatever its ending"`
+	Delimiter string `json:"delimiter" default:"auto" is:"corpus nonempty" for:"bench eval" help:"the {CHAR} between a table's cells, or space for any run of blanks"`
+	Header    string `json:"header" default:"auto" is:"corpus nonempty" for:"bench eval" help:"the header is line {N}, and what lies above it is skipped; 0 means none"`
+	Recursive bool   `json:"recursive" is:"fixed corpus" for:"bench eval" help:"read a folder's subfolders too"`
 
-	// Lines makes the corpus a list, as each of the next four options also does.
-	Lines     bool   `json:"lines"`
-	Column    string `json:"column"`
-	Items     string `json:"items"`
-	Separator string `json:"separator"`
-	Label     string `json:"label"`
+	// Each of these five makes the corpus a list. Lines is short for Items "line".
+	Column    string `json:"column" is:"fixed corpus once nonempty" group:"items" for:"bench eval" help:"the corpus is a table or JSON, and each value of the column with this {NAME} or number is an item"`
+	Items     string `json:"items" is:"fixed corpus split nonempty caseless" group:"items" for:"bench eval" help:"the corpus is a list, and each {line|paragraph|file|word} is an item"`
+	Separator string `json:"separator" is:"fixed corpus split nonempty" group:"items" for:"bench eval" help:"the corpus is a list, whose items are parted by lines that equal this {TEXT}"`
+	Label     string `json:"label" is:"fixed corpus nonempty" group:"items" for:"bench eval" help:"label each item by the column with this {NAME} or number; file takes its file's name"`
+	Lines     bool   `json:"lines" is:"fixed corpus split" group:"items" for:"bench eval" help:"the corpus is a list, with an independent item on each line"`
 
-	Unique   bool `json:"unique"`
-	MinCount int  `json:"min_count"`
+	Unique   bool `json:"unique" is:"fixed corpus split" for:"bench eval" help:"count each of a list's items once, however often it occurs"`
+	MinCount int  `json:"min_count" is:"fixed corpus" for:"bench eval" help:"leave out symbols that occur fewer than {N} times, or the items that hold them"`
 }
 
 // byFile is the Items, and the Label, that stand for a file.

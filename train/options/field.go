@@ -1,0 +1,144 @@
+package options
+
+import (
+	"flag"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/charrnn/charrnn/backends/session"
+	"github.com/charrnn/charrnn/data/corpus"
+	"github.com/charrnn/charrnn/data/quote"
+	"github.com/charrnn/charrnn/model"
+)
+
+// Field is the declaration of one option.
+type Field struct {
+	Name  string
+	tag   reflect.StructTag
+	index []int
+}
+
+// Fields has every option, in the order of Options.
+var Fields = readFields()
+
+func readFields() (fields []Field) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Options]()) {
+		if !field.Anonymous {
+			fields = append(fields, Field{field.Tag.Get("json"), field.Tag, field.Index})
+		}
+	}
+	return fields
+}
+
+// Names lists the options that have a trait.
+func Names(trait Trait) (names []string) {
+	for _, f := range Fields {
+		if f.Is(trait) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// Is reports whether the option has a trait.
+func (f Field) Is(trait Trait) bool { return slices.Contains(f.words("is"), string(trait)) }
+
+// Get returns the option's value in o.
+func (f Field) Get(o Options) any { return f.in(&o).Interface() }
+
+func (f Field) in(o *Options) reflect.Value { return reflect.ValueOf(o).Elem().FieldByIndex(f.index) }
+
+func (f Field) words(key string) []string { return strings.Fields(f.tag.Get(key)) }
+
+// choices returns the words that the option may be, or none if it is free. Two lists come from the engines' tables.
+func (f Field) choices() []string {
+	switch f.tag.Get("oneof") {
+	case "$cells":
+		return strings.Fields(strings.Trim(fmt.Sprint(model.Cells()), "[]"))
+	case "$optimizers":
+		return session.Methods()
+	}
+	return f.words("oneof")
+}
+
+// Defaults returns char-rnn's defaults.
+func Defaults() (o Options) {
+	var parser flag.FlagSet
+	o.Declare(&parser, "train")
+	for _, f := range Fields {
+		if value, ok := f.tag.Lookup("default"); ok {
+			_ = parser.Set(f.Name, value) // A test checks that each one parses.
+		}
+	}
+	return o
+}
+
+// Declare adds to flags the options that a command takes. The flags set o, whose values are their defaults.
+func (o *Options) Declare(flags *flag.FlagSet, command string) {
+	for _, f := range Fields {
+		if command != "train" && !slices.Contains(f.words("for"), command) {
+			continue
+		}
+		help := strings.NewReplacer("{", "`", "}", "`").Replace(f.tag.Get("help"))
+		if choices := f.choices(); len(choices) > 0 {
+			help += ": " + quote.Or(choices)
+		}
+		switch value := f.in(o).Addr().Interface().(type) {
+		case *bool:
+			flags.BoolVar(value, f.Name, *value, help)
+		case *int:
+			flags.IntVar(value, f.Name, *value, help)
+		case *int64:
+			flags.Int64Var(value, f.Name, *value, help)
+		case *float64:
+			flags.Float64Var(value, f.Name, *value, help)
+		case *model.Cell:
+			flags.StringVar((*string)(value), f.Name, string(*value), help)
+		case *string:
+			flags.StringVar(value, f.Name, *value, help)
+		}
+	}
+}
+
+// Explicit lists the options that must be given to repeat a run that has recorded o.
+func (o Options) Explicit() (names []string) {
+	defaults := Defaults()
+	usualShares := o.TrainFrac == defaults.TrainFrac && o.ValFrac == defaults.ValFrac
+	for _, f := range Fields {
+		wouldBeInherited := o.InitFrom != "" && (f.Is(Inherited) || f.Name == "lines" && !o.IsList())
+		wouldFollow := strings.HasSuffix(f.Name, "_frac") && !usualShares
+		keepsBudgetAway := f.Name == "max_epochs"
+		if f.Get(o) != f.Get(defaults) || wouldBeInherited || wouldFollow || keepsBudgetAway {
+			names = append(names, f.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
+}
+
+// Command is the command line that repeats a run on a device. A negative gpuid is left out.
+func (o Options) Command(backend string, gpuid int) string {
+	var values flag.FlagSet
+	o.Declare(&values, "train")
+	words := []string{"charrnn train"}
+	for _, name := range o.Explicit() {
+		value := values.Lookup(name).Value.(flag.Getter)
+		switch {
+		case name == "data" && strings.Contains(o.Data, corpus.SourceSeparator):
+			for path := range strings.SplitSeq(o.Data, corpus.SourceSeparator) {
+				words = append(words, quote.Shell(path))
+			}
+		case value.Get() == true:
+			words = append(words, "-"+name)
+		default:
+			words = append(words, "-"+name, quote.Shell(value.String()))
+		}
+	}
+	words = append(words, "-backend", quote.Shell(backend))
+	if gpuid >= 0 {
+		words = append(words, "-gpuid", strconv.Itoa(gpuid))
+	}
+	return strings.Join(words, " ")
+}
