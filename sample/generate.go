@@ -1,14 +1,16 @@
-// Package sample runs a trained model over text: it generates text, and scores it.
 package sample
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"regexp/syntax"
 	"time"
+
+	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints"
 )
 
 // Options describes the texts to generate. The texts of a list's model are its items.
@@ -16,12 +18,12 @@ import (
 // Start from Defaults. The zero value adds no symbols, since Length is 0, and with a Temperature of 0
 // it would always take the likeliest one.
 type Options struct {
-	Prime       string  // the prompt: what each text starts with
-	Length      int     // the maximum number of symbols to add to it
-	N           int     // how many texts; 0 means 1
-	Temperature float64 // 1 follows the model, less is more cautious, and 0 takes the likeliest symbol
-	TopK        int     // top-k sampling: if not 0, draw only from this many of the likeliest symbols
-	TopP        float64 // nucleus sampling: if not 0, draw only from the likeliest of those whose probabilities add up to this
+	Prime       string  // Prime is the prompt, in UTF-8: what each text starts with.
+	Length      int     // Length is the maximum number of symbols to add to it.
+	N           int     // N is the number of texts, and 0 means 1.
+	Temperature float64 // 1 follows the model, less is more cautious, and 0 takes the likeliest symbol.
+	TopK        int     // TopK, if not 0, draws only from this many of the likeliest symbols.
+	TopP        float64 // TopP, if not 0, draws only from the likeliest of those that add up to this probability.
 	Seed        int64
 	// NoRepeat, if not 0, blocks repeated n-grams: no run of this many symbols comes twice in a text.
 	NoRepeat int
@@ -42,9 +44,6 @@ type Options struct {
 // Defaults returns the options of the sample command: one text of 2,000 symbols, at a temperature of 1.
 // The seed is fixed, whereas the command draws a new one each time.
 func Defaults() Options { return Options{Length: 2000, Temperature: 1, TopP: 1, Seed: 123} }
-
-// errExhausted is wrapped by the error of a request for more items than exist.
-var errExhausted = errors.New("there are not enough items")
 
 // Validate returns an error if an option is out of range for any model.
 func (o Options) Validate() error {
@@ -69,21 +68,17 @@ func (o Options) Validate() error {
 	return nil
 }
 
-func (o Options) validateFor(list bool) error {
-	switch {
-	case list && o.Stop != "":
-		return errors.New("-stop is not for a list, whose items end by themselves; -match can say how they end")
-	case !list && (o.Novel || o.Match != ""):
-		return errors.New("-novel and -match need the model of a list; train one with -lines or -items")
-	}
-	return o.Validate()
-}
-
 // flushEvery is short enough for text to seem continuous, and saves a write for each symbol.
 const flushEvery = 20 * time.Millisecond
 
 // separator is the line between texts that may have several lines.
 const separator = "-----"
+
+// Generate is Model.Generate, for a model that is used once.
+func Generate(ctx context.Context, w io.Writer, c *checkpoints.Checkpoint, target backends.Target, o Options) error {
+	m := NewModel(c, target)
+	return cmp.Or(m.Generate(ctx, w, o), m.Close())
+}
 
 // Generate writes the prompt and then new text to w, as it is made. Without a prompt it starts as
 // after a newline, or where the model knows none, after a random symbol. The same options on the
@@ -94,33 +89,34 @@ const separator = "-----"
 func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 	var pending []byte
 	var flushed time.Time
-	var failure error // of w
-	ended, areLines := 0, m.isList() && !m.multiline() || o.Stop == "\n"
-	err := m.produce(ctx, o, func(s *sequence) error {
+	flush := func() (err error) {
+		if len(pending) > 0 {
+			_, err = w.Write(pending)
+		}
+		pending, flushed = pending[:0], time.Now()
+		return err
+	}
+	left, areLines := o.N, m.isList() && !m.isMultiline() || o.Stop == "\n"
+	err := m.generate(ctx, o, func(s *sequence) error {
 		pending = append(pending, s.text...)
 		if s.stopped != "" && (m.isList() || o.N > 1) {
-			pending = append(pending, '\n')
-			if ended++; ended < o.N && !areLines {
+			pending, left = append(pending, '\n'), left-1
+			if left > 0 && !areLines {
 				pending = append(pending, separator+"\n"...)
 			}
 		}
-		if time.Since(flushed) >= flushEvery {
-			_, failure = w.Write(pending)
-			pending, flushed = pending[:0], time.Now()
+		if time.Since(flushed) < flushEvery {
+			return nil
 		}
-		return failure
+		return flush()
 	})
-	if failure == nil && len(pending) > 0 {
-		_, failure = w.Write(pending)
-		return errors.Join(err, failure)
-	}
-	return err
+	return cmp.Or(err, flush())
 }
 
 // Text is one generated text or item.
 type Text struct {
-	Text  string // with the prompt
-	Label string // "" if it has none
+	Text  string // Text includes the prompt.
+	Label string // Label is empty if the item has none.
 	// LogProb is the sum of the new symbols' log-probabilities at a temperature of 1, with an item's end.
 	LogProb float64
 	// Stopped says why generation ended: "end" for the end of an item, "stop" for Options.Stop, or "length"
@@ -132,8 +128,9 @@ type Text struct {
 // An error from use ends the work, and is returned.
 func (m *Model) GenerateEach(ctx context.Context, o Options, use func(Text) error) error {
 	var text []byte
-	return m.produce(ctx, o, func(s *sequence) error {
-		if text = append(text, s.text...); s.stopped == "" {
+	return m.generate(ctx, o, func(s *sequence) error {
+		text = append(text, s.text...)
+		if s.stopped == "" {
 			return nil
 		}
 		whole := Text{Text: string(text), Label: s.start.label, LogProb: s.logProb, Stopped: s.stopped}

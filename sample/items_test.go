@@ -2,7 +2,6 @@ package sample
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data"
 )
 
 func listModel(t testing.TB, symbols string, items ...string) *checkpoints.Checkpoint {
@@ -33,17 +33,11 @@ func spellings(start, symbols string, length int) []string {
 	return all
 }
 
-func expressions(depth int) *rapid.Generator[string] {
-	atoms := rapid.SampledFrom([]string{"a", "B", "é", "-", "z", ".", "[^a]", `\w`, `\pL`, `\n`, "(?i:b)", "^", "$", `\b`, `\B`, "(?m:^)", "(?m:$)", "", `[^\x00-\x{10FFFF}]`})
-	if depth == 0 {
-		return atoms
-	}
-	forms := []string{"%s%s", "%s%s", "(%s|%s)", "(?:%s)*%s", "%s(?:%s)+?", "(%s)?%s", "(?:%s){2,3}%s", "^%s%s$"}
-	part := expressions(depth - 1)
-	return rapid.OneOf(atoms, rapid.Custom(func(t *rapid.T) string {
-		return fmt.Sprintf(rapid.SampledFrom(forms).Draw(t, "form"), part.Draw(t, "left"), part.Draw(t, "right"))
-	}))
-}
+// expressions are few and small, since package match has its own test against regexp.
+var expressions = rapid.Custom(func(t *rapid.T) string {
+	atoms := rapid.SampledFrom([]string{"a", "B", "é", "z", ".", "[^a]", `\w`, "^", "$", `\b`, "(a|B-)", "é+", "-?"})
+	return strings.Join(rapid.SliceOfN(atoms, 1, 5).Draw(t, "atoms"), "")
+})
 
 // Asking for more new items than exist must give every one, so this holds the automaton, its
 // distances and the tree of tried items to package regexp, in both directions.
@@ -53,14 +47,18 @@ func TestNovelMatchesAreExactlyThoseOfRegexp(test *testing.T) {
 	c := listModel(test, "\n"+symbols, known...)
 	rapid.Check(test, func(t *rapid.T) {
 		o := Options{
-			N: 1000, Novel: true, Temperature: 1, Match: expressions(4).Draw(t, "match"), Seed: rapid.Int64().Draw(t, "seed"),
-			Prime: rapid.SampledFrom([]string{"", "", "a", "é-"}).Draw(t, "prime"), Length: rapid.IntRange(0, 4).Draw(t, "length"),
+			N: 1000, Novel: true, Temperature: 1,
+			Match:  expressions.Draw(t, "match"),
+			Seed:   rapid.Int64().Draw(t, "seed"),
+			Prime:  rapid.SampledFrom([]string{"", "", "a", "é-"}).Draw(t, "prime"),
+			Length: rapid.IntRange(0, 4).Draw(t, "length"),
 		}
 		expression := regexp.MustCompile(o.Match)
-		matches := slices.DeleteFunc(spellings(o.Prime, symbols, o.Length), func(item string) bool { return item == "" || !expression.MatchString(item) })
+		fails := func(item string) bool { return item == "" || !expression.MatchString(item) }
+		matches := slices.DeleteFunc(spellings(o.Prime, symbols, o.Length), fails)
 		want := slices.DeleteFunc(slices.Clone(matches), func(item string) bool { return slices.Contains(known, item) })
 		got, err := collect(test, c, 1, o)
-		if !errors.Is(err, errExhausted) || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		if !errors.Is(err, errExhausted) || !sameItems(got, want) {
 			t.Fatalf("got %q and %v, want %q", got, err, want)
 		}
 
@@ -69,34 +67,24 @@ func TestNovelMatchesAreExactlyThoseOfRegexp(test *testing.T) {
 		if len(matches) == 0 && errors.Is(err, errExhausted) {
 			return
 		}
-		if err != nil || len(got) != o.N || slices.ContainsFunc(got, func(item string) bool { return !slices.Contains(matches, item) }) {
+		if err != nil || len(got) != o.N || slices.ContainsFunc(got, func(item string) bool {
+			return !slices.Contains(matches, item)
+		}) {
 			t.Fatalf("got %q and %v, want 20 of %q", got, err, matches)
 		}
 	})
 }
 
-func TestAPatternWithCountlessStatesStaysSmall(t *testing.T) {
-	if testing.Short() {
-		t.Skip("filling the cache of states is slow under the race detector")
-	}
-	const expression = `a[ab]{40}$`
-	c := listModel(t, "\nab")
-	p, err := compilePattern(expression, c.Vocab)
-	if err != nil {
-		t.Fatal(err)
-	}
-	random, s, text, forgot := rand.New(rand.NewPCG(1, 1)), p.initial(), []byte{}, false
-	for after := 0; after < 100; {
-		id, known := 1+random.Int32N(2), len(p.states)
-		s, text = p.next(s, id), c.Vocab.Append(text, id)
-		if matches := len(text) > 40 && text[len(text)-41] == 'a'; matches != (s.distance == 0) {
-			t.Fatalf("after %d symbols the distance is %d", len(text), s.distance)
-		}
-		if forgot = forgot || len(p.states) < known; forgot {
-			after++
-		} else if len(text) > maxStateWords {
-			t.Fatalf("it keeps %d states", len(p.states))
-		}
+func sameItems(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+func TestAnIndentedItemOfTheListIsNotNovel(t *testing.T) {
+	c := listModel(t, "\n a.", " a\na")
+	c.Vocab, _ = data.NewListVocab([]rune{'\n', ' ', 'a', -1}, false, nil)
+	got, _ := collect(t, c, 1, Options{N: 9, Length: 5, Temperature: 1, Novel: true, Match: `^ a\na[ a]?$`})
+	if !sameItems(got, []string{" a\naa"}) {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -106,7 +94,8 @@ func TestARarePatternDoesNotMakeItemsRamble(t *testing.T) {
 	o := Options{N: 40, Length: 2000, Temperature: 1}
 	plain := generate(t, c, o)
 	o.Match = "dddd$"
-	if steered := generate(t, c, o); len(steered) > 2*len(plain)+o.N*len("dddd") || strings.Count(steered, "dddd\n") != o.N {
+	steered := generate(t, c, o)
+	if len(steered) > 2*len(plain)+o.N*len("dddd") || strings.Count(steered, "dddd\n") != o.N {
 		t.Errorf("%d items take %d bytes, and %d without the pattern", o.N, len(steered), len(plain))
 	}
 }
@@ -114,7 +103,8 @@ func TestARarePatternDoesNotMakeItemsRamble(t *testing.T) {
 func TestAPatternThatAllMatchChangesNothing(t *testing.T) {
 	c, o := listModel(t, "\nabcd"), Options{N: 200, Length: 2000, Temperature: 0.8}
 	plain := generate(t, c, o)
-	if o.Match = "."; generate(t, c, o) != plain {
+	o.Match = "."
+	if generate(t, c, o) != plain {
 		t.Error("the items differ")
 	}
 }
@@ -145,7 +135,7 @@ func TestNovelDrawsAreAsFairAsThrowingRepeatsAway(t *testing.T) {
 		}
 	}
 	for item := range want {
-		if math.Abs(shares[item]-want[item]) > 0.005 {
+		if !near(shares[item], want[item], 0.005) {
 			t.Fatalf("drew %v, want %v", shares, want)
 		}
 	}
@@ -174,7 +164,7 @@ func TestRequestsThatCannotBeMet(t *testing.T) {
 		{list, Options{Match: "a{30}"}, "takes 30 new symbols"},
 		{list, Options{Match: "("}, "missing closing )"},
 		{list, Options{Match: strings.Repeat("a{1000}", 30)}, "too large"},
-		{list, Options{Novel: true, N: 2}, "only 1 that are new, of the 2 asked for; ask for fewer, or allow more with -temperature"},
+		{list, Options{Novel: true, N: 2}, "only 1 that are new, of the 2 asked for"},
 		{list, Options{Prime: "a\nb"}, "single line"},
 		{list, Options{Stop: "a"}, "not for a list"},
 		{listModel(t, "ab"), Options{}, "no newline"},
@@ -206,7 +196,7 @@ func exactly(t *testing.T, c *checkpoints.Checkpoint, length int, expression str
 			case p.Text != "\n" && len(item) < length:
 				visit(item+p.Text, probability*chance)
 			case p.Text == "\n" && item != "" && matches.MatchString(item):
-				if len(item) == length { // it must end
+				if len(item) == length { // It must end.
 					chance = 1
 				}
 				all[item], total = probability*chance, total+probability*chance
@@ -248,15 +238,14 @@ func TestMatchesFollowTheExactDistribution(t *testing.T) {
 	for _, expression := range []string{"a", "b$", "^.{4,5}$", "cc", "^c.*bc$", "c.c.c", "ccc|abcab"} {
 		o := Options{N: 10_000, Length: length, Temperature: 1, Match: expression}
 		items, err := collect(t, c, 1, o)
-		if z := chiSquared(items, exactly(t, c, length, expression)); err != nil || z > 4 {
+		if z := chiSquared(items, exactly(t, c, length, expression)); err != nil || !(z <= 4) {
 			t.Errorf("%s: the draws are %.1f standard deviations from the exact distribution (%v)", expression, z, err)
 		}
-		m := NewModel(c, backends.Target{})
-		g, _ := newGenerator(m, o)
-		if err := errors.Join(g.calibrate(t.Context()), m.Close()); err != nil {
+		g, err := newGenerator(t.Context(), open(t, c), o)
+		if err != nil {
 			t.Fatal(err)
 		}
-		methods[g.constraint.lookahead != nil] = true
+		methods[g.constraint.HasLookahead()] = true
 	}
 	if len(methods) != 2 {
 		t.Errorf("the patterns do not cover both common and rare matches: %v", methods)
@@ -269,25 +258,24 @@ func TestTheFirstNovelMatchFollowsTheExactDistribution(t *testing.T) {
 	}
 	c := listModel(t, "\nabc", "x")
 	c.Model.Layout().DecoderBias.In(c.Params)[3] -= 3
-	m := NewModel(c, backends.Target{Threads: 1})
-	defer m.Close()
-	calibrated, _ := newGenerator(m, Options{Length: 4, Temperature: 1, Match: "cc", Novel: true})
-	if err := calibrated.calibrate(t.Context()); err != nil {
+	o := Options{Length: 4, Temperature: 1, Match: "cc", Novel: true}
+	calibrated, err := newGenerator(t.Context(), open(t, c), o)
+	if err != nil {
 		t.Fatal(err)
 	}
 	var items []string
 	for seed := range int64(2000) {
 		g := *calibrated
 		g.Seed, g.tried = seed, &trieNode{untried: 1}
-		out := queue{generator: &g, deliver: func(s *sequence) error {
+		err := g.deliverInOrder(t.Context(), func(s *sequence) error {
 			items = append(items, string(s.text))
 			return nil
-		}}
-		if err := g.run(t.Context(), g.rows(), batchSteps{begin: out.add, extend: g.extend, afterStep: out.flush}); err != nil {
+		})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	if z := chiSquared(items, exactly(t, c, 4, "cc")); z > 4 {
+	if z := chiSquared(items, exactly(t, c, 4, "cc")); !(z <= 4) {
 		t.Errorf("the draws are %.1f standard deviations from the exact distribution", z)
 	}
 }
@@ -297,12 +285,13 @@ func TestTopKAndTopPHoldUnderAPattern(t *testing.T) {
 	o := Options{N: 1000, Length: 3, Temperature: 1, TopK: 2, Novel: true}
 	want, _ := collect(t, c, 1, o)
 	o.Match = "."
-	if got, err := collect(t, c, 1, o); !errors.Is(err, errExhausted) || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+	if got, err := collect(t, c, 1, o); !errors.Is(err, errExhausted) || !sameItems(got, want) {
 		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
 	greedy := Options{N: 3, Length: 20, Match: "cac"}
 	first := generate(t, c, greedy)
-	if greedy.Seed++; generate(t, c, greedy) != first || first != strings.Repeat(first[:len(first)/3], 3) {
+	greedy.Seed++
+	if generate(t, c, greedy) != first || first != strings.Repeat(first[:len(first)/3], 3) {
 		t.Errorf("a temperature of 0 gave %q, and other items with another seed", first)
 	}
 }

@@ -17,8 +17,10 @@ import (
 )
 
 func collect(t testing.TB, c *checkpoints.Checkpoint, threads int, o Options) (texts []string, err error) {
-	err = GenerateEach(t.Context(), c, backends.Target{Threads: threads}, o, func(text string) error {
-		texts = append(texts, text)
+	m := NewModel(c, backends.Target{Threads: threads})
+	defer m.Close()
+	err = m.GenerateEach(t.Context(), o, func(text Text) error {
+		texts = append(texts, text.Text)
 		return nil
 	})
 	return texts, err
@@ -34,7 +36,8 @@ func TestTextsDependOnNeitherCountNorThreads(t *testing.T) {
 		}
 		for _, text := range all {
 			made, prompted := strings.CutPrefix(text, prompt)
-			if _, rest, stopped := strings.Cut(made, "ab"); !prompted || rest != "" || !stopped && len([]rune(made)) != o.Length {
+			_, rest, stopped := strings.Cut(made, "ab")
+			if !prompted || rest != "" || !stopped && len([]rune(made)) != o.Length {
 				t.Errorf("%q does not end at its first stop, or at its length", made)
 			}
 		}
@@ -67,7 +70,8 @@ type failingWriter struct{ err error }
 func (w failingWriter) Write([]byte) (int, error) { return 0, w.err }
 
 func TestTheFirstOfManyTextsStreams(t *testing.T) {
-	err := Generate(t.Context(), failingWriter{io.ErrShortWrite}, randomModel(t, "abc", "utf-8"), backends.Target{}, Options{N: 5, Length: math.MaxInt})
+	m := open(t, randomModel(t, "abc", "utf-8"))
+	err := m.Generate(t.Context(), failingWriter{io.ErrShortWrite}, Options{N: 5, Length: math.MaxInt})
 	if !errors.Is(err, io.ErrShortWrite) {
 		t.Errorf("got %v", err)
 	}
@@ -81,7 +85,8 @@ func TestTopKAndTopPEqualSorting(t *testing.T) {
 		}
 		o := Options{Temperature: 0.7}
 		plain, _ := newSampler(len(logProbs), o).softmaxWeights(logProbs)
-		o.TopK, o.TopP = rapid.IntRange(0, 45).Draw(t, "k"), rapid.SampledFrom([]float64{1e-20, 0.313, 0.707, 0.991, 1}).Draw(t, "p")
+		o.TopK = rapid.IntRange(0, 45).Draw(t, "k")
+		o.TopP = rapid.SampledFrom([]float64{1e-20, 0.313, 0.707, 0.991, 1}).Draw(t, "p")
 		got, err := newSampler(len(logProbs), o).softmaxWeights(logProbs)
 
 		var ids []int
@@ -109,8 +114,8 @@ func TestTopKAndTopPEqualSorting(t *testing.T) {
 
 func TestExpNegMatchesMathExp(t *testing.T) {
 	for x := 0.0; x < negligibleNats; x += 0.0137 {
-		if got, want := expNeg(x), math.Exp(-x); math.Abs(got/want-1) > 1e-6 {
-			t.Fatalf("decay(%v) = %v, want %v", x, got, want)
+		if got, want := expNeg(x), math.Exp(-x); !near(got/want, 1, 1e-6) {
+			t.Fatalf("expNeg(%v) = %v, want %v", x, got, want)
 		}
 	}
 }
@@ -121,7 +126,7 @@ func defaultModel(b *testing.B) *checkpoints.Checkpoint {
 	for symbol := range rune(64) {
 		symbols = append(symbols, ';'+symbol)
 	}
-	vocab, err := data.NewVocab(symbols, false)
+	vocab, err := data.NewListVocab(symbols, false, nil)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -3,12 +3,12 @@ package sample
 import (
 	"errors"
 	"io"
-	"math"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
@@ -26,15 +26,19 @@ func TestAModelServesManyGoroutinesAsIfEachWereAlone(t *testing.T) {
 				var got strings.Builder
 				err := m.Generate(t.Context(), &got, o)
 				score, scoreErr := m.ScoreText(t.Context(), strings.NewReader(want))
-				if err := errors.Join(err, scoreErr); err != nil || got.String() != want || score.Loss != wantScore.Loss {
+				err = errors.Join(err, scoreErr)
+				if err != nil || got.String() != want || score.Loss != wantScore.Loss {
 					t.Errorf("got %q and %v (%v), want %q and %v", &got, score.Loss, err, want, wantScore.Loss)
 				}
 			}
 		})
 	}
 	calls.Wait()
-	if len(m.streams.idle) == 0 || len(m.streams.idle) > maxIdleStreams || m.Close() != nil || !errors.Is(m.Generate(t.Context(), io.Discard, Defaults()), errClosed) {
-		t.Error("the streams were not kept, or not closed")
+	if idle := len(m.streams.idle); idle == 0 || idle > maxIdleStreams {
+		t.Errorf("it kept %d streams", idle)
+	}
+	if m.Close() != nil || !errors.Is(m.Generate(t.Context(), io.Discard, Defaults()), errClosed) {
+		t.Error("the model was not closed")
 	}
 }
 
@@ -42,14 +46,16 @@ func TestLogProbIsWhatScoringGives(t *testing.T) {
 	c := listModel(t, "\nabc", "x")
 	c.Vocab, _ = data.NewListVocab([]rune{'\n', 'a', -1, -2}, false, []string{"news"})
 	c.List.Labels = map[string]int{"news": 1}
-	m, err := NewModel(c, backends.Target{}).WithLabel("news")
+	m, err := NewModel(c, backends.Target{}).WithLabel("News")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer m.Close()
-	err = m.GenerateEach(t.Context(), Options{N: 30, Length: 2000, Temperature: 2, Match: `^a(\n*a)*$`}, func(item Text) error {
+	o := Options{N: 30, Length: 2000, Temperature: 2, Match: `^a(\n*a)*$`}
+	err = m.GenerateEach(t.Context(), o, func(item Text) error {
 		score, err := m.ScoreText(t.Context(), strings.NewReader(item.Text))
-		if math.Abs(score.Loss*float64(score.Symbols)+item.LogProb) > 1e-3 || item.Label != "news" || item.Stopped != "end" {
+		total := score.Loss * float64(score.Symbols)
+		if !near(total, -item.LogProb, 1e-3) || item.Label != "news" || item.Stopped != "end" {
 			t.Errorf("%+v scores %+v", item, score)
 		}
 		return err
@@ -60,7 +66,9 @@ func TestLogProbIsWhatScoringGives(t *testing.T) {
 }
 
 func TestNoRepeat(t *testing.T) {
-	for _, o := range []Options{{Prime: "abab", NoRepeat: 3}, {NoRepeat: 1, Temperature: 1}, {NoRepeat: 5, Temperature: 0.2}} {
+	for _, o := range []Options{
+		{Prime: "abab", NoRepeat: 3}, {NoRepeat: 1, Temperature: 1}, {NoRepeat: 5, Temperature: 0.2},
+	} {
 		o.Length = 200
 		text, seen := generate(t, randomModel(t, "\nabcd", "utf-8"), o), map[string]bool{}
 		for i := o.NoRepeat; i <= len(text); i++ {
@@ -74,7 +82,8 @@ func TestNoRepeat(t *testing.T) {
 			t.Errorf("%+v gave only %q", o, text)
 		}
 	}
-	if _, err := collect(t, listModel(t, "\nab"), 1, Options{Match: "aaa", NoRepeat: 2, Length: 9, Temperature: 1}); !errors.Is(err, errNoMatchFound) {
+	_, err := collect(t, listModel(t, "\nab"), 1, Options{Match: "aaa", NoRepeat: 2, Length: 9, Temperature: 1})
+	if !errors.Is(err, errNoMatchFound) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -82,7 +91,7 @@ func TestNoRepeat(t *testing.T) {
 func BenchmarkTenCharacters(b *testing.B) {
 	c, o := defaultModel(b), Options{Length: 10, Temperature: 1}
 	b.Run("bare steps", func(b *testing.B) {
-		stream, err := backends.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
+		stream, err := session.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
 		for b.Loop() {
 			for i := 0; i < o.Length && err == nil; i++ {
 				_, err = stream.Feed([]int32{int32(i)}, nil)
@@ -109,7 +118,7 @@ func BenchmarkLargeVocabulary(b *testing.B) {
 	for symbol := range rune(20_000) {
 		symbols = append(symbols, '一'+symbol)
 	}
-	c.Vocab, _ = data.NewVocab(symbols, false)
+	c.Vocab, _ = data.NewListVocab(symbols, false, nil)
 	c.Model = model.Config{Cell: model.LSTM, Vocab: len(symbols), Hidden: 128, Layers: 2}
 	c.Params = c.Model.Init(1)
 	m := NewModel(c, backends.Target{})
@@ -117,7 +126,8 @@ func BenchmarkLargeVocabulary(b *testing.B) {
 	for name, topP := range map[string]float64{"plain": 1, "top_p": 0.9} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if err := m.Generate(b.Context(), io.Discard, Options{Length: 100, Temperature: 1, TopP: topP}); err != nil {
+				o := Options{Length: 100, Temperature: 1, TopP: topP}
+				if err := m.Generate(b.Context(), io.Discard, o); err != nil {
 					b.Fatal(err)
 				}
 			}

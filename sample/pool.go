@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
@@ -20,72 +21,47 @@ type streamPool struct {
 	target backends.Target
 
 	mutex  sync.Mutex
-	idle   []*stream // the most recently used is last
+	idle   []*stream // The most recently used one is last.
 	closed bool
-	err    error // the first from closing a stream
+	err    error // Streams have failed to close with this.
 }
 
-// stream is a backends.Stream that is on loan from a pool.
 type stream struct {
-	*backends.Stream
-	pool        *streamPool
+	*session.Stream
 	rows, steps int
 }
 
-// get returns a stream with a zero hidden state.
+// get lends a stream with a zero hidden state.
 func (p *streamPool) get(rows, steps int) (*stream, error) {
-	for {
-		s, err := p.takeIdle(rows, steps)
-		if err != nil {
-			return nil, err
-		}
-		if s == nil {
-			break
-		}
-		if s.Reset() == nil {
-			return s, nil
-		}
-		_ = s.Close() // it has failed, which its last user was told
+	s, closed := p.takeIdle(rows, steps)
+	switch {
+	case closed:
+		return nil, errClosed
+	case s != nil && s.Reset() == nil:
+		return s, nil
+	case s != nil:
+		_ = s.Close() // It has failed, as its last user was told.
 	}
-	opened, err := backends.OpenStream(p.target, p.c.Model, p.c.Params, rows, steps)
-	if err != nil {
-		return nil, err
-	}
-	return &stream{opened, p, rows, steps}, nil
+	opened, err := session.OpenStream(p.target, p.c.Model, p.c.Params, rows, steps)
+	return &stream{opened, rows, steps}, err
 }
 
-func (p *streamPool) takeIdle(rows, steps int) (*stream, error) {
+func (p *streamPool) takeIdle(rows, steps int) (s *stream, closed bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.closed {
-		return nil, errClosed
+	if i := slices.IndexFunc(p.idle, func(s *stream) bool { return s.rows == rows && s.steps == steps }); i >= 0 {
+		s = p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
 	}
-	for i, s := range slices.Backward(p.idle) {
-		if s.rows == rows && s.steps == steps {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			return s, nil
-		}
-	}
-	return nil, nil
+	return s, p.closed
 }
 
-// release gives s back to its pool.
-func (s *stream) release() {
-	p := s.pool
+// put takes a stream back.
+func (p *streamPool) put(s *stream) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.idle = append(p.idle, s)
 	p.trim()
-}
-
-// trim closes the streams that the pool has no room for.
-func (p *streamPool) trim() {
-	for len(p.idle) > maxIdleStreams || p.closed && len(p.idle) > 0 {
-		if err := p.idle[0].Close(); p.err == nil {
-			p.err = err
-		}
-		p.idle = slices.Delete(p.idle, 0, 1)
-	}
 }
 
 func (p *streamPool) close() error {
@@ -94,4 +70,12 @@ func (p *streamPool) close() error {
 	p.closed = true
 	p.trim()
 	return p.err
+}
+
+// trim closes the streams that the pool has no room for.
+func (p *streamPool) trim() {
+	for len(p.idle) > maxIdleStreams || p.closed && len(p.idle) > 0 {
+		p.err = errors.Join(p.err, p.idle[0].Close())
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
 }

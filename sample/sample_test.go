@@ -3,6 +3,7 @@ package sample
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
@@ -19,7 +21,7 @@ import (
 // randomModel has weights large enough for its predictions to depend on the text so far.
 func randomModel(t testing.TB, symbols, encoding string) *checkpoints.Checkpoint {
 	t.Helper()
-	vocab, err := data.NewVocab([]rune(symbols), encoding == "bytes")
+	vocab, err := data.NewListVocab([]rune(symbols), encoding == "bytes", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,8 +42,23 @@ func generate(t *testing.T, c *checkpoints.Checkpoint, o Options) string {
 	return text.String()
 }
 
+// open returns a model on one thread, which is closed when the test ends.
+func open(t testing.TB, c *checkpoints.Checkpoint) *Model {
+	m := NewModel(c, backends.Target{Threads: 1})
+	t.Cleanup(func() { _ = m.Close() })
+	return m
+}
+
+// near is false for NaN.
+func near(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance }
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The package has declared it.
+	m.Run()
+}
+
 func TestSeedsRepeat(t *testing.T) {
-	c := randomModel(t, "aβя🙂", "utf-8") // with no space or newline to start from
+	c := randomModel(t, "aβя🙂", "utf-8") // It has no newline to start from.
 	o := Options{Length: 200, Temperature: 1, Seed: 1}
 	first, again := generate(t, c, o), generate(t, c, o)
 	o.Seed++
@@ -54,11 +71,13 @@ func TestAPromptIsContinuedAsIfGenerated(t *testing.T) {
 	c := randomModel(t, "\nabcé", "utf-8")
 	whole := []rune(generate(t, c, Options{Prime: "abéc", Length: 700}))
 	for _, cut := range []int{5, 256, 257, 258, 600} {
-		if got := generate(t, c, Options{Prime: string(whole[:cut]), Length: len(whole) - cut}); got != string(whole) {
+		got := generate(t, c, Options{Prime: string(whole[:cut]), Length: len(whole) - cut})
+		if got != string(whole) {
 			t.Errorf("after %d symbols the text goes on as %q, want %q", cut, got, string(whole))
 		}
 	}
-	if got, want := "\n"+generate(t, c, Options{Length: 50}), generate(t, c, Options{Prime: "\n", Length: 50}); got != want {
+	got, want := "\n"+generate(t, c, Options{Length: 50}), generate(t, c, Options{Prime: "\n", Length: 50})
+	if got != want {
 		t.Errorf("without a prime got %q, want %q", got, want)
 	}
 }
@@ -71,7 +90,8 @@ func TestUnseenSymbolsAreNamedAndSkipped(t *testing.T) {
 		checkpoint := randomModel(t, "abc", c.encoding)
 		var unseen Unseen
 		got := generate(t, checkpoint, Options{Prime: c.prompt, Length: 20, Unseen: func(u Unseen) { unseen = u }})
-		if got != generate(t, checkpoint, Options{Prime: "ab", Length: 20}) || unseen.Count != 3 || unseen.String() != c.names {
+		want := generate(t, checkpoint, Options{Prime: "ab", Length: 20})
+		if got != want || unseen.Count != 3 || unseen.String() != c.names {
 			t.Errorf("%s: got %q, having skipped %d: %s", c.encoding, got, unseen.Count, unseen)
 		}
 	}
@@ -107,7 +127,7 @@ func TestDrawsFollowTheTemperedDistribution(t *testing.T) {
 			shares[draw(weights, random)] += 1.0 / draws
 		}
 		for id, want := range c.want {
-			if math.Abs(shares[id]-want) > 0.01 || want == 0 && shares[id] > 0 {
+			if !near(shares[id], want, 0.01) || want == 0 && shares[id] > 0 {
 				t.Errorf("%+v: drew %v", c, shares)
 			}
 		}
@@ -134,12 +154,12 @@ func TestGenerateStops(t *testing.T) {
 func TestScoreEqualsOneSymbolAtATime(t *testing.T) {
 	c := randomModel(t, "abcé", "utf-8")
 	text := []rune(generate(t, c, Options{Length: 600, Temperature: 3}))
-	stream, err := backends.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
+	stream, err := session.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = stream.Close() }()
-	sums := []float64{0} // by the number of symbols predicted
+	sums := []float64{0} // It is indexed by the number of symbols predicted.
 	for i, symbol := range text[1:] {
 		input, _ := c.Vocab.ID(text[i])
 		target, _ := c.Vocab.ID(symbol)
@@ -153,7 +173,8 @@ func TestScoreEqualsOneSymbolAtATime(t *testing.T) {
 	defer skipping.Close()
 	for _, n := range []int{1, 255, 256, 257, 512, 599} {
 		score, err := skipping.ScoreText(t.Context(), strings.NewReader("?"+string(text[:n+1])+"?"))
-		if want := sums[n] / float64(n); err != nil || score.Symbols != n || score.Unseen.Count != 2 || math.Abs(score.Loss-want) > 1e-5 {
+		want := sums[n] / float64(n)
+		if err != nil || score.Symbols != n || score.Unseen.Count != 2 || !near(score.Loss, want, 1e-5) {
 			t.Errorf("got %+v and %v, want %v over %d", score, err, want, n)
 		}
 	}

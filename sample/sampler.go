@@ -8,7 +8,13 @@ import (
 	"slices"
 )
 
-var errOverflow = errors.New("the model's predictions are not numbers: its weights are ruined, so use an earlier checkpoint")
+var errOverflow = errors.New("the model's predictions are not numbers: " +
+	"its weights are ruined, so use an earlier checkpoint")
+
+// negInf is the log-probability of a symbol that must not be drawn.
+var negInf = float32(math.Inf(-1))
+
+func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
 
 // sampler turns the model's predictions into the weights that symbols are drawn by.
 type sampler struct {
@@ -21,7 +27,7 @@ type sampler struct {
 // candidate packs a weight above an id, so that one comparison orders by weight, and then by the lower id.
 type candidate uint64
 
-const idMask = 1<<21 - 1 // enough for all of Unicode; the weight keeps 31 bits of its fraction
+const idMask = 1<<21 - 1 // That holds all of Unicode, and the weight keeps 31 bits of its fraction.
 
 func newCandidate(id int, weight float64) candidate {
 	return candidate(math.Float64bits(weight)&^idMask | uint64(idMask-id))
@@ -31,7 +37,10 @@ func (c candidate) id() int         { return idMask - int(c&idMask) }
 func (c candidate) weight() float64 { return math.Float64frombits(uint64(c &^ idMask)) }
 
 func newSampler(vocab int, o Options) *sampler {
-	return &sampler{temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab), weights: make([]float64, vocab), spare: make([]float64, vocab)}
+	return &sampler{
+		temperature: o.Temperature, topP: cmp.Or(o.TopP, 1), topK: min(cmp.Or(o.TopK, vocab), vocab),
+		weights: make([]float64, vocab), spare: make([]float64, vocab),
+	}
 }
 
 // softmaxWeights returns the unnormalized softmax of logProbs, after temperature, top-k and top-p. The
@@ -40,20 +49,18 @@ func newSampler(vocab int, o Options) *sampler {
 func (s *sampler) softmaxWeights(logProbs []float32) ([]float64, error) {
 	best, top := 0, logProbs[0]
 	for id, logProb := range logProbs {
-		if logProb > top || math.IsNaN(float64(logProb)) {
+		if logProb > top || isNaN(logProb) {
 			best, top = id, logProb
 		}
 	}
-	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 1) {
-		return nil, errOverflow
-	}
-	if top == negInf {
-		clear(s.weights)
-		return s.weights, nil
-	}
 	inverseTemperature := 1 / s.temperature
-	if math.IsInf(inverseTemperature, 0) {
-		clear(s.weights)
+	clear(s.weights)
+	switch {
+	case isNaN(top) || top == -negInf:
+		return nil, errOverflow
+	case top == negInf:
+		return s.weights, nil
+	case math.IsInf(inverseTemperature, 0):
 		s.weights[best] = 1
 		return s.weights, nil
 	}
@@ -87,7 +94,7 @@ func (s *sampler) truncate(weights []float64) {
 // probability reaches topP.
 func (s *sampler) keepTopKTopP() {
 	floor, total := 0.0, sum(s.weights)
-	if s.topK == len(s.weights) { // those below the floor cannot add up to what topP leaves out
+	if s.topK == len(s.weights) { // Those below the floor cannot add up to what topP leaves out.
 		floor = (1 - s.topP) * total / float64(len(s.weights))
 	}
 	kept := s.candidates[:0]
@@ -114,11 +121,11 @@ func (s *sampler) keepTopKTopP() {
 // selectTop returns the shortest list of top candidates whose count, or total weight if byWeight is set,
 // reaches wanted. It is quickselect: it reorders all, in linear time.
 func selectTop(all []candidate, wanted float64, byWeight bool) []candidate {
-	low, high := 0, len(all) // those before low are in, and those from high on are out
+	low, high := 0, len(all) // Those before low are in, and those from high on are out.
 	for low < high {
 		all[(low+high)/2], all[high-1] = all[high-1], all[(low+high)/2]
 		pivot, split := all[high-1], low
-		for i := low; i < high; i++ { // which puts the pivot last of those before split, with no branch to mispredict
+		for i := low; i < high; i++ { // This puts the pivot just before split, with no branch to mispredict.
 			c, step := all[i], 0
 			if c >= pivot {
 				step = 1
@@ -157,7 +164,7 @@ func draw(weights []float64, random *rand.Rand) int32 {
 			return int32(id)
 		}
 	}
-	for id, weight := range slices.Backward(weights) { // rounding left a little over
+	for id, weight := range slices.Backward(weights) { // Rounding has left a little over.
 		if weight > 0 {
 			return int32(id)
 		}
@@ -173,8 +180,8 @@ func sum(values []float64) (total float64) {
 }
 
 const (
-	negligibleNats = 128 // nats below the likeliest symbol
-	expNegSteps    = 16  // entries of expNegTable to a nat
+	negligibleNats = 128 // A symbol this far below the likeliest is never drawn.
+	expNegSteps    = 16  // expNegTable has this many entries for each nat.
 )
 
 var expNegTable = func() (table [negligibleNats * expNegSteps]float64) {

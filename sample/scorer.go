@@ -1,76 +1,147 @@
 package sample
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 )
 
-// scorer runs the model along one sequence.
+// scorer fills in the losses of tokens. Each row of its batch follows one text.
 type scorer struct {
+	*Model
 	stream *stream
-	vocab  int
-	steps  int   // the maximum number of symbols in a read
-	last   int32 // the last symbol read, which the stream has yet to be fed; noSymbol at the start
-	inputs []int32
-	losses []float32
+	rows   []cursor
+	// These three are [steps, rows].
+	inputs  []int32
+	resets  []bool
+	targets []*token
 }
 
-// noLoss stands for the loss of a symbol that was not predicted.
-const noLoss = -1
-
-func (m *Model) openScorer() (*scorer, error) {
-	// Enough steps to make the calls cheap, while their predictions stay within a few megabytes.
-	s := &scorer{vocab: m.c.Model.Vocab, steps: min(max((1<<20)/m.c.Model.Vocab, 1), 256), last: noSymbol}
-	var err error
-	s.stream, err = m.streams.get(1, s.steps)
-	return s, err
+// cursor is a place in a text.
+type cursor struct {
+	last int32 // The model has yet to read this symbol. It is noSymbol before the first known one.
+	rest []token
 }
 
-// restart returns to the zero hidden state, with a first symbol or noSymbol.
-func (s *scorer) restart(first int32) error {
-	s.last = first
-	return s.stream.Reset()
-}
-
-// read returns the loss of each symbol, valid until the next call. It passes over noSymbol.
-func (s *scorer) read(ctx context.Context, ids []int32) ([]float32, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	s.inputs, s.losses = s.inputs[:0], s.losses[:0]
-	for _, id := range ids {
-		loss := float32(noLoss)
-		if id != noSymbol {
-			if s.last != noSymbol {
-				s.inputs, loss = append(s.inputs, s.last), 0
-			}
-			s.last = id
-		}
-		s.losses = append(s.losses, loss)
-	}
-	if len(s.inputs) == 0 {
-		return s.losses, nil
-	}
-	logProbs, err := s.stream.Feed(s.inputs, nil)
-	if err != nil {
-		return nil, err
-	}
-	for i, id := range ids {
-		if s.losses[i] == noLoss {
+// advance returns the next token that can be predicted, or nil, and the input that predicts it.
+func (c *cursor) advance() (input int32, target *token) {
+	for len(c.rest) > 0 {
+		input, target, c.rest = c.last, &c.rest[0], c.rest[1:]
+		if target.id == noSymbol {
 			continue
 		}
-		if s.losses[i], logProbs = max(-logProbs[id], 0), logProbs[s.vocab:]; !isFinite(float64(s.losses[i])) {
-			return nil, errOverflow
+		c.last = target.id
+		if input != noSymbol {
+			return input, target
 		}
 	}
-	return s.losses, nil
+	return 0, nil
 }
 
-// predict reads one more symbol, and returns a copy of the log-probabilities that follow it.
-func (s *scorer) predict(id int32) ([]float32, error) {
-	logProbs, err := s.stream.Feed([]int32{id}, nil)
-	return slices.Clone(logProbs), err
+// openScorer takes enough steps at once to make the calls cheap, while their predictions stay in the caches.
+// The caller gives its stream back.
+func (m *Model) openScorer(rows int) (*scorer, error) {
+	const maxSteps, maxSymbols, maxPredictions = 256, 768, 1 << 20
+	steps := max(min(maxSteps, maxSymbols/rows, maxPredictions/(rows*m.c.Model.Vocab)), 1)
+	stream, err := m.streams.get(rows, steps)
+	size := steps * rows
+	return &scorer{
+		Model: m, stream: stream, rows: slices.Repeat([]cursor{{last: noSymbol}}, rows),
+		inputs: make([]int32, size), resets: make([]bool, size), targets: make([]*token, size),
+	}, err
 }
 
-func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+// run scores what the rows hold. Whenever a row has finished, it starts again on the next of some items.
+func (s *scorer) run(ctx context.Context, items [][]token) error {
+	for ctx.Err() == nil {
+		used, rows := 0, len(s.rows)
+		clear(s.resets)
+		for i := range s.inputs {
+			row := &s.rows[i%rows]
+			s.inputs[i], s.targets[i] = row.advance()
+			for s.targets[i] == nil && len(items) > 0 {
+				*row, items, s.resets[i] = cursor{s.start, items[0]}, items[1:], true
+				s.inputs[i], s.targets[i] = row.advance()
+			}
+			if s.targets[i] != nil {
+				used = (i/rows + 1) * rows
+			}
+		}
+		if used == 0 {
+			return nil
+		}
+		if err := s.feed(used); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *scorer) feed(used int) error {
+	resets := s.resets[:used]
+	if len(s.rows) == 1 {
+		resets = nil // A single row takes none, and is faster for that.
+	}
+	logProbs, err := s.stream.Feed(s.inputs[:used], resets)
+	if err != nil {
+		return err
+	}
+	for i, t := range s.targets[:used] {
+		if t == nil {
+			continue
+		}
+		t.loss, t.scored = max(-logProbs[i*s.c.Model.Vocab+int(t.id)], 0), true
+		if !(t.loss <= math.MaxFloat32) {
+			return errOverflow
+		}
+	}
+	return nil
+}
+
+// scoreItems scores each item from a zero hidden state. Those of up to longest symbols share a batch, in which a
+// longer one would leave most rows idle. Only an item's own length decides, so its loss never depends on the others.
+func (m *Model) scoreItems(ctx context.Context, items [][]token, longest int) error {
+	const fullSpeedRows = 48
+	var short [][]token
+	for _, item := range items {
+		if len(item)-1 <= longest {
+			short = append(short, item)
+		} else if err := m.scoreInRows(ctx, 1, item); err != nil {
+			return err
+		}
+	}
+	return m.scoreInRows(ctx, fullSpeedRows, short...)
+}
+
+func (m *Model) scoreInRows(ctx context.Context, rows int, items ...[]token) error {
+	if len(items) == 0 {
+		return nil
+	}
+	s, err := m.openScorer(rows)
+	if err != nil {
+		return err
+	}
+	defer m.streams.put(s.stream)
+	return s.run(ctx, items)
+}
+
+// prefill reads ids from a zero hidden state. It returns the state after them, and what they predict.
+func (m *Model) prefill(ctx context.Context, ids []int32) (state, logProbs []float32, err error) {
+	if len(ids) == 0 {
+		return make([]float32, m.c.Model.StateSize()), nil, nil
+	}
+	s, err := m.openScorer(1)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer m.streams.put(s.stream)
+	for chunk := range slices.Chunk(ids, s.stream.steps) {
+		logProbs, err = s.stream.Feed(chunk, nil)
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+			return nil, nil, err
+		}
+	}
+	state, err = s.stream.State()
+	return state, slices.Clone(logProbs[len(logProbs)-m.c.Model.Vocab:]), err
+}

@@ -1,7 +1,7 @@
 package sample
 
 import (
-	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,32 +9,167 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/charrnn/charrnn/checkpoints"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/quote"
 )
 
-// Unseen describes the out-of-vocabulary symbols in a text: those that the model does not know.
-type Unseen struct {
-	Count    int    // how often they occur
-	First    []rune // the first few distinct ones; for a model of bytes, their values
-	Position int    // of the first, in symbols from 1
-	bytes    bool
-	more     bool // whether First leaves some out
+// maxHeldBytes limits what is held in memory whole: a prompt, a line or an item.
+const maxHeldBytes = 16 << 20
+
+// takesRawText reports whether the model was trained on text that was not cleaned. Cleaning leaves no carriage
+// return, so a model of characters that knows one came from a program that took UTF-8 as it was.
+func (m *Model) takesRawText() bool { return m.c.Vocab.Bytes() || m.idOf('\r') != noSymbol }
+
+func (m *Model) decode(text io.Reader) io.Reader {
+	switch {
+	case m.c.Vocab.Bytes():
+		return text
+	case m.takesRawText() && m.encoding == data.Auto:
+		return transform.NewReader(text, &utf8Checker{})
+	}
+	return data.Decode(text, m.encoding)
 }
 
-const unseenNamed = 10
+// utf8Checker changes nothing, and fails at the first line that is not UTF-8.
+type utf8Checker struct {
+	transform.NopResetter
+	lines int
+}
 
-func (u *Unseen) add(symbol rune, position int) {
-	if u.Count++; u.Count == 1 {
-		u.Position = position
+func (c *utf8Checker) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = encoding.UTF8Validator.Transform(dst, src, atEOF)
+	c.lines += bytes.Count(src[:read], []byte("\n"))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = &data.NotTextError{Line: c.lines + 1}
+	} else if err != nil && written > 0 {
+		err = transform.ErrShortDst // Only this makes the reader pass on what it has before it reads more.
 	}
+	return written, read, err
+}
+
+// ReadPrompt decodes a file of up to 16 MiB as scoring would, for use as Options.Prime.
+func (m *Model) ReadPrompt(text io.Reader) (string, error) {
+	prompt, err := io.ReadAll(io.LimitReader(m.decode(text), maxHeldBytes+1))
+	if len(prompt) > maxHeldBytes {
+		return "", fmt.Errorf("it is over %d MiB; a model remembers far less, so give only its end", maxHeldBytes>>20)
+	}
+	return string(prompt), err
+}
+
+// encodePrompt returns the ids of the characters that the model knows. A model of bytes gets all of a UTF-8
+// character or none of it, and a byte that is no part of one stands alone.
+func (m *Model) encodePrompt(prompt string) (ids []int32, unseen Unseen, err error) {
+	text := []byte(prompt)
+	if !m.c.Vocab.Bytes() && !utf8.Valid(text) {
+		return nil, unseen, fmt.Errorf("%s is not UTF-8, and the model reads characters", quote.Start(prompt))
+	}
+	if !m.takesRawText() {
+		text = data.Clean(text)
+	}
+	e := encoder{Model: m}
+	var tokens []token
+	for len(text) > 0 {
+		_, size := utf8.DecodeRune(text)
+		tokens, text = e.appendText(tokens[:0], text[:size]), text[size:]
+		if slices.ContainsFunc(tokens, func(t token) bool { return t.unseen }) {
+			continue
+		}
+		for _, t := range tokens {
+			ids = append(ids, t.id)
+		}
+	}
+	return ids, e.unseen, nil
+}
+
+// inputsFor returns what the model reads before it continues a prompt. An item has a start, and so has an empty text.
+func (m *Model) inputsFor(prompt []int32) []int32 {
+	if m.start != noSymbol && (m.isList() || len(prompt) == 0) {
+		return slices.Concat([]int32{m.start}, prompt)
+	}
+	return prompt
+}
+
+// token is one symbol of a text, and once a scorer has passed over it, its loss.
+type token struct {
+	symbol         rune // It is negative for the end of an item of several lines.
+	id             int32
+	loss           float32
+	unseen, scored bool
+}
+
+// textOf undoes appendText.
+func (m *Model) textOf(tokens []token) string {
+	text := make([]byte, 0, 32)
+	for _, t := range tokens {
+		switch {
+		case t.symbol < 0:
+		case m.c.Vocab.Bytes():
+			text = append(text, byte(t.symbol))
+		default:
+			text = utf8.AppendRune(text, t.symbol)
+		}
+	}
+	return string(text)
+}
+
+// encoder turns one text into tokens, and notes the symbols that the model does not know.
+type encoder struct {
+	*Model
+	unseen  Unseen
+	symbols int
+}
+
+func (e *encoder) appendText(tokens []token, text []byte) []token {
+	for len(text) > 0 {
+		symbol, size := rune(text[0]), 1
+		if !e.c.Vocab.Bytes() {
+			symbol, size = utf8.DecodeRune(text)
+		}
+		e.symbols++
+		id := e.idOf(symbol)
+		if id == noSymbol {
+			e.noteUnseen(symbol)
+		}
+		tokens, text = append(tokens, token{symbol: symbol, id: id, unseen: id == noSymbol}), text[size:]
+	}
+	return tokens
+}
+
+// appendEnd ends a line or an item. That is never unseen, even to a model that knows no newline.
+func (e *encoder) appendEnd(tokens []token) []token {
+	e.symbols++
+	if e.isMultiline() {
+		return append(tokens, token{symbol: -1, id: e.end})
+	}
+	return append(tokens, token{symbol: '\n', id: e.end})
+}
+
+func (e *encoder) noteUnseen(symbol rune) {
+	const named = 10
+	u := &e.unseen
+	if u.Count == 0 {
+		u.Position, u.bytes = e.symbols, e.c.Vocab.Bytes()
+	}
+	u.Count++
 	switch {
 	case slices.Contains(u.First, symbol):
-	case len(u.First) < unseenNamed:
+	case len(u.First) < named:
 		u.First = append(u.First, symbol)
 	default:
 		u.more = true
 	}
+}
+
+// Unseen describes the out-of-vocabulary symbols in a text: those that the model does not know.
+type Unseen struct {
+	Count    int    // Count is how often they occur.
+	First    []rune // First holds the first few distinct ones, or for a model of bytes, their values.
+	Position int    // Position is where the first one is, in symbols from 1.
+	bytes    bool
+	more     bool // First leaves some out.
 }
 
 // String names the symbols.
@@ -51,133 +186,4 @@ func (u Unseen) String() string {
 		names = append(names, "and others")
 	}
 	return strings.Join(names, " ")
-}
-
-// noSymbol stands for the id of a symbol that a model does not know.
-const noSymbol = -1
-
-func idOf(c *checkpoints.Checkpoint, symbol rune) int32 {
-	if id, ok := c.Vocab.ID(symbol); ok {
-		return id
-	}
-	return noSymbol
-}
-
-// newDecoder reads a text as the model's corpus was read. A plain one is known to be text, whatever
-// it starts with.
-func newDecoder(text io.Reader, c *checkpoints.Checkpoint, plain bool) (io.RuneReader, error) {
-	// Cleaning leaves no carriage return, so a model of characters that knows one was imported
-	// from a program that took UTF-8 as it came.
-	if _, uncleaned := c.Vocab.ID('\r'); uncleaned && !c.Vocab.Bytes() {
-		return bufio.NewReader(text), nil
-	}
-	if plain {
-		return data.NewPlainDecoder(text, c.Encoding)
-	}
-	return data.NewDecoder(text, c.Encoding)
-}
-
-// encoder turns a text into a model's ids, and notes the symbols that have none.
-type encoder struct {
-	text     io.RuneReader
-	model    *checkpoints.Checkpoint
-	unseen   Unseen
-	position int  // of the last symbol read
-	end      rune // what ends each item or line, and is never unseen; 0 if the text is not read by items
-
-	// wholeCharacters is set for a prompt. A model of bytes then gets all of a UTF-8 character or none of it.
-	wholeCharacters bool
-	ahead           []byte // read from text, and not yet returned
-	aheadErr        error  // what follows ahead
-	left            int    // the bytes of the current character that are still in ahead
-	dropping        bool   // whether the model lacks a byte of that character
-}
-
-func encoderOf(text io.RuneReader, c *checkpoints.Checkpoint) *encoder {
-	return &encoder{text: text, model: c, unseen: Unseen{bytes: c.Vocab.Bytes()}}
-}
-
-func newEncoder(text io.Reader, c *checkpoints.Checkpoint) (*encoder, error) {
-	decoder, err := newDecoder(text, c, false)
-	return encoderOf(decoder, c), err
-}
-
-// read returns the next symbol, and its id or noSymbol.
-func (e *encoder) read() (symbol rune, id int32, err error) {
-	if e.wholeCharacters && e.model.Vocab.Bytes() {
-		symbol, err = e.readByteOfCharacter()
-	} else {
-		symbol, _, err = e.text.ReadRune()
-	}
-	if err != nil {
-		return 0, noSymbol, err
-	}
-	e.position++
-	id = idOf(e.model, symbol)
-	if id == noSymbol && (e.end == 0 || symbol != e.end) {
-		e.unseen.add(symbol, e.position)
-	}
-	if e.dropping {
-		id = noSymbol
-	}
-	return symbol, id, nil
-}
-
-// readByteOfCharacter returns the next byte, and at the start of a character looks ahead to set e.dropping.
-// A byte that is no part of a valid UTF-8 character stands alone.
-func (e *encoder) readByteOfCharacter() (rune, error) {
-	if e.left == 0 {
-		for !utf8.FullRune(e.ahead) && e.aheadErr == nil {
-			var symbol rune
-			symbol, _, e.aheadErr = e.text.ReadRune()
-			if e.aheadErr == nil {
-				e.ahead = append(e.ahead, byte(symbol))
-			}
-		}
-		if len(e.ahead) == 0 {
-			return 0, e.aheadErr
-		}
-		_, e.left = utf8.DecodeRune(e.ahead)
-		e.dropping = slices.ContainsFunc(e.ahead[:e.left], func(b byte) bool {
-			return idOf(e.model, rune(b)) == noSymbol
-		})
-	}
-	symbol := rune(e.ahead[0])
-	e.ahead, e.left = e.ahead[1:], e.left-1
-	return symbol, nil
-}
-
-// appendSymbol is data.Vocab.Append for a symbol that may have no id.
-func appendSymbol(text []byte, symbol rune, isBytes bool) []byte {
-	if symbol == itemEnd {
-		return text
-	}
-	if isBytes {
-		return append(text, byte(symbol))
-	}
-	return utf8.AppendRune(text, symbol)
-}
-
-// maxUnpackedPrompt keeps a small gzipped prompt from filling the memory.
-const maxUnpackedPrompt = 1 << 20
-
-// encodePrompt returns the ids of the characters that the model knows.
-func encodePrompt(c *checkpoints.Checkpoint, prompt string) (ids []int32, unseen Unseen, err error) {
-	typed := utf8.ValidString(prompt) && !strings.Contains(prompt, "\x00")
-	decoder, err := newDecoder(strings.NewReader(prompt), c, typed)
-	e := encoderOf(decoder, c)
-	e.wholeCharacters = true
-	for count := 0; err == nil; count++ {
-		if count > max(len(prompt), maxUnpackedPrompt) {
-			return nil, Unseen{}, fmt.Errorf("the prime unpacks to over %d symbols; use a shorter one", maxUnpackedPrompt)
-		}
-		var id int32
-		if _, id, err = e.read(); id != noSymbol {
-			ids = append(ids, id)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, Unseen{}, err
-	}
-	return ids, e.unseen, nil
 }

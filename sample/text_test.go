@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/data"
 )
 
 func gzipped(t *testing.T, text string) string {
@@ -22,66 +22,66 @@ func gzipped(t *testing.T, text string) string {
 }
 
 func TestAPromptCannotUnpackWithoutEnd(t *testing.T) {
-	_, _, err := encodePrompt(randomModel(t, "ab", "utf-8"), gzipped(t, strings.Repeat("a", 2*maxUnpackedPrompt)))
-	if err == nil || !strings.Contains(err.Error(), "unpacks to over") {
+	packed := strings.NewReader(gzipped(t, strings.Repeat("a", maxHeldBytes+1)))
+	_, err := open(t, randomModel(t, "ab", "utf-8")).ReadPrompt(packed)
+	if err == nil || !strings.Contains(err.Error(), "over 16 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestPromptsAreReadAsTheCorpusWas(t *testing.T) {
-	long := strings.Repeat("ab\n", 2000)
-	for _, test := range []struct{ name, symbols, encoding, prompt, want string }{
-		{"cleaned", "é\n", "utf-8", "\uFEFFe\u0301\r\né\r", "é\né\n"},
-		{"longer than its bytes", "ab\n", "utf-8", gzipped(t, long), long},
-		{"typed, for UTF-16", "aé", "utf-16le", "aé", "aé"},
-		{"typed, for GBK", "中文", "gbk", "中文", "中文"},
-		{"typed, like a PDF", "%-DFP", "utf-8", "%PDF-", "%PDF-"},
-		{"typed, for GBK, after a mark", "中文", "gbk", "\uFEFF中文", "中文"},
-		{"in GBK", "中文", "gbk", "\xd6\xd0\xce\xc4", "中文"},
-		{"in Windows-1252", "a’", "utf-8", "a\x92", "a’"},
-		{"bytes", "\r\n\u00ef\u00bb\u00bf", "bytes", "\uFEFF\r\n", "\uFEFF\r\n"},
-		{"for a model that knows carriage returns", "a\r\n", "utf-8", "a\r\n", "a\r\n"},
+func TestFilesAreDecodedAsTheModelNeeds(t *testing.T) {
+	for _, test := range []struct{ name, symbols, trainedIn, encoding, file, want string }{
+		{"cleaned", "é\n", "utf-8", "auto", "\uFEFFe\u0301\r\né\r", "é\né\n"},
+		{"gzipped", "ab\n", "utf-8", "auto", gzipped(t, "ab\n"), "ab\n"},
+		{"with a mark", "aé", "utf-8", "auto", "\xff\xfea\x00\xe9\x00", "aé"},
+		{"in UTF-8, for GBK", "中文", "gbk", "auto", "中文", "中文"},
+		{"in GBK", "中文", "utf-8", "gbk", "\xd6\xd0\xce\xc4", "中文"},
+		{"bytes", "\r\n\u00ef\u00bb\u00bf", "bytes", "auto", "\uFEFF\r\n", "\uFEFF\r\n"},
+		{"for a model that knows carriage returns", "a\r\n", "utf-8", "auto", "a\r\n", "a\r\n"},
 	} {
-		c := randomModel(t, test.symbols, test.encoding)
-		ids, unseen, err := encodePrompt(c, test.prompt)
-		var got []byte
-		for _, id := range ids {
-			got = c.Vocab.Append(got, id)
+		m, err := open(t, randomModel(t, test.symbols, test.trainedIn)).WithEncoding(test.encoding)
+		if err != nil {
+			t.Fatal(err)
 		}
-		if string(got) != test.want || unseen.Count > 0 || err != nil {
-			t.Errorf("%s: got %.30q (%v), having skipped %s", test.name, got, err, unseen)
+		prompt, err := m.ReadPrompt(strings.NewReader(test.file))
+		scored := ""
+		unseen, scoreErr := m.ScoreSymbols(t.Context(), strings.NewReader(test.file), func(symbols []Surprise) error {
+			for _, symbol := range symbols {
+				scored += symbol.Text
+			}
+			return nil
+		})
+		err = errors.Join(err, scoreErr)
+		if prompt != test.want || scored != test.want || unseen.Count > 0 || err != nil {
+			t.Errorf("%s: got %q and %q (%v), having skipped %s", test.name, prompt, scored, err, unseen)
 		}
 	}
 }
 
-func TestAForeignLineIsUnseenAndNotFatal(t *testing.T) {
-	foreign := strings.Repeat("\xff\xfe", 6) + "\n"
-	c := randomModel(t, "ab\n", "utf-8")
-	lines := linesOf(t, c, strings.NewReader(strings.Repeat("ab\n", 1000)+foreign))
-	if len(lines) != 1001 || lines[1000].Unseen != len(foreign)-1 {
-		t.Errorf("a file gives %d lines, the last being %+v", len(lines), lines[len(lines)-1])
+func TestATypedPromptIsCleanedOrRefused(t *testing.T) {
+	c := randomModel(t, "é\n", "gbk")
+	if got := generate(t, c, Options{Prime: "\uFEFFe\u0301\r\n"}); got != "é\n" {
+		t.Errorf("got %q", got)
 	}
+	if _, err := collect(t, c, 1, Options{Prime: "\xe9"}); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}
 
-	// From a slow pipe, the line arrives alone.
-	slow, feed := io.Pipe()
-	pieces := make(chan string, 1)
-	defer close(pieces)
-	pieces <- "ab\n"
-	go func() {
-		for piece := range pieces {
-			_, _ = io.WriteString(feed, piece)
+func TestAForeignLineStopsTheScoring(t *testing.T) {
+	text := strings.Repeat("ab\n", 5000) + "a\xe9\nab\n"
+	for _, symbols := range []string{"ab\n", "ab\r\n"} {
+		m, lines := open(t, randomModel(t, symbols, "windows-1252")), 0
+		_, byLine := m.ScoreLines(t.Context(), strings.NewReader(text), func(scored []Line) error {
+			lines += len(scored)
+			return nil
+		})
+		_, whole := m.ScoreText(t.Context(), strings.NewReader(text))
+		_, _, next := m.Next(t.Context(), strings.NewReader(text))
+		for _, err := range []error{byLine, whole, next} {
+			if found, ok := errors.AsType[*data.NotTextError](err); !ok || found.Line != 5001 || lines != 5000 {
+				t.Errorf("with %q, got %v, and %d lines", symbols, err, lines)
+			}
 		}
-		_ = feed.Close()
-	}()
-	enough := errors.New("enough")
-	unseen, err := ScoreLines(t.Context(), slow, c, backends.Target{Threads: 1}, func(lines []Line) error {
-		if lines[0].Text != "ab" {
-			return enough
-		}
-		pieces <- foreign
-		return nil
-	})
-	if !errors.Is(err, enough) || unseen.Count != len(foreign)-1 {
-		t.Errorf("a pipe gives %d unseen symbols (%v)", unseen.Count, err)
 	}
 }

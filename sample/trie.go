@@ -8,10 +8,10 @@ import "math/rand/v2"
 type trieNode struct {
 	parent, child, sibling *trieNode
 	symbol                 int32
-	prob                   float64 // of symbol, at the parent
-	survival               float64 // the fraction of prob that a constraint keeps
-	unexpanded             float64 // the probability of the symbols that have no child yet
-	untried                float64 // the fraction of the probability below that is untried; 0 only if none is
+	prob                   float64 // This is the probability of symbol at the parent,
+	survival               float64 // and this is the fraction of it that a constraint keeps.
+	unexpanded             float64 // The symbols that have no child yet have this probability.
+	untried                float64 // This fraction of the probability below is untried. It is 0 only if none is.
 }
 
 // minUntried, times the smallest weight and the smallest survival, is still far from underflow.

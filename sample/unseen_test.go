@@ -60,7 +60,7 @@ func TestAPromptLosesWholeCharacters(t *testing.T) {
 			t.Errorf("%q goes in as %q, want %q", prompt, got, want)
 		}
 		next := func(text string) []Prediction {
-			predictions, _, err := Next(t.Context(), strings.NewReader(text), c, backends.Target{})
+			predictions, _, err := open(t, c).Next(t.Context(), strings.NewReader(text))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -2,8 +2,8 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/sample"
 	"github.com/charrnn/charrnn/train"
 )
@@ -31,8 +32,7 @@ var evalCommand = command{
 
 func runEval(c *console, f *flags) error {
 	progress := &progress{console: c, shownAt: time.Now()}
-	job := train.Job{Stdin: c.stdin, Report: progress.report}
-	// The defaults come from the checkpoint.
+	job := train.Job{Stdin: c.Stdin, Report: progress.report}
 	addCorpusFlags(f, &job.Options, "the run's corpus")
 	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
@@ -45,12 +45,8 @@ func runEval(c *console, f *flags) error {
 		return err
 	}
 	ofSplit := f.given("data", "data_dir", "val_data", "split")
-	score, known := map[string]func(scoring) (sample.Unseen, error){"": scoring.whole, "line": scoring.byLine, "char": scoring.byChar}[*by]
-	if *next {
-		score = scoring.next
-	}
 	switch {
-	case !known:
+	case *by != "" && *by != "line" && *by != "char":
 		return usagef("-by must be line or char, not %q", *by)
 	case *unseenCost != "cost" && *unseenCost != "skip":
 		return usagef("-unseen must be cost or skip, not %q", *unseenCost)
@@ -63,14 +59,15 @@ func runEval(c *console, f *flags) error {
 	case ofSplit && len(operands) == 2:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
 	}
-	splitFlags := strings.Fields(`encoding recursive lines items separator column unique min_count
+	splitFlags := strings.Fields(`recursive lines items separator column unique min_count
 		batch_size seq_length train_frac val_frac holdout holdout_batch`)
 	for _, name := range splitFlags {
 		if !ofSplit && f.given(name) {
-			return usagef("-%s is one of the flags that describe a split; give -split too, and any other corpus with -data", name)
+			return usagef("-%s describes a split; give -split too, and any other corpus with -data", name)
 		}
 	}
-	if job.Target, err = device.target(); err != nil {
+	job.Target, err = device.target()
+	if err != nil {
 		return err
 	}
 	checkpoint, _, err := load(operands[0], checkpoints.Best)
@@ -78,48 +75,130 @@ func runEval(c *console, f *flags) error {
 		return err
 	}
 
+	buffer := bufio.NewWriterSize(c.Stdout, 64<<10)
+	rows := rowWriter{&term.Output{W: buffer, Escapes: c.Stdout.Escapes}, buffer.Flush, f.json}
 	if ofSplit {
-		score, err := scoreSplit(f, &job, checkpoint, *split)
-		if err == nil {
-			printScore(c.stdout, score, f.json)
+		if _, err := checkpoint.Vocab.LabelID(job.Options.Label); err == nil {
+			return usagef("a split has each item under its own label; to score under -label %s, give a FILE", job.Options.Label)
 		}
-		return err
+		if err := applyFlagsOver(f, &job.Options, checkpoint); err != nil {
+			return err
+		}
+		if job.Options.Data == "" {
+			return usagef("the checkpoint does not name its corpus; give one with -data")
+		}
+		loss, symbols, err := job.ScoreSplit(context.Background(), checkpoint, *split)
+		if err != nil {
+			return err
+		}
+		return rows.score(sample.Score{Loss: loss, Symbols: symbols})
 	}
-	model, err := openModel(checkpoint, job.Target, f, job.Options.Label)
+
+	model, err := openModel(f, checkpoint, job.Target, job.Options.Label, job.Options.Encoding)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	text, err := c.open(append(operands, "-")[1], "the text to score")
-	if err != nil {
-		return err
-	}
-	defer text.Close()
 	if *unseenCost == "skip" || *next {
 		model = model.SkippingUnseen()
 	}
-	unseen, err := score(scoring{text: text, model: model, out: c.stdout, json: f.json})
-	if unseen.Count > 0 && model.UnseenLoss() > 0 {
-		c.notice(fmt.Sprintf("charging %.2f nats for each symbol that the model has never seen, %d in the text: %s; "+
-			"-unseen skip leaves them out", model.UnseenLoss(), unseen.Count, unseen))
-	} else {
-		c.noticeUnseen(unseen, "the text")
-	}
-	return err
+	return c.withText(append(operands, "-")[1], "the text to score", func(text io.Reader) error {
+		unseen, err := rows.scoreText(model, text, *by, *next)
+		c.noticeUnseen(unseen, "the text", model.UnseenLoss())
+		return err
+	})
 }
 
-func scoreSplit(f *flags, job *train.Job, c *checkpoints.Checkpoint, split string) (score sample.Score, err error) {
-	if _, err := c.Vocab.LabelID(job.Options.Label); err == nil {
-		return score, usagef("a split is scored with each item under its own label; to score items under -label %s, give them in a FILE", job.Options.Label)
+// rowWriter prints results, with one write for many rows.
+type rowWriter struct {
+	*term.Output
+	flush  func() error
+	asJSON bool
+}
+
+func (w rowWriter) scoreText(model *sample.Model, text io.Reader, by string, next bool) (sample.Unseen, error) {
+	ctx := context.Background()
+	switch {
+	case next:
+		predictions, unseen, err := model.Next(ctx, text)
+		return unseen, cmp.Or(err, w.predictions(predictions))
+	case by == "char":
+		return model.ScoreSymbols(ctx, text, w.surprises)
+	case by == "line":
+		number := 0
+		return model.ScoreLines(ctx, text, func(lines []sample.Line) error {
+			for _, line := range lines {
+				number++
+				w.line(number, line)
+			}
+			return w.flush()
+		})
 	}
-	if err := applyFlagsOver(f, &job.Options, c); err != nil {
-		return score, err
+	score, err := model.ScoreText(ctx, text)
+	if err == nil {
+		err = w.score(score)
 	}
-	if job.Options.Data == "" {
-		return score, usagef("the checkpoint does not name its corpus; give one with -data")
+	return score.Unseen, err
+}
+
+func (w rowWriter) score(score sample.Score) error {
+	row := newJSONScore(score.Loss, score.Symbols, score.Unseen.Count)
+	if w.asJSON {
+		w.JSON(row)
+	} else {
+		w.Printf("loss %.4f, %.4f bits a character, perplexity %.5g, over %d symbols\n",
+			*row.Loss, *row.BitsPerChar, *row.Perplexity, row.Symbols)
 	}
-	score.Loss, score.Symbols, err = job.ScoreSplit(context.Background(), c, split)
-	return score, err
+	return w.flush()
+}
+
+func (w rowWriter) line(number int, line sample.Line) {
+	if w.asJSON {
+		score, logProb := newJSONScore(line.Loss, line.Symbols, line.Unseen), -line.Loss*float64(line.Symbols)
+		w.JSON(struct {
+			Line int `json:"line"`
+			jsonText
+			Cut bool `json:"cut,omitempty"`
+			jsonScore
+			LogProb float64 `json:"log_prob"`
+		}{number, newJSONText(line.Text), line.Cut, score, logProb})
+		return
+	}
+	text := strings.ReplaceAll(line.Text, "\n", `\n`)
+	if line.Cut {
+		text += "..."
+	}
+	w.Printf("%s\t%d\t%d\t%s\n", formatLoss(line.Loss, line.Symbols > 0), line.Symbols, line.Unseen, text)
+}
+
+func (w rowWriter) surprises(surprises []sample.Surprise) error {
+	count := map[bool]int{true: 1}
+	for _, s := range surprises {
+		if !w.asJSON {
+			w.Printf("%s\t%q\n", formatLoss(s.Loss, s.Scored), s.Text)
+			continue
+		}
+		w.JSON(struct {
+			jsonText
+			jsonScore
+		}{newJSONText(s.Text), newJSONScore(s.Loss, count[s.Scored], count[s.Unseen])})
+	}
+	return w.flush()
+}
+
+func (w rowWriter) predictions(predictions []sample.Prediction) error {
+	for _, p := range predictions {
+		if !w.asJSON {
+			w.Printf("%.6f\t%q\n", math.Exp(p.LogProb), p.Text)
+			continue
+		}
+		w.JSON(struct {
+			jsonText
+			Prob    float64 `json:"prob"`
+			LogProb float64 `json:"log_prob"`
+		}{newJSONText(p.Text), math.Exp(p.LogProb), p.LogProb})
+	}
+	return w.flush()
 }
 
 // jsonScore is the fields of every score. The numbers are null where no symbol was predicted.
@@ -138,110 +217,9 @@ func newJSONScore(loss float64, symbols, unseen int) jsonScore {
 	return jsonScore{&loss, new(loss / math.Ln2), new(min(math.Exp(loss), math.MaxFloat64)), symbols, unseen}
 }
 
-func printScore(out *output, score sample.Score, asJSON bool) {
-	result := newJSONScore(score.Loss, score.Symbols, score.Unseen.Count)
-	if asJSON {
-		out.json(result)
-		return
-	}
-	out.printf("loss %.4f, %.4f bits a character, perplexity %.5g, over %d symbols\n",
-		*result.Loss, *result.BitsPerChar, *result.Perplexity, result.Symbols)
-}
-
-// scoring is a text to score, and where the results go.
-type scoring struct {
-	text  io.Reader
-	model *sample.Model
-	out   *output
-	json  bool
-}
-
-func (s scoring) whole() (sample.Unseen, error) {
-	score, err := s.model.ScoreText(context.Background(), s.text)
-	if err == nil {
-		printScore(s.out, score, s.json)
-	}
-	return score.Unseen, err
-}
-
-func (s scoring) byLine() (sample.Unseen, error) {
-	rows, number := s.newRows(), 0
-	return s.model.ScoreLines(context.Background(), s.text, func(lines []sample.Line) error {
-		for _, line := range lines {
-			switch number++; {
-			case s.json:
-				rows.json(struct {
-					Line int `json:"line"`
-					jsonText
-					Cut bool `json:"cut,omitempty"`
-					jsonScore
-					LogProb float64 `json:"log_prob"`
-				}{number, newJSONText(line.Text), line.Cut, newJSONScore(line.Loss, line.Symbols, line.Unseen), -line.Loss * float64(line.Symbols)})
-			case line.Cut:
-				line.Text += "..."
-				fallthrough
-			default:
-				rows.printf("%s\t%d\t%d\t%s\n", formatLoss(line.Loss, line.Symbols), line.Symbols, line.Unseen, strings.ReplaceAll(line.Text, "\n", `\n`))
-			}
-		}
-		return rows.flush()
-	})
-}
-
-func (s scoring) byChar() (sample.Unseen, error) {
-	rows := s.newRows()
-	return s.model.ScoreSymbols(context.Background(), s.text, func(surprises []sample.Surprise) error {
-		for _, symbol := range surprises {
-			if !s.json {
-				rows.printf("%s\t%q\n", formatLoss(symbol.Loss, oneIf(symbol.Scored)), symbol.Text)
-				continue
-			}
-			rows.json(struct {
-				jsonText
-				jsonScore
-			}{newJSONText(symbol.Text), newJSONScore(symbol.Loss, oneIf(symbol.Scored), oneIf(symbol.Unseen))})
-		}
-		return rows.flush()
-	})
-}
-
-func (s scoring) next() (sample.Unseen, error) {
-	predictions, unseen, err := s.model.Next(context.Background(), s.text)
-	for _, p := range predictions {
-		if !s.json {
-			s.out.printf("%.6f\t%q\n", math.Exp(p.LogProb), p.Text)
-			continue
-		}
-		s.out.json(struct {
-			jsonText
-			Prob    float64 `json:"prob"`
-			LogProb float64 `json:"log_prob"`
-		}{newJSONText(p.Text), math.Exp(p.LogProb), p.LogProb})
-	}
-	return unseen, err
-}
-
-// bufferedRows saves a write for each row of results.
-type bufferedRows struct {
-	*output
-	flush func() error
-}
-
-func (s scoring) newRows() bufferedRows {
-	buffer := bufio.NewWriterSize(s.out, 64<<10)
-	return bufferedRows{&output{w: buffer, escapes: s.out.escapes}, buffer.Flush}
-}
-
-func formatLoss(loss float64, symbols int) string {
-	if symbols == 0 {
+func formatLoss(loss float64, scored bool) string {
+	if !scored {
 		return "-"
 	}
 	return strconv.FormatFloat(loss, 'f', 4, 64)
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }

@@ -35,34 +35,11 @@ func TestAModelCannotControlATerminal(t *testing.T) {
 	raw := succeed(t, "", args...)
 	var shown strings.Builder
 	terminal := newConsole(nil, &shown, io.Discard)
-	terminal.stdout.escapes = true
+	terminal.Stdout.Escapes = true
 	run(commands, terminal, args)
 	want := strings.NewReplacer("\x1b", `\x1b`, "\a", `\a`).Replace(raw)
 	if strings.Count(raw, "\x1b") < 2 || shown.String() != want {
 		t.Errorf("a pipe gets %.80q, and a terminal %.80q", raw, &shown)
-	}
-}
-
-func TestATerminalGetsWholeCharactersFromAnyPieces(t *testing.T) {
-	const text, want = "é語\r\n\rx\u009b\x1b\xff\xe8\xaa", "é語\n" + `\rx\u009b\x1b\xff\xe8\xaa`
-	for cut := range len(text) {
-		var shown strings.Builder
-		w := &textWriter{out: &output{w: &shown, escapes: true}}
-		_, _ = io.WriteString(w, text[:cut])
-		_, _ = io.WriteString(w, text[cut:])
-		w.flush()
-		if shown.String() != want {
-			t.Errorf("cut at %d, it shows %q, want %q", cut, &shown, want)
-		}
-	}
-}
-
-func TestJSONCannotControlATerminal(t *testing.T) {
-	var shown strings.Builder
-	out := &output{w: &shown, escapes: true}
-	out.json("語\u009b\x1b\x7f")
-	if want := `"語\u009b\u001b\u007f"` + "\n"; shown.String() != want {
-		t.Errorf("got %q, want %q", &shown, want)
 	}
 }
 

@@ -306,7 +306,8 @@ export class Model {
         yield { text, whole: false };
       }
       const isRepeat = (distinct || novel) && found.has(text);
-      if (isRepeat || (novel && this.isKnown(this.isBytes ? bytes : new TextEncoder().encode(text.trim())))) {
+      const forms = () => [text.trimEnd(), text.trim()].map((form) => new TextEncoder().encode(form));
+      if (isRepeat || (novel && (this.isBytes ? [bytes] : forms()).some((form) => this.isKnown(form)))) {
         repeats++;
         continue;
       }
@@ -339,7 +340,9 @@ export class Model {
       }
       parts = this.multiline && items !== "line" ? groups.map((lines) => lines.join("\n")) : groups.flat();
     }
-    return parts.filter((item) => item.trim() !== "").map((item) => (this.isBytes ? item : item.trim()));
+    // An item of several lines keeps its first line's indentation.
+    const trim = (item) => (item.trim().includes("\n") ? item.replace(/^\s*\n/, "").trimEnd() : item.trim());
+    return parts.filter((item) => item.trim() !== "").map((item) => (this.isBytes ? item : trim(item)));
   }
 
   score(text, { label, unseen: unseenRule = "cost" } = {}) {

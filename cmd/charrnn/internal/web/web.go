@@ -61,7 +61,8 @@ func describe(c *checkpoints.Checkpoint) description {
 func describeWithWeights(c *checkpoints.Checkpoint) (description, error) {
 	d := describe(c)
 	if len(c.Params) > maxParams {
-		return d, fmt.Errorf("the model has %d parameters, and a browser can take %d; export it as .onnx", len(c.Params), maxParams)
+		return d, fmt.Errorf("the model has %d parameters, and a browser can take %d; export it as .onnx",
+			len(c.Params), maxParams)
 	}
 	for _, x := range c.Params {
 		half := float16.Fromfloat32(x)
@@ -83,7 +84,8 @@ func WriteJSON(w io.Writer, c *checkpoints.Checkpoint) error {
 	return json.NewEncoder(w).Encode(d)
 }
 
-const moduleText = `// A charrnn model. It exports sample(options), which returns an array of strings, score(text), and labels.
+const moduleText = "// A charrnn model. " +
+	`It exports sample(options), which returns an array of strings, score(text), and labels.
 
 %s
 const model = new Model(JSON.parse(%s));
@@ -124,9 +126,10 @@ func WritePage(w io.Writer, c *checkpoints.Checkpoint, title string) error {
 		return err
 	}
 	_, afterImport, _ := strings.Cut(pageScript, "\n")
+	cell := strings.ToUpper(string(c.Model.Cell))
 	page := map[string]any{
 		"Title":   title,
-		"Summary": fmt.Sprintf("A %d × %d %s, trained with charrnn.", c.Model.Layers, c.Model.Hidden, strings.ToUpper(string(c.Model.Cell))),
+		"Summary": fmt.Sprintf("A %d × %d %s, trained with charrnn.", c.Model.Layers, c.Model.Hidden, cell),
 		"IsList":  c.List != nil, "IsLines": c.List != nil && !c.Vocab.Multiline(), "HasHashes": c.List.Len() > 0,
 		"Model": d, "Script": template.JS(privateEngine() + afterImport),
 	}

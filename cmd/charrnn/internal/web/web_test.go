@@ -26,7 +26,7 @@ import (
 
 const (
 	markup = `</script><img src=x onerror=console.log(1)>`
-	text   = "Zoe\u0308 said 語😀 so.\r\n  The € end\n\n" + markup + "\n-----\nso\n"
+	text   = "\n  Zoe\u0308 said 語😀 so.\r\n  The € end\n\n" + markup + "\n-----\nso\n"
 )
 
 func must(t *testing.T, err error) {
@@ -37,10 +37,19 @@ func must(t *testing.T, err error) {
 }
 
 // untrained knows all of text but the euro sign, and has weights large enough for its predictions to vary.
-func untrained(t *testing.T, cell model.Cell, encoding string, special []rune, labels ...string) *checkpoints.Checkpoint {
-	corpus, err := data.Load(t.Context(), "-", data.LoadOptions{Encoding: encoding, Stdin: strings.NewReader(strings.ReplaceAll(text, "€", ""))})
-	must(t, err)
-	vocab, err := data.NewListVocab(append(corpus.Vocab.Symbols(), special...), corpus.Vocab.Bytes(), labels)
+func untrained(
+	t *testing.T, cell model.Cell, encoding string, special []rune, labels ...string,
+) *checkpoints.Checkpoint {
+	known := []byte(strings.ReplaceAll(text, "€", ""))
+	symbols := []rune(string(data.Clean(known)))
+	if encoding == data.Bytes {
+		symbols = nil
+		for _, b := range known {
+			symbols = append(symbols, rune(b))
+		}
+	}
+	slices.Sort(symbols)
+	vocab, err := data.NewListVocab(append(slices.Compact(symbols), special...), encoding == data.Bytes, labels)
 	must(t, err)
 	config := model.Config{Cell: cell, Vocab: vocab.Size(), Hidden: 13, Layers: 2}
 	c := &checkpoints.Checkpoint{Model: config, Vocab: vocab, Encoding: encoding, Params: config.Init(1)}
@@ -99,14 +108,17 @@ func TestTheEngineScoresAndSamplesAsGoDoes(t *testing.T) {
 	engines := map[string]func(t *testing.T) func(c *checkpoints.Checkpoint, expression string) string{
 		"node": func(t *testing.T) func(*checkpoints.Checkpoint, string) string {
 			return func(c *checkpoints.Checkpoint, expression string) string {
-				return runInNode(t, c, `import { sample, score } from "./model.mjs"; console.log(JSON.stringify(`+expression+"))")
+				return runInNode(t, c, `import { sample, score } from "./model.mjs";
+					console.log(JSON.stringify(`+expression+"))")
 			}
 		},
 		"chromium": func(t *testing.T) func(*checkpoints.Checkpoint, string) string {
 			tab := browsertest.Open(t, "<!DOCTYPE html>")
 			return func(c *checkpoints.Checkpoint, expression string) string {
 				source := module(t, c) + "window.result = JSON.stringify(" + expression + ")"
-				browsertest.Evaluate[bool](tab, `delete window.result; document.body.append(Object.assign(document.createElement("script"), {type: "module", text: `+quote(source)+"})); true")
+				browsertest.Evaluate[bool](tab, `delete window.result;
+					document.body.append(Object.assign(document.createElement("script"),
+					{type: "module", text: `+quote(source)+"})); true")
 				tab.Await("window.result !== undefined")
 				return browsertest.Evaluate[string](tab, "window.result")
 			}
@@ -124,7 +136,8 @@ func TestTheEngineScoresAndSamplesAsGoDoes(t *testing.T) {
 				want, err := m.ScoreText(t.Context(), strings.NewReader(text))
 				must(t, err)
 				var greedy string
-				must(t, m.GenerateEach(t.Context(), sample.Options{Prime: "so", Length: 6}, func(text sample.Text) error {
+				o := sample.Options{Prime: "so", Length: 6}
+				must(t, m.GenerateEach(t.Context(), o, func(text sample.Text) error {
 					greedy = strings.ToValidUTF8(text.Text, "")
 					return nil
 				}))
@@ -135,9 +148,11 @@ func TestTheEngineScoresAndSamplesAsGoDoes(t *testing.T) {
 					Symbols int
 					Texts   []string
 				}
-				printed := run(c, fmt.Sprintf(`{...score(%s, {label: %s}), texts: sample({prime: "so", n: 1, length: 6, topK: 1, label: %[2]s})}`, quote(text), label))
+				printed := run(c, fmt.Sprintf(`{...score(%s, {label: %s}),
+					texts: sample({prime: "so", n: 1, length: 6, topK: 1, label: %[2]s})}`, quote(text), label))
 				must(t, json.Unmarshal([]byte(printed), &got))
-				if math.Abs(got.Loss-want.Loss) > 0.001 || got.Symbols != want.Symbols || strings.ReplaceAll(got.Texts[0], "\uFFFD", "") != greedy {
+				scoresAlike := math.Abs(got.Loss-want.Loss) <= 0.001 && got.Symbols == want.Symbols
+				if !scoresAlike || strings.ReplaceAll(got.Texts[0], "\uFFFD", "") != greedy {
 					t.Errorf("%s: got %s, want %+v and %q", name, printed, want, greedy)
 				}
 			}
@@ -156,7 +171,8 @@ func TestNovelItemsAreNotInTheList(t *testing.T) {
 	}
 	got := runInNode(t, asList(c, "", known...), `import { sample } from "./model.mjs";
 		const options = { prime: `+quote(prime)+`, length: 1, novel: true, temperature: 9, seed: 1 };
-		console.log(sample(options).map((item) => item.at(-1)).sort().join(""), String(sample(options)) === String(sample(options)));`)
+		console.log(sample(options).map((item) => item.at(-1)).sort().join(""),
+			String(sample(options)) === String(sample(options)));`)
 	if got != "Zë true\n" {
 		t.Errorf("got %q", got)
 	}
@@ -217,7 +233,8 @@ func TestTheDocumentedScriptRuns(t *testing.T) {
 	manual, err := os.ReadFile("../../../../docs/export.md")
 	must(t, err)
 	script := regexp.MustCompile("(?s)```js\n(.*?)```").FindSubmatch(manual)
-	if got := runInNode(t, untrained(t, model.LSTM, "utf-8", nil), string(script[1])); !strings.HasPrefix(got, "The ") || !strings.Contains(got, "symbols: ") {
+	got := runInNode(t, untrained(t, model.LSTM, "utf-8", nil), string(script[1]))
+	if !strings.HasPrefix(got, "The ") || !strings.Contains(got, "symbols: ") {
 		t.Errorf("it printed %q", got)
 	}
 }
@@ -252,7 +269,8 @@ func TestThePageWritesATextByKeyboard(t *testing.T) {
 	if got := browsertest.Evaluate[string](tab, status); !strings.Contains(got, "never seen €") {
 		t.Errorf("it says %q", got)
 	}
-	if !browsertest.Evaluate[bool](tab, `document.querySelector("h1").textContent === `+quote(markup)+` && document.documentElement.scrollWidth <= 390`) {
+	if !browsertest.Evaluate[bool](tab, `document.querySelector("h1").textContent === `+quote(markup)+` &&
+		document.documentElement.scrollWidth <= 390`) {
 		t.Error("the title is not text, or the page is wider than a phone")
 	}
 	browsertest.Evaluate[bool](tab, `navigator.clipboard.writeText = async (text) => { window.copied = text }; true`)
@@ -260,7 +278,8 @@ func TestThePageWritesATextByKeyboard(t *testing.T) {
 	tab.Await("window.copied === " + written)
 
 	// A long text can be stopped, so the page answers while it writes.
-	browsertest.Evaluate[bool](tab, `document.querySelector("#amount").value = 100000; document.querySelector("#write").click(); true`)
+	browsertest.Evaluate[bool](tab, `document.querySelector("#amount").value = 100000;
+		document.querySelector("#write").click(); true`)
 	tab.Await(written + ".length > 2000")
 	browsertest.Evaluate[bool](tab, `document.querySelector("#write").click(); true`)
 	if !browsertest.Evaluate[bool](tab, idle+"&&"+written+".length < 100000") {

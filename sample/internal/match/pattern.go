@@ -1,4 +1,4 @@
-package sample
+package match
 
 import (
 	"encoding/binary"
@@ -18,42 +18,41 @@ import (
 // is walked. Each state knows how many symbols it is from a match. The end of an item
 // is a symbol too. Items are never empty, so the empty text does not match.
 type pattern struct {
-	program *syntax.Prog // matches a whole item
-	classOf []int        // by id; symbols that the program cannot tell apart share a class
-	classes []rune       // one symbol of each
+	program *syntax.Prog // It matches a whole item.
+	classOf []int        // It is indexed by id. Symbols that the program cannot tell apart share a class.
+	classes []rune       // It has one symbol of each class.
 	// distances is the fewest symbols from an instruction to a match, by the kinds of the symbols
 	// before and after that position.
 	distances [][kinds][kinds]int
-	states    map[string]*dfaState
-	size      int // of states, roughly, in words
+	states    map[string]*state
+	size      int // The states take about this many words.
 }
 
-// dfaState is all the positions in the program that a text can have led to.
-type dfaState struct {
-	key       string   // identifies it, even after the pattern has forgotten it
-	positions []uint32 // instructions, sorted
-	before    kind     // of the text's last symbol
-	distance  int      // the minimum of via
-	// By class:
-	via  []int       // the fewest symbols to a match that goes on with it; 0 for the end of one
-	next []*dfaState // nil until it is needed
+// state is all the positions in the program that a text can have led to.
+type state struct {
+	key       string   // It identifies the state, even after the pattern has forgotten it.
+	positions []uint32 // These are instructions, in order.
+	before    kind     // This is the kind of the text's last symbol.
+	distance  int      // This is the minimum of via.
+	via       []int    // For each class, this is the fewest symbols to a match that goes on with it, or 0 to end one.
+	next      []*state // It is indexed by class, and nil until it is needed.
 }
 
-// unreachable is the distance to a match that cannot be reached.
-const unreachable = math.MaxInt32
+// Unreachable is the distance to a match that cannot be reached.
+const Unreachable = math.MaxInt32
 
 // kind is what assertions such as ^ and \b can tell about a neighbour.
 type kind byte
 
 const (
-	edge kind = iota // there is none
+	edge kind = iota // There is no neighbour.
 	word
 	lineBreak
 	other
 	kinds
 )
 
-var unreachableByKind = [kinds]int{unreachable, unreachable, unreachable, unreachable}
+var nowhere = [kinds]int{Unreachable, Unreachable, Unreachable, Unreachable}
 
 // itemEnd stands for the symbol that ends an item, even where that is the newline.
 const itemEnd rune = -1
@@ -73,10 +72,7 @@ func kindOf(symbol rune) kind {
 	return other
 }
 
-const (
-	maxInstructions = 20_000
-	maxStateWords   = 4 << 20
-)
+const maxInstructions, maxStateWords = 20_000, 4 << 20
 
 func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 	if vocab.Bytes() && strings.ContainsFunc(expression, func(r rune) bool { return r >= utf8.RuneSelf }) {
@@ -93,9 +89,9 @@ func compilePattern(expression string, vocab data.Vocab) (*pattern, error) {
 		return nil, fmt.Errorf("cannot use -match: %w", err)
 	}
 	if len(program.Inst) > maxInstructions {
-		return nil, fmt.Errorf("-match is too large: written out, it has over %d parts; use smaller counts", maxInstructions)
+		return nil, fmt.Errorf("-match is too large, at over %d parts; use smaller counts", maxInstructions)
 	}
-	p := &pattern{program: program, states: make(map[string]*dfaState)}
+	p := &pattern{program: program, states: make(map[string]*state)}
 	p.classify(vocab)
 	p.computeDistances()
 	return p, nil
@@ -132,7 +128,7 @@ func (p *pattern) classify(vocab data.Vocab) {
 		if int32(id) == end {
 			symbol = itemEnd
 		} else if vocab.Bytes() && symbol >= utf8.RuneSelf {
-			symbol = utf8.RuneError // as package regexp reads a stray byte
+			symbol = utf8.RuneError // Package regexp reads a stray byte so.
 		}
 		signature := make([]byte, 1+len(p.program.Inst)/8+1)
 		signature[0] = byte(kindOf(symbol))
@@ -157,9 +153,7 @@ func (p *pattern) computeDistances() {
 	sources := make([][]uint32, len(insts))
 	var stale []uint32
 	for i, inst := range insts {
-		for before := range kinds {
-			p.distances[i][before] = unreachableByKind
-		}
+		p.distances[i] = [kinds][kinds]int{nowhere, nowhere, nowhere, nowhere}
 		switch inst.Op {
 		case syntax.InstMatch:
 			stale = append(stale, uint32(i))
@@ -172,7 +166,8 @@ func (p *pattern) computeDistances() {
 	}
 	for ; len(stale) > 0; stale = stale[1:] {
 		i := stale[0]
-		if found := p.distancesFrom(&insts[i]); found != p.distances[i] {
+		found := p.distancesFrom(&insts[i])
+		if found != p.distances[i] {
 			p.distances[i], stale = found, append(stale, sources[i]...)
 		}
 	}
@@ -180,7 +175,7 @@ func (p *pattern) computeDistances() {
 
 // distancesFrom works out an instruction's distances from those of the ones that follow it.
 func (p *pattern) distancesFrom(inst *syntax.Inst) (found [kinds][kinds]int) {
-	reading := unreachableByKind
+	reading := nowhere
 	for _, symbol := range p.classes {
 		reading[kindOf(symbol)] = min(reading[kindOf(symbol)], p.distanceReading(inst, symbol))
 	}
@@ -201,13 +196,13 @@ func (p *pattern) distanceReading(inst *syntax.Inst, symbol rune) int {
 	case inst.Op == syntax.InstMatch && symbol == itemEnd:
 		return 0
 	case consumes(inst, symbol):
-		return min(slices.Min(p.distances[inst.Out][kindOf(symbol)][:]), unreachable-1) + 1
+		return min(slices.Min(p.distances[inst.Out][kindOf(symbol)][:]), Unreachable-1) + 1
 	}
-	return unreachable
+	return Unreachable
 }
 
 // epsilonClosure lists the instructions that a state comes to, without consuming a symbol, before one of some kind.
-func (p *pattern) epsilonClosure(s *dfaState, after kind) (reached []*syntax.Inst) {
+func (p *pattern) epsilonClosure(s *state, after kind) (reached []*syntax.Inst) {
 	seen := make([]bool, len(p.program.Inst))
 	for todo := slices.Clone(s.positions); len(todo) > 0; todo = todo[1:] {
 		if i := todo[0]; !seen[i] {
@@ -218,12 +213,8 @@ func (p *pattern) epsilonClosure(s *dfaState, after kind) (reached []*syntax.Ins
 	return reached
 }
 
-func (p *pattern) initial() *dfaState { return p.intern([]uint32{uint32(p.program.Start)}, edge) }
-
-// next is the state after a symbol other than the end.
-func (p *pattern) next(s *dfaState, id int32) *dfaState { return p.nextByClass(s, p.classOf[id]) }
-
-func (p *pattern) nextByClass(s *dfaState, class int) *dfaState {
+// next is the state after a symbol of some class, other than the end.
+func (p *pattern) next(s *state, class int) *state {
 	if known := s.next[class]; known != nil {
 		return known
 	}
@@ -240,14 +231,14 @@ func (p *pattern) nextByClass(s *dfaState, class int) *dfaState {
 }
 
 // statesFrom lists up to limit states that lie between one and a match, the nearest to it first.
-func (p *pattern) statesFrom(start *dfaState, limit int) []*dfaState {
-	states, seen := []*dfaState{start}, map[*dfaState]bool{start: true}
+func (p *pattern) statesFrom(start *state, limit int) []*state {
+	states, seen := []*state{start}, map[*state]bool{start: true}
 	for i := 0; i < len(states); i++ {
 		for class, distance := range states[i].via {
-			if distance == 0 || distance == unreachable || len(states) == limit {
+			if distance == 0 || distance == Unreachable || len(states) == limit {
 				continue
 			}
-			if next := p.nextByClass(states[i], class); !seen[next] {
+			if next := p.next(states[i], class); !seen[next] {
 				states, seen[next] = append(states, next), true
 			}
 		}
@@ -257,7 +248,7 @@ func (p *pattern) statesFrom(start *dfaState, limit int) []*dfaState {
 
 // intern returns the one state with these positions. A pattern can have exponentially many, so when
 // they outgrow their memory, all are forgotten; those in use still work.
-func (p *pattern) intern(positions []uint32, before kind) *dfaState {
+func (p *pattern) intern(positions []uint32, before kind) *state {
 	key := []byte{byte(before)}
 	for _, position := range positions {
 		key = binary.AppendUvarint(key, uint64(position))
@@ -266,17 +257,21 @@ func (p *pattern) intern(positions []uint32, before kind) *dfaState {
 		return s
 	}
 	const overhead = 20
-	if p.size += len(positions) + 2*len(p.classes) + overhead; p.size > maxStateWords {
+	p.size += len(positions) + 2*len(p.classes) + overhead
+	if p.size > maxStateWords {
 		for _, s := range p.states {
 			clear(s.next)
 		}
 		clear(p.states)
 		p.size = 0
 	}
-	s := &dfaState{key: string(key), positions: positions, before: before, via: slices.Repeat([]int{unreachable}, len(p.classes)), next: make([]*dfaState, len(p.classes))}
-	reached := [kinds][]*syntax.Inst{word: p.epsilonClosure(s, word), lineBreak: p.epsilonClosure(s, lineBreak), other: p.epsilonClosure(s, other)}
-	if before != edge {
-		reached[edge] = p.epsilonClosure(s, edge)
+	s := &state{key: string(key), positions: positions, before: before, next: make([]*state, len(p.classes))}
+	s.via = slices.Repeat([]int{Unreachable}, len(p.classes))
+	var reached [kinds][]*syntax.Inst
+	for after := range kinds {
+		if before != edge || after != edge {
+			reached[after] = p.epsilonClosure(s, after)
+		}
 	}
 	for class, symbol := range p.classes {
 		for _, inst := range reached[kindOf(symbol)] {

@@ -3,8 +3,8 @@ package sample
 // ngrams remembers what has followed each run of n-1 symbols in a text, so that no n symbols come twice.
 type ngrams struct {
 	n             int
-	recent        []int32            // the last n-1 symbols, or all if there are fewer
-	continuations map[uint64][]int32 // by a hash of the run
+	recent        []int32            // These are the last n-1 symbols, or all if there are fewer.
+	continuations map[uint64][]int32 // The key is a hash of the run.
 }
 
 // newNgrams starts with the end of a prompt. It is nil, which bans nothing, for an n of 0.
