@@ -184,7 +184,7 @@ func TestEveryFlippedByteIsReported(t *testing.T) {
 }
 
 func TestForeignFiles(t *testing.T) {
-	for _, file := range []string{"First Citizen:\nBefore we proceed", "PK\x03\x04\x00\x00\x08\x08\x00\x00", `{"abcd":{"e":1}}`} {
+	for _, file := range []string{"First Citizen:\nBefore", "PK\x03\x04\x00\x00\x08\x08\x00\x00", `{"abcd":{"e":1}}`} {
 		_, err := Decode([]byte(file))
 		wantError(t, err, "not a charrnn checkpoint", "neither a safetensors file")
 	}
@@ -210,7 +210,8 @@ func TestFaultsBehindGoodChecksums(t *testing.T) {
 		return func(_ metadata, views tensors) { delete(views, name) }
 	}
 	sized := func(hidden int) func(metadata, tensors) {
-		return set(container.KeyModel, fmt.Sprintf(`{"model":"lstm","vocab_size":3,"rnn_size":%d,"num_layers":2}`, hidden))
+		config := fmt.Sprintf(`{"model":"lstm","vocab_size":3,"rnn_size":%d,"num_layers":2}`, hidden)
+		return set(container.KeyModel, config)
 	}
 	for want, edit := range map[string]func(metadata, tensors){
 		"newer charrnn: its format version is 4":      set(container.KeyVersion, "4"),
@@ -219,7 +220,7 @@ func TestFaultsBehindGoodChecksums(t *testing.T) {
 		"with the shape [12 3]":                       sized(3),
 		"too small for its model":                     sized(4000),
 		"over a limit: the model has":                 sized(1_000_000),
-		"exceeded max depth":                          set(container.KeyRun, `{"options":`+strings.Repeat("[", 100_000)),
+		"exceeded max depth":                          set(container.KeyRun, strings.Repeat("[", 100_000)),
 		"charrnn.vocab does not parse":                set(container.KeyVocab, "["),
 		"charrnn.run does not parse":                  set(container.KeyRun, `{"step":"x"}`),
 		"step -1":                                     set(container.KeyRun, `{"step":-1}`),

@@ -56,12 +56,12 @@ func TestVersion1OpensWhole(t *testing.T) {
 func TestVersion1IsListed(t *testing.T) {
 	entries, err := folder.Entries("testdata")
 	must(t, err)
-	started, loss := example(t).Run.Started, 1.78341
+	at, loss := example(t).Run.Started, 1.78341
 	entries = slices.DeleteFunc(entries, func(e folder.Entry) bool { return !strings.Contains(e.Path, "version1") })
 	want := []folder.Entry{
 		{Path: filepath.FromSlash(version1Imported), Step: 3, Epoch: 2.36},
-		{Path: filepath.FromSlash(version1), RunID: "0123abcd", Started: started, Step: 3, Epoch: 2.36, ValLoss: &loss},
-		{Path: filepath.FromSlash(version1List), RunID: "4567cdef", Started: started, Step: 3, Epoch: 2.36, ValLoss: &loss},
+		{Path: filepath.FromSlash(version1), RunID: "0123abcd", Started: at, Step: 3, Epoch: 2.36, ValLoss: &loss},
+		{Path: filepath.FromSlash(version1List), RunID: "4567cdef", Started: at, Step: 3, Epoch: 2.36, ValLoss: &loss},
 	}
 	if !reflect.DeepEqual(entries, want) {
 		t.Errorf("listed %+v", entries)

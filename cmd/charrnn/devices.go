@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 )
 
 var devicesCommand = command{
@@ -22,25 +23,26 @@ func runDevices(c *console, f *flags) error {
 	devices, missing := backends.Devices(), backends.Missing()
 	if f.json {
 		for _, d := range devices {
-			c.stdout.json(d)
+			c.Stdout.JSON(d)
 		}
 		for _, m := range missing {
-			c.stdout.json(m)
+			c.Stdout.JSON(m)
 		}
 		return nil
 	}
-	table := []string{"backend\tgpuid\tname\ttype\tmemory\tmax buffer\tlocal memory\tmax group\tunits\tkernels\tdriver"}
+	const header = "backend\tgpuid\tname\ttype\tmemory\tmax buffer\tlocal memory\tmax group\tunits\tkernels\tdriver"
+	table := []string{header}
 	for _, d := range devices {
 		table = append(table, strings.Join([]string{
-			d.Backend, fmt.Sprint(d.GPUID), printable(d.Name), d.Type,
+			d.Backend, fmt.Sprint(d.GPUID), term.Printable(d.Name), d.Type,
 			figure(d.Memory>>20, " MiB"), figure(d.MaxBuffer>>20, " MiB"), figure(d.LocalMemory>>10, " KiB"),
 			figure(d.MaxGroup, ""), figure(cmp.Or(d.Units, d.Threads), ""),
-			cmp.Or(strings.Join(d.Kernels, ","), "none"), cmp.Or(printable(d.Driver), "-"),
+			cmp.Or(strings.Join(d.Kernels, ","), "none"), cmp.Or(term.Printable(d.Driver), "-"),
 		}, "\t"))
 	}
-	c.stdout.table(table)
+	c.Stdout.Table(table)
 	for _, m := range missing {
-		c.stdout.printf("\n%s: %s\n", m.Backend, m.Reason)
+		c.Stdout.Printf("\n%s: %s\n", m.Backend, m.Reason)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -13,9 +14,11 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/quote"
 	"github.com/charrnn/charrnn/model"
-	"github.com/charrnn/charrnn/train"
 )
 
 var inspectCommand = command{
@@ -32,11 +35,11 @@ type inspection struct {
 	Params   int            `json:"params"`
 	Encoding string         `json:"encoding"`
 	Bytes    bool           `json:"bytes"`
-	Vocab    []string       `json:"vocab"`           // a byte appears as the character with its number, and a special symbol as ""
-	Items    int            `json:"items,omitempty"` // of the list that it was trained on
+	Vocab    []string       `json:"vocab"` // A byte is the character with its number, and a special symbol is "".
+	Items    int            `json:"items,omitempty"`
 	Labels   map[string]int `json:"labels,omitempty"`
 	ValLoss  *float64       `json:"val_loss,omitempty"`
-	HeldOut  *bool          `json:"held_out,omitempty"` // false if ValLoss may rest on trained text
+	HeldOut  *bool          `json:"held_out,omitempty"`
 	*runSummary
 	Tensors []tensorSummary `json:"tensors"`
 }
@@ -53,14 +56,9 @@ type runSummary struct {
 	Backend      string                     `json:"backend"`
 	Device       string                     `json:"device"`
 	Options      map[string]json.RawMessage `json:"options"`
-	LossStride   int                        `json:"loss_stride"` // the steps between two TrainLosses
+	LossStride   int                        `json:"loss_stride"`
 	TrainLosses  []float32                  `json:"train_losses"`
-	Validations  []validation               `json:"validations"`
-}
-
-type validation struct {
-	Step int     `json:"step"`
-	Loss float64 `json:"val_loss"`
+	Validations  []checkpoints.Validation   `json:"validations"`
 }
 
 type tensorSummary struct {
@@ -77,35 +75,31 @@ func runInspect(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	checkpoint, path, err := load(operands[0], checkpoints.Best)
+	run, err := report.Open(operands[0])
 	if err != nil {
 		return err
 	}
-	found, err := inspect(checkpoint, path)
+	found, err := inspect(run.Checkpoint, run.Source)
 	if err != nil {
 		return err
 	}
 	if f.json {
-		c.stdout.json(found)
-	} else {
-		found.print(c.stdout)
-		// A budget goes on changing its plan after the best checkpoint.
-		if latest, _, err := load(operands[0], checkpoints.Latest); path != operands[0] && err == nil {
-			checkpoint = latest
-		}
-		printRepeatCommand(c.stdout, checkpoint)
+		c.Stdout.JSON(found)
+		return nil
+	}
+	found.print(c.Stdout, run.Checkpoint.Vocab)
+	// A budget goes on changing its plan after the best checkpoint, so the whole run's options count.
+	if o, err := run.Options(); err == nil && run.History != nil && run.History.ImportedFrom == "" {
+		command := repeatCommand(o, backends.Device{Backend: run.History.Backend, GPUID: run.History.GPUID})
+		c.Stdout.Printf("\nTo repeat this run, unless it was resumed with other flags:\n  %s\n", command)
 	}
 	return nil
 }
 
-func printRepeatCommand(out *output, c *checkpoints.Checkpoint) {
-	if o, err := train.Recorded(c); err == nil && c.Run != nil && c.Run.ImportedFrom == "" {
-		out.printf("\nTo repeat this run, unless it was resumed with other flags:\n  %s\n", repeatCommand(o, backends.Device{Backend: c.Run.Backend, GPUID: c.Run.GPUID}))
-	}
-}
-
 func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
-	found := &inspection{Path: path, Config: c.Model, Params: len(c.Params), Encoding: c.Encoding, Bytes: c.Vocab.Bytes(), Items: c.List.Len()}
+	found := &inspection{
+		Path: path, Config: c.Model, Params: len(c.Params), Encoding: c.Encoding, Bytes: c.Vocab.Bytes(),
+	}
 	for _, symbol := range c.Vocab.Symbols() {
 		text := ""
 		if symbol >= 0 {
@@ -114,19 +108,17 @@ func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 		found.Vocab = append(found.Vocab, text)
 	}
 	if c.List != nil {
-		found.Labels = c.List.Labels
+		found.Items, found.Labels = c.List.Len(), c.List.Labels
 	}
 	if loss, ok := c.ValLoss(); ok {
-		found.ValLoss, found.HeldOut = &loss, new(train.IsHeldOut(c))
+		found.ValLoss, found.HeldOut = &loss, new(report.IsHeldOut(context.Background(), c))
 	}
 	if run := c.Run; run != nil {
 		found.runSummary = &runSummary{
 			RunID: run.ID, Started: run.Started, ImportedFrom: run.ImportedFrom, Step: run.Step, Epoch: run.Epoch,
 			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, Backend: run.Backend, Device: run.Device,
-			TrainLosses: run.TrainLosses, LossStride: max(run.LossStride, 1), Validations: []validation{},
-		}
-		for _, v := range run.Validations {
-			found.Validations = append(found.Validations, validation{v.Step, v.Loss})
+			TrainLosses: run.TrainLosses, LossStride: max(run.LossStride, 1),
+			Validations: append([]checkpoints.Validation{}, run.Validations...),
 		}
 		if len(run.Options) > 0 {
 			if err := json.Unmarshal(run.Options, &found.Options); err != nil {
@@ -134,13 +126,8 @@ func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 			}
 		}
 	}
-	// Sums over millions of weights need float64.
-	flat := make([]float64, len(c.Params))
-	for i, x := range c.Params {
-		flat[i] = float64(x)
-	}
 	for _, t := range c.Model.Layout().Tensors() {
-		summary, err := summarize(t, flat)
+		summary, err := summarize(t, t.In(c.Params))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Name, err)
 		}
@@ -149,77 +136,70 @@ func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 	return found, nil
 }
 
-// summarize takes the statistics of a tensor through a view on the flat buffer.
-func summarize(t model.Tensor, flat []float64) (tensorSummary, error) {
-	summary := tensorSummary{Name: t.Name, Shape: t.Shape}
-	view := tensor.New(tensor.WithShape(t.Len()), tensor.WithBacking(flat[t.Offset:t.Offset+t.Len()]))
-	var sum float64
-	for into, reduce := range map[*float64]func(...int) (*tensor.Dense, error){
-		&summary.Min: view.Min, &summary.Max: view.Max, &sum: view.Sum,
-	} {
-		scalar, err := reduce()
-		if err != nil {
-			return summary, err
-		}
-		*into = scalar.GetF64(0)
+func summarize(t model.Tensor, weights []float32) (tensorSummary, error) {
+	values := make([]float64, len(weights)) // Sums over millions of weights need float64.
+	for i, x := range weights {
+		values[i] = float64(x)
 	}
+	view := tensor.New(tensor.WithShape(len(values)), tensor.WithBacking(values))
+	sum, sumErr := view.Sum()
 	squares, err := view.Inner(view)
-	if err != nil {
-		return summary, err
+	if err := cmp.Or(sumErr, err); err != nil {
+		return tensorSummary{}, err
 	}
-	n := float64(t.Len())
-	summary.Mean = sum / n
-	summary.Std = math.Sqrt(max(squares.(float64)/n-summary.Mean*summary.Mean, 0))
-	return summary, nil
+	n := float64(len(values))
+	mean := sum.GetF64(0) / n
+	std := math.Sqrt(max(squares.(float64)/n-mean*mean, 0))
+	return tensorSummary{t.Name, t.Shape, slices.Min(values), slices.Max(values), mean, std}, nil
 }
 
-func (in *inspection) print(out *output) {
+func (in *inspection) print(out *term.Output, vocab data.Vocab) {
 	var symbols []byte
-	for _, symbol := range in.Vocab {
-		if in.Bytes && symbol != "" {
-			symbols = append(symbols, byte([]rune(symbol)[0]))
-		} else {
-			symbols = append(symbols, symbol...)
-		}
+	for id := range int32(vocab.Size()) {
+		symbols = vocab.Append(symbols, id)
 	}
-	out.printf("checkpoint: %s\nmodel: %s, %d x %d, %d parameters\nvocabulary: %d symbols, read as %s: %q\n",
-		in.Path, in.Cell, in.Layers, in.Hidden, in.Params, len(in.Vocab), printable(in.Encoding), symbols)
+	out.Printf("checkpoint: %s\nmodel: %s, %d x %d, %d parameters\n", in.Path, in.Cell, in.Layers, in.Hidden, in.Params)
+	out.Printf("vocabulary: %d symbols, read as %s: %q\n", len(in.Vocab), term.Printable(in.Encoding), symbols)
 	if in.Items > 0 {
-		out.printf("list: %d items, kept as hashes\n", in.Items)
+		out.Printf("list: %d items, kept as hashes\n", in.Items)
 	}
 	if len(in.Labels) > 0 {
-		out.printf("labels: %s\n", describeLabels(in.Labels))
+		labels := slices.Sorted(maps.Keys(in.Labels))
+		slices.SortStableFunc(labels, func(a, b string) int { return in.Labels[b] - in.Labels[a] })
+		counted := func(label string) string { return fmt.Sprint(quote.Start(label), " ", in.Labels[label]) }
+		out.Printf("labels: %s\n", quote.Some(labels, 20, ", ", counted))
 	}
 	if in.runSummary != nil {
 		in.runSummary.print(out)
 	}
 	if in.HeldOut != nil && !*in.HeldOut {
-		out.printf("The validation loss may rest on text that the weights were trained on.\n")
+		out.Printf("The validation loss may rest on text that the weights were trained on.\n")
 	}
 	rows := []string{"\ntensor\tshape\tmin\tmax\tmean\tstd"}
 	for _, t := range in.Tensors {
-		rows = append(rows, fmt.Sprintf("%s\t%v\t%.4f\t%.4f\t%.4f\t%.4f", t.Name, t.Shape, t.Min, t.Max, t.Mean, t.Std))
+		const layout = "%s\t%v\t%.4f\t%.4f\t%.4f\t%.4f"
+		rows = append(rows, fmt.Sprintf(layout, t.Name, t.Shape, t.Min, t.Max, t.Mean, t.Std))
 	}
-	out.table(rows)
+	out.Table(rows)
 }
 
-func (run *runSummary) print(out *output) {
-	origin := fmt.Sprintf("run: %s, started %s on %s (%s)\ncorpus: %s, SHA-256 %s",
-		cmp.Or(run.RunID, "exported"), run.Started.Format(time.RFC3339), run.Device, run.Backend, data.Describe(run.Corpus), run.CorpusSHA256)
+func (run *runSummary) print(out *term.Output) {
+	origin := fmt.Sprintf("run: %s, started %s on %s (%s)\ncorpus: %s, SHA-256 %s", cmp.Or(run.RunID, "exported"),
+		run.Started.Format(time.RFC3339), run.Device, run.Backend, data.Describe(run.Corpus), run.CorpusSHA256)
 	if run.ImportedFrom != "" {
 		origin = "trained by: " + run.ImportedFrom
 	}
-	out.printf("%s\nstep: %d", printable(origin), run.Step)
-	if run.Epoch > 0 { // torch-rnn records none
-		out.printf(", epoch %.2f", run.Epoch)
+	out.Printf("%s\nstep: %d", term.Printable(origin), run.Step)
+	if run.Epoch > 0 { // torch-rnn records none.
+		out.Printf(", epoch %.2f", run.Epoch)
 	}
-	out.printf("\n")
+	out.Printf("\n")
 	if n := len(run.TrainLosses); n > 0 {
-		out.printf("training loss: %.4f at first, %.4f at last\n", run.TrainLosses[0], run.TrainLosses[n-1])
+		out.Printf("training loss: %.4f at first, %.4f at last\n", run.TrainLosses[0], run.TrainLosses[n-1])
 	}
 	rows := []string{"\noption\tvalue"}
 	for _, name := range slices.Sorted(maps.Keys(run.Options)) {
-		rows = append(rows, printable(fmt.Sprintf("%s\t%s", name, run.Options[name])))
+		rows = append(rows, term.Printable(fmt.Sprintf("%s\t%s", name, run.Options[name])))
 	}
 	if len(run.Validations) > 0 {
 		rows = append(rows, "\nstep\tvalidation loss")
@@ -227,5 +207,5 @@ func (run *runSummary) print(out *output) {
 	for _, v := range run.Validations {
 		rows = append(rows, fmt.Sprintf("%d\t%.4f", v.Step, v.Loss))
 	}
-	out.table(rows)
+	out.Table(rows)
 }

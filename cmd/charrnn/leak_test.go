@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/export"
 )
 
 const secret = "zanzibar"
@@ -84,7 +86,7 @@ func TestNoDefaultOutputHoldsASecret(t *testing.T) {
 				return readBytes(t, args[len(args)-1])
 			}
 			lines := []string{"report -o one.html", "report cv earlier -o two.html"}
-			for ending := range exportFormats {
+			for ending := range export.Formats {
 				lines = append(lines, "export -o model"+ending)
 			}
 			for _, line := range lines {

@@ -9,27 +9,31 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
+	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/train"
 )
 
 // command is one of the program's commands.
 type command struct {
 	name     string
-	operands string // as shown in the usage line
+	operands string // The usage line shows these.
 	summary  string
 	examples []string
 	// run declares its flags on f, parses them, and does the work.
 	run func(c *console, f *flags) error
 }
 
-var commands = []command{trainCommand, sampleCommand, evalCommand, benchCommand, devicesCommand, selftestCommand, inspectCommand, exportCommand, reportCommand, versionCommand}
+var commands = []command{
+	trainCommand, sampleCommand, evalCommand, benchCommand, devicesCommand, selftestCommand,
+	inspectCommand, exportCommand, reportCommand, versionCommand,
+}
 
-// The exit codes. A signal's is exitSignal plus its number, as shells have it.
+// These are the exit codes. A signal's is exitSignal plus its number, as shells have it.
 const (
 	exitFailure = 1
 	exitUsage   = 2
@@ -73,19 +77,20 @@ func run(commands []command, c *console, args []string) int {
 
 // conclude says what went wrong, if anything did, and returns the exit code.
 func conclude(c *console, err error) int {
-	if err == nil {
+	if err == nil || errors.Is(err, errHelpShown) {
 		err = cmp.Or(c.Stdout.Err, c.stdout.err)
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	if err == nil || isClosedPipe(err) {
+	if err == nil || term.IsClosedPipe(err) {
 		return 0
 	}
-	c.notice(err.Error())
+	c.Notice(err.Error())
 	_, badUsage := errors.AsType[usageError](err)
 	_, badOption := errors.AsType[*train.OptionError](err)
-	if badUsage || badOption {
+	_, badField := errors.AsType[*model.FieldError](err)
+	if badUsage || badOption || badField {
 		return exitUsage
 	}
 	return exitFailure
@@ -98,13 +103,14 @@ func dispatch(commands []command, c *console, args []string) (err error) {
 		}
 	}()
 	if len(args) == 0 {
-		printOverview(c.stderr, commands)
+		printOverview(c.Stderr, commands)
 		return exitCode(exitUsage)
 	}
 	name, args := args[0], args[1:]
-	switch bare := strings.TrimLeft(name, "-"); {
+	bare := strings.TrimLeft(name, "-")
+	switch {
 	case isHelp(bare) && (len(args) == 0 || isHelp(strings.TrimLeft(args[0], "-"))):
-		printOverview(c.stdout, commands)
+		printOverview(c.Stdout, commands)
 		return nil
 	case isHelp(bare):
 		name, args = args[0], []string{"-h"}
@@ -113,15 +119,11 @@ func dispatch(commands []command, c *console, args []string) (err error) {
 	case bare != name:
 		return usagef("the command comes before its flags, as in: charrnn train %s ...", name)
 	}
-	if i := slices.IndexFunc(commands, func(cmd command) bool { return cmd.name == name }); i >= 0 {
-		err := commands[i].run(c, newFlags(commands[i], c, args))
-		if errors.Is(err, errHelpShown) {
-			return nil
-		}
-		return err
-	}
 	var names []string
 	for _, cmd := range commands {
+		if cmd.name == name {
+			return cmd.run(c, newFlags(cmd, c, args))
+		}
 		names = append(names, cmd.name)
 	}
 	if match, ok := nearest(name, names); ok {
@@ -132,7 +134,8 @@ func dispatch(commands []command, c *console, args []string) (err error) {
 
 // reportPanic keeps the stack in a file, out of the user's way.
 func reportPanic(cause any) error {
-	message := fmt.Sprintf("internal error: %s; please report it with the command line", strings.Join(strings.Fields(fmt.Sprint(cause)), " "))
+	oneLine := strings.Join(strings.Fields(fmt.Sprint(cause)), " ")
+	message := fmt.Sprintf("internal error: %s; please report it with the command line", oneLine)
 	file, err := os.CreateTemp("", "charrnn-crash-*.txt")
 	if err == nil {
 		_, err = fmt.Fprintf(file, "%v\n\n%s", cause, debug.Stack())
@@ -146,11 +149,11 @@ func reportPanic(cause any) error {
 
 func isHelp(name string) bool { return name == "h" || name == "help" }
 
-func printOverview(out *output, commands []command) {
-	out.printf("charrnn trains character-level recurrent networks, and generates text with them.\n\nCommands:\n")
+func printOverview(out *term.Output, commands []command) {
+	out.Printf("charrnn trains character-level recurrent networks, and generates text with them.\n\nCommands:\n")
 	for _, cmd := range commands {
-		out.printf("  %-10s%s\n", cmd.name, cmd.summary)
+		out.Printf("  %-10s%s\n", cmd.name, cmd.summary)
 	}
-	out.printf("\nExamples:\n  charrnn train -data input.txt\n  charrnn sample\n\n")
-	out.printf("charrnn COMMAND -h shows a command's flags.\n")
+	out.Printf("\nExamples:\n  charrnn train -data input.txt\n  charrnn sample\n\n")
+	out.Printf("charrnn COMMAND -h shows a command's flags.\n")
 }

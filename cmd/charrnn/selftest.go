@@ -8,6 +8,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/selftest"
+	"github.com/charrnn/charrnn/data/quote"
 )
 
 var selftestCommand = command{
@@ -21,12 +22,8 @@ var selftestCommand = command{
 	run: runSelftest,
 }
 
-// The values of checkRow.Result.
-const (
-	passed  = "ok"
-	failed  = "fail"
-	skipped = "skip"
-)
+// These are the values of checkRow.Result.
+const passed, failed, skipped = "ok", "fail", "skip"
 
 type checkRow struct {
 	Backend string `json:"backend"`
@@ -53,7 +50,10 @@ func runSelftest(c *console, f *flags) error {
 	}
 	tester := tester{console: c, json: f.json, suite: selftest.Run, counts: map[string]int{}}
 	for _, failure := range target.DriverFailures() {
-		tester.showDriver(failure)
+		// A driver that did not even list its devices fails too.
+		d := backends.Device{Backend: failure.Backend, GPUID: -1, Name: "unknown device"}
+		tester.show(d, "none", selftest.Result{Name: "listing", Err: errors.New(failure.Reason)}, failed)
+		tester.faulty = append(tester.faulty, "the devices of that "+failure.Backend+" driver")
 	}
 	for _, d := range devices {
 		tester.test(d, device.on(d))
@@ -66,15 +66,16 @@ type tester struct {
 	console *console
 	json    bool
 	suite   func(backends.Target) iter.Seq[selftest.Result]
-	counts  map[string]int // by result
-	faulty  []string       // the devices that failed
+	counts  map[string]int // It counts each result.
+	faulty  []string       // These devices failed.
 }
 
 // test runs the suite with each of a device's kernel sets.
 func (t *tester) test(d backends.Device, target backends.Target) {
 	before := t.counts[failed]
 	if len(d.Kernels) == 0 {
-		t.show(d, "none", selftest.Result{Name: "limits", Err: errors.New("the device is too small for any kernels")}, failed)
+		err := errors.New("the device is too small for any kernels")
+		t.show(d, "none", selftest.Result{Name: "limits", Err: err}, failed)
 	}
 	for i, kernels := range d.Kernels {
 		target.Kernels = kernels
@@ -84,9 +85,10 @@ func (t *tester) test(d backends.Device, target backends.Target) {
 			case result.Err == nil:
 				outcome = passed
 			case errors.Is(result.Err, backends.ErrKernelLimit) && i < len(d.Kernels)-1:
-				outcome = skipped // a run would take the next set
+				outcome = skipped // A run would take the next set.
 			}
-			if t.show(d, kernels, result, outcome); t.console.stdout.err != nil {
+			t.show(d, kernels, result, outcome)
+			if t.console.Stdout.Err != nil {
 				return
 			}
 		}
@@ -96,35 +98,29 @@ func (t *tester) test(d backends.Device, target backends.Target) {
 	}
 }
 
-// showDriver fails a driver that did not even list its devices.
-func (t *tester) showDriver(failure backends.MissingBackend) {
-	d := backends.Device{Backend: failure.Backend, GPUID: -1, Name: "unknown device"}
-	t.show(d, "none", selftest.Result{Name: "listing", Err: errors.New(failure.Reason)}, failed)
-	t.faulty = append(t.faulty, "the devices of that "+failure.Backend+" driver")
-}
-
 func (t *tester) show(d backends.Device, kernels string, result selftest.Result, outcome string) {
 	t.counts[outcome]++
-	row := checkRow{Backend: d.Backend, GPUID: d.GPUID, Device: d.Name, Kernels: kernels, Check: result.Name, Result: outcome}
+	row := checkRow{d.Backend, d.GPUID, d.Name, kernels, result.Name, outcome, ""}
 	detail := ""
 	if result.Err != nil {
 		row.Error = result.Err.Error()
 		detail = ": " + strings.Join(strings.Fields(row.Error), " ")
 	}
 	if t.json {
-		t.console.stdout.json(row)
+		t.console.Stdout.JSON(row)
 		return
 	}
-	t.console.stdout.printf("%-4s  %s  %s  %s%s\n", outcome, d, kernels, row.Check, detail)
+	t.console.Stdout.Printf("%-4s  %s  %s  %s%s\n", outcome, d, kernels, row.Check, detail)
 }
 
 func (t *tester) verdict() error {
-	tally := fmt.Sprintf("%d checks passed, %d failed, %d skipped", t.counts[passed], t.counts[failed], t.counts[skipped])
+	tally := fmt.Sprintf("%d checks passed, %d failed, %d skipped",
+		t.counts[passed], t.counts[failed], t.counts[skipped])
 	if len(t.faulty) > 0 {
-		return fmt.Errorf("%s\ndo not train on %s; a newer driver may mend a GPU", tally, strings.Join(t.faulty, " or "))
+		return fmt.Errorf("%s\ndo not train on %s; a newer driver may mend a GPU", tally, quote.Or(t.faulty))
 	}
-	if t.console.stdout.err == nil {
-		t.console.notice(tally)
+	if t.console.Stdout.Err == nil {
+		t.console.Stderr.Printf("%s\n", tally)
 	}
 	return nil
 }

@@ -22,12 +22,14 @@ func TestSelftestVerdicts(t *testing.T) {
 		{wrong, nil, false, true, "fail  opencl 0 (card)  large  lstm/a: got 1, want 2\n"},
 		{limit, nil, false, false, "skip  opencl 0 (card)  large  lstm/a: "},
 		{limit, limit, false, true, "fail  opencl 0 (card)  small  lstm/a: "},
-		{nil, wrong, true, true, `{"backend":"opencl","gpuid":0,"device":"card","kernels":"small","check":"lstm/a","result":"fail","error":"got 1,\nwant 2"}`},
+		{nil, wrong, true, true, `{"backend":"opencl","gpuid":0,"device":"card","kernels":"small",` +
+			`"check":"lstm/a","result":"fail","error":"got 1,\nwant 2"}`},
 	} {
 		var stdout, stderr strings.Builder
 		tester := tester{console: newConsole(nil, &stdout, &stderr), json: c.json, counts: map[string]int{}}
 		tester.suite = func(target backends.Target) iter.Seq[selftest.Result] {
-			return slices.Values([]selftest.Result{{Name: "lstm/a", Err: map[string]error{"large": c.large, "small": c.small}[target.Kernels]}})
+			errs := map[string]error{"large": c.large, "small": c.small}
+			return slices.Values([]selftest.Result{{Name: "lstm/a", Err: errs[target.Kernels]}})
 		}
 		card := backends.Device{Backend: "opencl", Name: "card", Kernels: []string{"large", "small"}}
 		tester.test(card, card.Target())

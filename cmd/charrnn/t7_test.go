@@ -87,7 +87,8 @@ func succeed(t *testing.T, stdin string, args ...string) string {
 func refusal(t *testing.T, args ...string) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	if code := run(commands, newConsole(strings.NewReader("abc"), &stdout, &stderr), args); code != exitFailure || stdout.Len() > 0 {
+	code := run(commands, newConsole(strings.NewReader("abc"), &stdout, &stderr), args)
+	if code != exitFailure || stdout.Len() > 0 {
 		t.Errorf("%q ended with %d after %q", args, code, &stdout)
 	}
 	return stderr.String()
@@ -131,7 +132,8 @@ func TestTorchFilesPredictAsTheOriginalsDo(t *testing.T) {
 				Vocab   []string
 			}
 			check(t, json.Unmarshal([]byte(succeed(t, "", "inspect", path, "-json")), &found))
-			if found.Model != want.Model || found.Hidden != want.Hidden || found.Layers != want.Layers || found.Options.Dropout != want.Dropout {
+			if found.Model != want.Model || found.Hidden != want.Hidden || found.Layers != want.Layers ||
+				found.Options.Dropout != want.Dropout {
 				t.Errorf("inspect found %+v", found)
 			}
 			wantNear(t, "the validation loss", found.ValLoss, want.ValLoss+want.ValBits*math.Ln2, 1e-9)
@@ -212,17 +214,20 @@ func inWorkFolder(t *testing.T) {
 	check(t, os.Rename("cv/torchrnn_lstm.t7", "torchrnn_lstm.t7")) // its vocabulary is another
 	for _, name := range []string{"tinyshakespeare", "some_folder"} {
 		check(t, os.MkdirAll(filepath.Join("data", name), 0o750))
-		check(t, os.WriteFile(filepath.Join("data", name, "input.txt"), append(words(300), "the meaning of life is "...), 0o600))
+		check(t, os.WriteFile(filepath.Join("data", name, "input.txt"),
+			append(words(300), "the meaning of life is "...), 0o600))
 	}
 }
 
 func TestCommandsTakeTorchFiles(t *testing.T) {
 	inWorkFolder(t)
-	wantParts(t, succeed(t, "", "inspect", "cv"), "cuda_lstm.t7\n", "trained by: char-rnn\nstep: 3, epoch 0.50\n", "read as bytes")
+	wantParts(t, succeed(t, "", "inspect", "cv"), "cuda_lstm.t7\n", "trained by: char-rnn\nstep: 3, epoch 0.50\n",
+		"read as bytes")
 	wantParts(t, succeed(t, "", "inspect", "torchrnn_lstm.t7"), "trained by: torch-rnn\nstep: 3\n", "read as utf-8")
 	wantParts(t, refusal(t, "train", "-resume", "cv/cuda_lstm.t7"), "-init_from")
 	wantParts(t, refusal(t, "train", "-resume", "cv"), "-init_from")
-	wantParts(t, refusal(t, "sample", "cuda_lstm.t7"), "cuda_lstm.t7", "did you mean "+filepath.Join("cv", "cuda_lstm.t7"))
+	wantParts(t, refusal(t, "sample", "cuda_lstm.t7"), "cuda_lstm.t7",
+		"did you mean "+filepath.Join("cv", "cuda_lstm.t7"))
 
 	// These bytes would not survive being read as text: a byte-order mark, CRLF, and no UTF-8.
 	const raw = "\xef\xbb\xbfa\r\n\xef"
@@ -232,7 +237,8 @@ func TestCommandsTakeTorchFiles(t *testing.T) {
 	wantParts(t, succeed(t, raw, "eval", "cv", "-json"), `"symbols":6}`)
 
 	succeed(t, "", "train", "-init_from", "cv", "-data", "data/some_folder", "-max_iters", "1", "-gpuid", "-1")
-	wantParts(t, succeed(t, "", "inspect", "cv", "-json"), `.safetensors"`, `"bytes":true`, `"dropout":0.25`, `"rnn_size":3`)
+	wantParts(t, succeed(t, "", "inspect", "cv", "-json"), `.safetensors"`, `"bytes":true`, `"dropout":0.25`,
+		`"rnn_size":3`)
 }
 
 func TestALossThatDescendsFromATorchFileIsInDoubt(t *testing.T) {
@@ -277,7 +283,8 @@ func TestBadCheckpointsAreNamedForWhatTheyAre(t *testing.T) {
 		{bytes.Replace(ours, []byte(`version":"1"`), []byte(`version":"9"`), 1), "was written by a newer charrnn"},
 	} {
 		check(t, os.WriteFile("bad", c.file, 0o600))
-		for _, line := range []string{"sample", "eval", "inspect", "export -o out.safetensors", "train -init_from", "train -resume"} {
+		for _, line := range []string{"sample", "eval", "inspect", "export -o out.safetensors", "train -init_from",
+			"train -resume"} {
 			got := refusal(t, append(strings.Fields(line), "bad")...)
 			if !strings.HasPrefix(got, "charrnn: bad "+c.want) || strings.Count(got, "\n") != 1 {
 				t.Errorf("%s says %q, want one line with %q", line, got, c.want)

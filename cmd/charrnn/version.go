@@ -21,7 +21,7 @@ type build struct {
 	Go      string `json:"go"`
 	OS      string `json:"os"`
 	Arch    string `json:"arch"`
-	Tags    string `json:"tags,omitempty"` // such as static, which leaves out the GPUs
+	Tags    string `json:"tags,omitempty"` // The tag static leaves out the GPUs.
 }
 
 func thisBuild() build {
@@ -47,9 +47,9 @@ func runVersion(c *console, f *flags) error {
 		return err
 	}
 	if f.json {
-		c.stdout.json(thisBuild())
+		c.Stdout.JSON(thisBuild())
 	} else {
-		c.stdout.printf("%s\n", thisBuild())
+		c.Stdout.Printf("%s\n", thisBuild())
 	}
 	return nil
 }

@@ -62,14 +62,17 @@ func Open(file *io.SectionReader) (*Reader, error) {
 		return nil, ErrOtherProgram
 	}
 	version, _ := strconv.Atoi(envelope.Metadata[KeyVersion])
+	isIntact := headerSum(head) == envelope.Metadata[keyHeaderSum]
 	switch {
-	case headerSum(head) != envelope.Metadata[keyHeaderSum]:
-		return nil, Damaged("its header does not match its checksum")
-	case version < 1:
-		return nil, Damaged("it has no format version")
+	case version > Version && !isIntact:
+		return nil, fmt.Errorf("was written by a newer charrnn, or %w; update charrnn, or %s", ErrDamaged, useAnother)
 	case version > Version:
 		return nil, fmt.Errorf("was written by a newer charrnn: its format version is %d, and this one reads up to %d;"+
 			" update charrnn", version, Version)
+	case !isIntact:
+		return nil, Damaged("its header does not match its checksum")
+	case version < 1:
+		return nil, Damaged("it has no format version")
 	}
 
 	var index safetensors.Metadata

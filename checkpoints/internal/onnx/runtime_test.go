@@ -109,7 +109,8 @@ func TestONNXRuntimeGivesOurLogProbabilities(t *testing.T) {
 		}
 		path := filepath.Join(dir, c.name+".onnx")
 		must(t, saveONNX(path, c.checkpoint))
-		request := map[string]any{"path": path, "ids": slices.Collect(slices.Chunk(c.ids, c.rows)), "cuts": append([]int{}, c.cuts...)}
+		request := map[string]any{"path": path, "ids": slices.Collect(slices.Chunk(c.ids, c.rows)),
+			"cuts": append([]int{}, c.cuts...)}
 		must(t, json.NewEncoder(&requests).Encode(request))
 	}
 	program, err := os.ReadFile("../../../tools/peer/run_onnx.py")
@@ -155,7 +156,8 @@ func TestONNXRuntimeGivesOurLogProbabilities(t *testing.T) {
 
 // runDocumented runs the program under a heading of docs/export.md once for each checkpoint, which
 // save writes under the name that the program opens. It returns what each run printed.
-func runDocumented(t *testing.T, heading, modules, name string, save func(string, *checkpoints.Checkpoint) error, all []*checkpoints.Checkpoint) []string {
+func runDocumented(t *testing.T, heading, modules, name string, save func(string, *checkpoints.Checkpoint) error,
+	all []*checkpoints.Checkpoint) []string {
 	t.Helper()
 	page, err := os.ReadFile("../../../docs/export.md")
 	must(t, err)

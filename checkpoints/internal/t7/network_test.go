@@ -21,7 +21,8 @@ type network struct {
 }
 
 func newNetwork(device string) *network {
-	return &network{device: device, storage: &luaStorage{class: "torch." + device + "Storage"}, random: rand.New(rand.NewPCG(1, 2))}
+	return &network{device: device, storage: &luaStorage{class: "torch." + device + "Storage"},
+		random: rand.New(rand.NewPCG(1, 2))}
 }
 
 // tensor adds a view on the one storage, with values from low to low+2.
@@ -46,7 +47,8 @@ func (n *network) tensor(low float64, sizes ...int64) (*luaTensor, []float64) {
 }
 
 func (n *network) add(class string, pairs ...any) {
-	n.modules = append(n.modules, object(class, append(pairs, "output", &luaTensor{class: "torch." + n.device + "Tensor", offset: 1})...))
+	n.modules = append(n.modules,
+		object(class, append(pairs, "output", &luaTensor{class: "torch." + n.device + "Tensor", offset: 1})...))
 }
 
 type vectorMap func(x []float64) []float64
@@ -85,7 +87,8 @@ func recurrent(cell model.Cell, hidden int, sums func(x, h []float64) []float64)
 			if cell == model.RNN {
 				return math.Tanh(a[i])
 			}
-			in, forget, out, write := sigmoid(a[i]), sigmoid(a[hidden+i]), sigmoid(a[2*hidden+i]), math.Tanh(a[3*hidden+i])
+			in, forget, out := sigmoid(a[i]), sigmoid(a[hidden+i]), sigmoid(a[2*hidden+i])
+			write := math.Tanh(a[3*hidden+i])
 			c[i] = forget*c[i] + in*write
 			return out * math.Tanh(c[i])
 		})
@@ -99,7 +102,8 @@ func (n *network) gru(inputs, hidden int) vectorMap {
 	h := make([]float64, hidden)
 	return func(x []float64) []float64 {
 		update, reset := plus(updateX(x), updateH(h)), plus(resetX(x), resetH(h))
-		candidate := plus(candidateX(x), candidateH(each(hidden, func(i int) float64 { return sigmoid(reset[i]) * h[i] })))
+		candidate := plus(candidateX(x),
+			candidateH(each(hidden, func(i int) float64 { return sigmoid(reset[i]) * h[i] })))
 		h = each(hidden, func(i int) float64 {
 			return sigmoid(update[i])*math.Tanh(candidate[i]) + (1-sigmoid(update[i]))*h[i]
 		})
@@ -148,8 +152,10 @@ func newCharRNN(device string, cell model.Cell, hidden, layers int, tokens []str
 	}
 	// These options contradict the graph, as they can after -init_from.
 	opt := fields("model", "other", "dropout", 0, "batch_size", 2, "seq_length", 5, "data_dir", "data/some_folder")
-	counts := &luaTensor{"torch.CudaLongTensor", []int64{1}, []int64{1}, 1, &luaStorage{"torch.CudaLongStorage", []int64{7}, 1}}
-	protos, inGraph := fields("criterion", object("nn.ClassNLLCriterion", "target", counts, "sizeAverage", true)), n.modules
+	counts := &luaTensor{"torch.CudaLongTensor", []int64{1}, []int64{1}, 1,
+		&luaStorage{"torch.CudaLongStorage", []int64{7}, 1}}
+	protos := fields("criterion", object("nn.ClassNLLCriterion", "target", counts, "sizeAverage", true))
+	inGraph := n.modules
 	n.root = fields("protos", protos, "vocab", vocab, "opt", opt, "i", 3, "epoch", 0.5)
 	if last := len(n.modules) - 1; early {
 		inGraph = n.modules[1:last]
@@ -164,7 +170,8 @@ func newCharRNN(device string, cell model.Cell, hidden, layers int, tokens []str
 		nodes.put(i+2, object("nngraph.Node", "data", fields("module", module, "mapindex", fields(graph, nodes))))
 	}
 	shared := &luaFunction{8}
-	protos.put("rnn", graph.put("hooks", list(&luaFunction{6}, &luaFunction{7}, shared, shared)).put("forwardnodes", nodes))
+	protos.put("rnn",
+		graph.put("hooks", list(&luaFunction{6}, &luaFunction{7}, shared, shared)).put("forwardnodes", nodes))
 	return n
 }
 
@@ -178,7 +185,8 @@ func newTorchRNN(cell model.Cell, width, hidden, layers int, tokens []string, sp
 	for range layers {
 		weightTensor, weight := n.tensor(-1, int64(inputs+hidden), int64(rows))
 		biasTensor, bias := n.tensor(-1, int64(rows))
-		n.add(map[model.Cell]string{model.LSTM: "nn.LSTM", model.RNN: "nn.VanillaRNN"}[cell], "weight", weightTensor, "bias", biasTensor)
+		n.add(map[model.Cell]string{model.LSTM: "nn.LSTM", model.RNN: "nn.VanillaRNN"}[cell], "weight", weightTensor,
+			"bias", biasTensor)
 		maps = append(maps, recurrent(cell, hidden, func(x, h []float64) []float64 {
 			a, both := slices.Clone(bias), slices.Concat(x, h)
 			for i, w := range weight {
@@ -192,9 +200,11 @@ func newTorchRNN(cell model.Cell, width, hidden, layers int, tokens []string, sp
 		n.add("nn.Dropout", "p", 0.25)
 		inputs = hidden
 	}
-	n.chain(func(symbol int) []float64 { return vectors[symbol*width:][:width] }, append(maps, n.linear(len(tokens), hidden)))
+	n.chain(func(symbol int) []float64 { return vectors[symbol*width:][:width] },
+		append(maps, n.linear(len(tokens), hidden)))
 	n.root = fields(
-		"model", object("nn.LanguageModel", "idx_to_token", list(tokens...), "net", object("nn.Sequential", "modules", list(n.modules...))),
+		"model", object("nn.LanguageModel", "idx_to_token", list(tokens...), "net",
+			object("nn.Sequential", "modules", list(n.modules...))),
 		"opt", fields("batch_size", 2), "i", 3,
 		"train_loss_history", list(3, 2, 1), "val_loss_history_it", list(1, 3), "val_loss_history", list(1, 1.75))
 	return n
@@ -206,7 +216,8 @@ func (n *network) batchNorm(width int, spreadName string) vectorMap {
 	shiftTensor, shift := n.tensor(-1, int64(width))
 	meanTensor, mean := n.tensor(-1, int64(width))
 	spreadTensor, spread := n.tensor(0.5, int64(width))
-	n.add("nn.BatchNormalization", "weight", gainTensor, "bias", shiftTensor, "running_mean", meanTensor, spreadName, spreadTensor, "eps", eps)
+	n.add("nn.BatchNormalization", "weight", gainTensor, "bias", shiftTensor, "running_mean", meanTensor, spreadName,
+		spreadTensor, "eps", eps)
 	return func(x []float64) []float64 {
 		return each(width, func(i int) float64 {
 			if spreadName == "running_std" {

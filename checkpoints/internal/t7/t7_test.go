@@ -56,10 +56,12 @@ func TestConvertedModelsPredictTheSame(t *testing.T) {
 		var n *network
 		if want.Cell == model.GRU || rapid.Bool().Draw(t, "char-rnn") {
 			device := rapid.SampledFrom([]string{"Double", "Float", "Cuda", "Cl"}).Draw(t, "device")
-			n = newCharRNN(device, want.Cell, want.Hidden, want.Layers, byteTokens[:want.Vocab], rapid.Bool().Draw(t, "early"))
+			n = newCharRNN(device, want.Cell, want.Hidden, want.Layers, byteTokens[:want.Vocab],
+				rapid.Bool().Draw(t, "early"))
 		} else {
 			spread := rapid.SampledFrom([]string{"", "running_var", "running_std"}).Draw(t, "spread")
-			n = newTorchRNN(want.Cell, rapid.IntRange(1, 4).Draw(t, "width"), want.Hidden, want.Layers, textTokens[:want.Vocab], spread)
+			n = newTorchRNN(want.Cell, rapid.IntRange(1, 4).Draw(t, "width"), want.Hidden, want.Layers,
+				textTokens[:want.Vocab], spread)
 		}
 		m, err := convert(save(n.root))
 		if err != nil || m.Config != want || m.Dropout != 0.25 {
@@ -113,6 +115,7 @@ func TestVocabularies(t *testing.T) {
 func TestHistory(t *testing.T) {
 	const corpus = "data/some_folder"
 	options, losses := map[string]any{"batch_size": 2.0, "seq_length": 5.0}, []float32{3, 2, 1}
+	batchAlone := map[string]any{"batch_size": 2.0}
 	ln2, inBits := math.Ln2, []float32{3 * math.Ln2, 2 * math.Ln2, math.Ln2}
 	root := func(name string) *luaTable { return examples[name+"_lstm.t7"]().root }
 	diverged := root("cuda").put("i", 4).put("val_loss", math.NaN()).put("train_losses", list(3, math.Inf(1), 1))
@@ -120,7 +123,7 @@ func TestHistory(t *testing.T) {
 		root("cuda"):     {"char-rnn", 3, 0.5, corpus, options, losses, map[int]float64{1: 2.5, 3: 1.5}},
 		diverged:         {"char-rnn", 4, 0.5, corpus, options, losses[:1], map[int]float64{1: 2.5, 3: 1.5}},
 		root("early"):    {"char-rnn", 3, 0.5, corpus, options, inBits, map[int]float64{3: 3 * ln2}},
-		root("torchrnn"): {"torch-rnn", 3, 0, "", map[string]any{"batch_size": 2.0}, losses, map[int]float64{1: 1, 3: 1.75}},
+		root("torchrnn"): {"torch-rnn", 3, 0, "", batchAlone, losses, map[int]float64{1: 1, 3: 1.75}},
 	} {
 		f, err := Open(section(save(root)))
 		if err != nil {

@@ -101,7 +101,8 @@ func TestFalseWeights(t *testing.T) {
 	wantRefusal(t, claiming(1, func(t *luaTensor) { clear(t.strides) }), "not contiguous")
 	wantRefusal(t, claiming(1, func(t *luaTensor) { t.storage = nil }), "not made of")
 	wantRefusal(t, claiming(100, func(*luaTensor) {}), "over a limit: the model has 3184848006 parameters")
-	wantRefusal(t, save(newCharRNN("Double", model.RNN, 1, 1025, byteTokens, false).root), "over a limit: num_layers must be from 1 to 1024")
+	wantRefusal(t, save(newCharRNN("Double", model.RNN, 1, 1025, byteTokens, false).root),
+		"over a limit: num_layers must be from 1 to 1024")
 
 	// A thousand layers share one matrix.
 	n := newTorchRNN(model.LSTM, 50, 50, 1, textTokens, "")
@@ -158,7 +159,7 @@ func TestLimits(t *testing.T) {
 	wantRefusal(t, rawFile(numbers), "over a limit: it holds more than 1048576 tables")
 }
 
-// FuzzTorch overwrites a few bytes of a sound file. Its inputs are small, so the fuzzer spends no time in shrinking them.
+// FuzzTorch overwrites a few bytes of a sound file. Its inputs are small, so no time goes on shrinking them.
 func FuzzTorch(f *testing.F) {
 	var files [][]byte
 	for _, name := range slices.Sorted(maps.Keys(examples)) {

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,25 +28,31 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	const markup = `</script><script>console.log(1)</script><!--<img src="x.png">&amp;{{.}}`
 	text := "\n" + strings.Repeat(markup+"\n\tZoë said 語😀\u2028 so.\n\n", 4)
 	r := untrained(t, small, text, false)
-	r.Name = markup
-	r.Checkpoint.Run = &checkpoints.Run{TrainLosses: []float32{4, 3, 2}, Validations: []checkpoints.Validation{{Step: 3, Loss: 2.5}}}
+	r.Source = markup
+	r.Checkpoint.Run = &checkpoints.Run{TrainLosses: []float32{4, 3, 2},
+		Validations: []checkpoints.Validation{{Step: 3, Loss: 2.5}}}
 	b := browsertest.Open(t, pageOf(t, r))
 
+	textOf := func(selector string) string {
+		return browsertest.Evaluate[string](b, `document.querySelector("`+selector+`").textContent`)
+	}
 	firstSample, err := r.sample(t.Context(), temperatures[0], sampleLength, 0)
 	must(t, err)
-	for selector, want := range map[string]string{"h1": markup, "#surprise": text, "#activation": text, "#samples .text": firstSample[0].Text} {
-		if got := browsertest.Evaluate[string](b, `document.querySelector("`+selector+`").textContent`); got != want {
+	for selector, want := range map[string]string{
+		"h1": filepath.Base(markup), "#surprise": text, "#activation": text, "#samples .text": firstSample[0].Text,
+	} {
+		if got := textOf(selector); got != want {
 			t.Errorf("%s shows %q, want %q", selector, got, want)
 		}
 	}
-	if got := browsertest.Evaluate[string](b, `document.querySelector("#curves svg").textContent`); !strings.Contains(got, "validation") {
+	if got := textOf("#curves svg"); !strings.Contains(got, "validation") {
 		t.Errorf("the plot says %q", got)
 	}
 
 	r.Text = strings.NewReader(text)
 	traced, _ := traceOf(t, r)
 	for i, shade := range shadesOf(b, "#surprise")[1:] {
-		if bits := float64(*traced.glyphs[i+1].Bits); math.Abs(shade-0.75*min(bits/10, 1)) > 0.01 {
+		if bits := float64(*traced.glyphs[i+1].Bits); !(math.Abs(shade-0.75*min(bits/10, 1)) <= 0.01) {
 			t.Fatalf("a surprise of %v bits has the shade %v", bits, shade)
 		}
 	}
@@ -78,11 +85,9 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	wantShadingToFollow("a click")
 	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
 	wantShadingToFollow("a key in the list")
-	if got := browsertest.Evaluate[int](b, `document.querySelector("#unit").selectedIndex`); got != small.StateSize()-1 {
-		t.Errorf("the list ends at %d", got)
-	}
+	wantAll(t, b, fmt.Sprint(`$("#unit").selectedIndex === `, small.StateSize()-1))
 	b.Do(chromedp.Click(chromedp.CSS("#activation span:nth-child(2)")))
-	if got := browsertest.Evaluate[string](b, `document.querySelector("#readout").textContent`); !strings.HasPrefix(got, `"<" had a probability of`) {
+	if got := textOf("#readout"); !strings.HasPrefix(got, `"<" had a probability of`) {
 		t.Errorf("pointing at a character says %q", got)
 	}
 	if events := b.Events(); len(events) > 0 {
@@ -92,7 +97,8 @@ func TestThePageWorksInABrowser(t *testing.T) {
 
 const prose = "She said \"not at all\", and left.\nThen \"why\" came up again and again.\n\n"
 
-// wantAll evaluates JavaScript expressions that must be true. In them, $ is querySelector, and box gives an element's place.
+// wantAll evaluates JavaScript expressions that must be true. In them, $ is querySelector, and box gives an
+// element's place.
 func wantAll(t *testing.T, b *browsertest.Tab, expressions ...string) {
 	t.Helper()
 	for _, expression := range expressions {
@@ -104,7 +110,8 @@ func wantAll(t *testing.T, b *browsertest.Tab, expressions ...string) {
 }
 
 const readoutIsBeside = `!$("#readout").hidden && box("#readout").top >= 0 && box("#readout").bottom <= innerHeight &&
-	box("#readout").left >= 0 && box("#readout").right <= innerWidth && Math.abs(box("#readout").bottom - box("#activation .pointed").top) < 150`
+	box("#readout").left >= 0 && box("#readout").right <= innerWidth &&
+	Math.abs(box("#readout").bottom - box("#activation .pointed").top) < 150`
 
 func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 	b := browsertest.Open(t, pageOf(t, untrained(t, small, strings.Repeat(prose, 20), false)))
@@ -118,22 +125,28 @@ func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 
 	// A swipe chooses nothing, and the keyboard does.
 	wantAll(t, b, `["pointerenter", "pointerdown", "pointermove"].every((type) =>
-		$("#activation span:nth-child(9)").dispatchEvent(new PointerEvent(type, {pointerType: "touch", bubbles: true})))`, pointedIs(2))
+		$("#activation span:nth-child(9)").dispatchEvent(
+			new PointerEvent(type, {pointerType: "touch", bubbles: true})))`, pointedIs(2))
 	b.Do(chromedp.Focus(chromedp.CSS("#activation")), chromedp.KeyEvent(kb.ArrowRight+kb.ArrowDown))
 	wantAll(t, b, readoutIsBeside, pointedIs(3+strings.Index(prose, "Then")))
 
 	// The readout follows the unit.
-	const namesOneUnit = `$("#readout").textContent.includes($("#unit").selectedOptions[0].text.split(":")[0] + " is") &&
+	const namesOneUnit = `$("#readout").textContent.includes(
+		$("#unit").selectedOptions[0].text.split(":")[0] + " is") &&
 		$("#unit-name").textContent === $("#unit").selectedOptions[0].text`
 	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
 	wantAll(t, b, `$("#unit").selectedIndex > 0`, namesOneUnit)
 
 	// The unit's whole name and its buttons stand by its pane, and a weak unit gets no button.
-	wantAll(t, b, `$("#unit-name").scrollWidth <= $("#unit-name").clientWidth`, `box("#activation").top - box("#suggested").bottom < 80`,
-		`$("#unit-name").textContent.includes("weakly")`, `[...$("#suggested").children].every((button) => Math.abs(units[button.value].r) >= 0.5)`)
+	wantAll(t, b, `$("#unit-name").scrollWidth <= $("#unit-name").clientWidth`,
+		`box("#activation").top - box("#suggested").bottom < 80`,
+		`$("#unit-name").textContent.includes("weakly")`,
+		`[...$("#suggested").children].every((button) => Math.abs(units[button.value].r) >= 0.5)`)
 
 	// After Back, the list and the shading agree.
-	browsertest.Evaluate[bool](b, `addEventListener("unload", () => {}); setTimeout(() => (location = "about:blank")); true`) // which keeps the page out of the cache
+	// Listening for unload keeps the page out of the cache.
+	browsertest.Evaluate[bool](b, `addEventListener("unload", () => {});
+		setTimeout(() => (location = "about:blank")); true`)
 	b.Await(`location.href === "about:blank"`)
 	browsertest.Evaluate[bool](b, `setTimeout(() => history.back()); true`)
 	b.Await(`document.readyState === "complete" && Boolean(document.querySelector("#unit")?.length)`)
@@ -157,17 +170,23 @@ func TestRunsSideBySide(t *testing.T) {
 	run := func(name string, loss float64, options string) subject {
 		s := untrained(t, small, prose, false)
 		s.Checkpoint.Run = &checkpoints.Run{
-			Step: 2, CorpusSHA256: "0", Options: []byte(options), Validations: []checkpoints.Validation{{Step: 1, Loss: 3}, {Step: 2, Loss: loss}}, ValSeconds: []float64{5, 9},
+			Step: 2, CorpusSHA256: "0", Options: []byte(options), ValSeconds: []float64{5, 9},
+			Validations: []checkpoints.Validation{{Step: 1, Loss: 3}, {Step: 2, Loss: loss}},
 		}
 		s.Name, s.History = name, s.Checkpoint.Run
 		return s
 	}
-	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run, run("other split", 1, `{"val_frac":0.01}`).Run))
-	wantAll(t, b, `$(".best th").textContent === "<b>" && document.querySelectorAll(".best").length === 1`, `$("header h1").textContent.endsWith("<b>")`,
-		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() === "run,validation loss,trained,dropout,val_frac,parameters"`,
-		`$("#warning").textContent.includes("differ in their held-out text.")`, `$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
+	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run,
+		run("other split", 1, `{"val_frac":0.01}`).Run))
+	wantAll(t, b, `$(".best th").textContent === "<b>" && document.querySelectorAll(".best").length === 1`,
+		`$("header h1").textContent.endsWith("<b>")`,
+		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() ===
+			"run,validation loss,trained,dropout,val_frac,parameters"`,
+		`$("#warning").textContent.includes("differ in their held-out text.")`,
+		`$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
 	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
-	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`, `$("#time-chart").textContent.includes("seconds")`)
+	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`,
+		`$("#time-chart").textContent.includes("seconds")`)
 	if events := b.Events(); len(events) > 0 {
 		t.Errorf("the page caused %q", events)
 	}

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	maxPoints      = 300 // in a curve
-	maxDots        = 40  // more validations are only a line
-	maxPlottedLoss = 1e6 // a larger loss has diverged, and would flatten the rest of the chart
-	colors         = 8   // in page.css
+	maxPoints      = 300 // A curve has no more.
+	maxDots        = 40  // More validations are only a line.
+	maxPlottedLoss = 1e6 // A larger loss has diverged, and would flatten the rest of the chart.
+	colors         = 8   // page.css has so many.
 
-	// The plot's edges in the svg element of page.html, and the room that a value's label takes.
+	// These are the plot's edges in the svg element of page.html, and the room that a value's label takes.
 	plotLeft, plotRight, plotTop, plotBottom = 44.0, 408.0, 18.0, 226.0
 	labelWidth                               = 40.0
 )
@@ -29,8 +29,8 @@ type series struct {
 	name     string
 	color    int
 	points   []point
-	dotted   bool // whether each point is shown
-	labelled int  // the maximum number of points that show their values
+	dotted   bool // It shows each point.
+	labelled int  // At most so many points show their values.
 	bold     bool
 }
 
@@ -70,15 +70,17 @@ func lossChart(run *checkpoints.Run) *chart {
 	for i, loss := range run.TrainLosses {
 		training = append(training, point{float64(run.LossStep(i)), float64(loss)})
 	}
-	return newChart("step", series{name: "training", points: training},
-		series{name: "validation", color: 1, points: validations(run, false), dotted: true, labelled: maxDots, bold: true})
+	return newChart("step", series{name: "training", points: training}, series{
+		name: "validation", color: 1, points: validations(run, false), dotted: true, labelled: maxDots, bold: true,
+	})
 }
 
 // validationChart shows the validation losses of several runs, with the first row's on top.
 func (r Report) validationChart(rows []runRow, byTime bool) *chart {
 	var all []series
 	for _, row := range slices.Backward(rows) {
-		s := series{name: row.Name, color: row.Color(), points: validations(r.Runs[row.Index].History, byTime), dotted: true, bold: row.IsBest}
+		points := validations(r.Runs[row.Index].History, byTime)
+		s := series{name: row.Name, color: row.Color(), points: points, dotted: true, bold: row.IsBest}
 		if row.IsBest {
 			s.labelled = 1
 		}
@@ -95,7 +97,8 @@ func validations(run *checkpoints.Run, byTime bool) (points []point) {
 		return nil
 	}
 	for i, v := range run.Validations {
-		if points = append(points, point{float64(v.Step), v.Loss}); byTime {
+		points = append(points, point{float64(v.Step), v.Loss})
+		if byTime {
 			points[i].x = run.ValSeconds[i]
 		}
 	}
@@ -109,7 +112,7 @@ func newChart(xLabel string, all ...series) *chart {
 		all[i].points = downsample(all[i].points)
 		for k, p := range all[i].points {
 			right, low = max(right, p.x), min(low, p.y)
-			if k >= len(all[i].points)/25 { // the fall of the first steps would take most of the height
+			if k >= len(all[i].points)/25 { // The fall of the first steps would take most of the height.
 				high = max(high, p.y)
 			}
 		}
@@ -152,15 +155,16 @@ func newChart(xLabel string, all ...series) *chart {
 
 // chooseLabels picks the lowest point, the last, and then as many others as have room.
 func (s series) chooseLabels(toX func(float64) float64) map[int]bool {
-	lowest := slices.Index(s.points, slices.MinFunc(s.points, func(a, b point) int { return cmp.Compare(a.y, b.y) }))
-	order, chosen := []int{lowest, len(s.points) - 1}, map[int]bool{}
+	lowest := slices.MinFunc(s.points, func(a, b point) int { return cmp.Compare(a.y, b.y) })
+	order, chosen := []int{slices.Index(s.points, lowest), len(s.points) - 1}, map[int]bool{}
 	for i := range s.points {
 		order = append(order, i)
 	}
 	var taken []float64
 	for _, i := range order {
 		x := toX(s.points[i].x)
-		if len(taken) < s.labelled && !slices.ContainsFunc(taken, func(other float64) bool { return math.Abs(x-other) < labelWidth }) {
+		isCrowded := slices.ContainsFunc(taken, func(other float64) bool { return math.Abs(x-other) < labelWidth })
+		if len(taken) < s.labelled && !isCrowded {
 			chosen[i], taken = true, append(taken, x)
 		}
 	}
@@ -183,7 +187,8 @@ func roundTicks(from, to, smallest float64, place func(float64) float64) (ticks 
 
 // downsample drops the points that cannot be drawn, and replaces each run of the others by its mean.
 func downsample(points []point) (means []point) {
-	points = slices.DeleteFunc(points, func(p point) bool { return !(p.x >= 0 && p.x <= math.MaxInt64 && isDrawable(p.y)) })
+	isOnChart := func(p point) bool { return p.x >= 0 && p.x <= math.MaxInt64 && isDrawable(p.y) }
+	points = slices.DeleteFunc(points, func(p point) bool { return !isOnChart(p) })
 	for run := range slices.Chunk(points, max((len(points)+maxPoints-1)/maxPoints, 1)) {
 		var mean point
 		for _, p := range run {

@@ -23,13 +23,15 @@ type position struct {
 
 func (p *position) advance(char rune) {
 	count := func(n *int, goesOn bool) {
-		if *n++; !goesOn {
+		*n++
+		if !goesOn {
 			*n = 0
 		}
 	}
 	switch {
 	case char == '\n':
-		if p.firstLine = !p.lineHasText; p.firstLine { // a stray quote or bracket ends with its paragraph
+		p.firstLine = !p.lineHasText
+		if p.firstLine { // A stray quote or bracket ends with its paragraph.
 			p.quoted, p.brackets = false, 0
 		}
 		p.indent, p.lineHasText = 0, false
@@ -63,7 +65,8 @@ func findFeatures(glyphs []glyph) (features []feature) {
 	positions := make([]position, len(glyphs))
 	var p position
 	for i, g := range glyphs {
-		if p.advance(g.char); g.Gap {
+		p.advance(g.char)
+		if g.Gap {
 			p = position{}
 		}
 		positions[i] = p

@@ -13,7 +13,7 @@ func (s subject) heldOut(limit int) ([]int32, error) {
 	if corpus.err != nil {
 		return nil, corpus.err
 	}
-	rows := readRows(corpus.val, corpus.rows, corpus.steps, limit, c)
+	rows := readRows(corpus.splits.Val, corpus.rows, corpus.steps, limit, c)
 	newline, hasLines := c.Vocab.EndID()
 	var ids []int32
 	for _, row := range rows {
@@ -32,8 +32,8 @@ func (s subject) heldOut(limit int) ([]int32, error) {
 // readRows returns the targets of each row that has any, until one has limit of them. A row of a text ends where its
 // first passage does, and has a gap where the run did not score it. An item's label comes before it.
 func readRows(batches data.Batches, rowCount, steps, limit int, c *checkpoints.Checkpoint) [][]int32 {
-	rows, skipped, longest := make([][]int32, rowCount), make([]bool, rowCount), 0
-	inputs, targets, resets := make([]int32, rowCount*steps), make([]int32, rowCount*steps), make([]bool, rowCount*steps)
+	rows, skipped, longest, size := make([][]int32, rowCount), make([]bool, rowCount), 0, rowCount*steps
+	inputs, targets, resets := make([]int32, size), make([]int32, size), make([]bool, size)
 	for i := 0; i < batches.Len() && longest < limit; i++ {
 		batches.FillWithResets(i, inputs, targets, resets)
 		if resets[0] && c.List == nil && longest > 0 {
@@ -66,8 +66,8 @@ func isLabel(vocab data.Vocab, id int32) bool {
 // wholeLines drops the broken lines at the ends of a passage, where they are a small part of it.
 func wholeLines(ids []int32, newline int32, startsWhole bool) []int32 {
 	small := len(ids) / 4
-	if first := slices.Index(ids[:small], newline); !startsWhole {
-		ids = ids[first+1:]
+	if !startsWhole {
+		ids = ids[slices.Index(ids[:small], newline)+1:]
 	}
 	for end := len(ids); end > len(ids)-small; end-- {
 		if ids[end-1] == newline {

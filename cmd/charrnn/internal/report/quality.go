@@ -13,7 +13,7 @@ import (
 type baseline struct {
 	Name    string
 	Loss    float64
-	Percent float64 // of the largest
+	Percent float64 // The largest bar has 100.
 	IsModel bool
 }
 
@@ -25,7 +25,7 @@ func (s subject) baselines() []baseline {
 		return nil
 	}
 	all := []baseline{{Name: "a blind guess", Loss: math.Log(float64(c.Model.Vocab - len(c.Vocab.Labels())))}}
-	if s.corpus.whole != nil && s.corpus.err == nil {
+	if s.corpus.err == nil {
 		all = append(all, baseline{Name: "symbol frequencies", Loss: s.unigramLoss()})
 	}
 	all = append(all, baseline{Name: "this model", Loss: loss, IsModel: true})
@@ -37,14 +37,14 @@ func (s subject) baselines() []baseline {
 
 // unigramLoss scores the held-out text by how often each symbol occurs in the corpus, plus one.
 func (s subject) unigramLoss() float64 {
-	const maxScored = 2_500_000 // as in a validation
+	const maxScored = 2_500_000 // A validation scores no more either.
 	corpus := s.corpus.whole
 	counts := corpus.SymbolCounts()
 	if end, ok := corpus.Vocab.EndID(); ok {
 		counts[end] += corpus.Occurrences()
 	}
 	total, scored, symbols := 0.0, 0, corpus.LenWithRepeats()
-	for id := range targetsOf(s.corpus.val, s.corpus.rows*s.corpus.steps) {
+	for id := range targetsOf(s.corpus.splits.Val, s.corpus.rows*s.corpus.steps) {
 		total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
 		if scored++; scored == maxScored {
 			break
@@ -59,25 +59,30 @@ func verdict(run *checkpoints.Run) string {
 	const minPoints, minFall, minRise = 3, 0.003, 0.01
 	var points []checkpoints.Validation
 	if run != nil {
-		points = slices.DeleteFunc(slices.Clone(run.Validations), func(v checkpoints.Validation) bool { return !isDrawable(v.Loss) })
+		points = slices.Clone(run.Validations)
 	}
+	points = slices.DeleteFunc(points, func(v checkpoints.Validation) bool { return !isDrawable(v.Loss) })
 	switch {
 	case len(points) == 0:
 		return "No validation is recorded, so there is no telling whether training was done."
 	case len(points) < minPoints:
-		return fmt.Sprintf("There are too few validations (%d) to tell whether training was done. A lower -eval_val_every gives more.", len(points))
+		return fmt.Sprintf("There are too few validations (%d) to tell whether training was done."+
+			" A lower -eval_val_every gives more.", len(points))
 	}
 	byLoss := func(a, b checkpoints.Validation) int { return cmp.Compare(a.Loss, b.Loss) }
 	last, best, early := points[len(points)-1], slices.MinFunc(points, byLoss), 1
 	for early < len(points)-1 && points[early].Step <= last.Step/4*3 {
 		early++
 	}
-	switch before := slices.MinFunc(points[:early], byLoss); {
+	before := slices.MinFunc(points[:early], byLoss)
+	switch {
 	case last.Loss > best.Loss*(1+minRise):
-		return fmt.Sprintf("Validation loss was lowest at step %s, and then rose from %.3f to %.3f: the model was overfitting. More text or -dropout would help, and more steps would not.",
+		return fmt.Sprintf("Validation loss was lowest at step %s, and then rose from %.3f to %.3f:"+
+			" the model was overfitting. More text or -dropout would help, and more steps would not.",
 			withCommas(best.Step), best.Loss, last.Loss)
 	case best.Loss < before.Loss*(1-minFall):
-		return fmt.Sprintf("Validation loss was still falling, by %.3f since step %s, so a longer run should do better.", before.Loss-best.Loss, withCommas(points[early-1].Step))
+		return fmt.Sprintf("Validation loss was still falling, by %.3f since step %s,"+
+			" so a longer run should do better.", before.Loss-best.Loss, withCommas(points[early-1].Step))
 	}
 	return fmt.Sprintf("Validation loss had levelled off near %.3f, so more steps alone would gain little.", best.Loss)
 }

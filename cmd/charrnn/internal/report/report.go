@@ -13,36 +13,76 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/train"
 )
 
 // Report describes a page to make.
 type Report struct {
-	Runs   []Run // at least one
+	Runs   []Run // There must be at least one.
 	Target backends.Target
-	Seed   int64 // of the samples
+	Seed   int64 // It seeds the samples.
 	// Text is the text to shade. If it is nil, a sample is shaded.
 	Text io.Reader
 	// ShowCorpus shades held-out text in place of a sample, and lets the page name files and columns.
 	// Without it, the page holds neither the corpus's text nor any part of its path.
 	ShowCorpus bool
-	Notify     func(string) // receives one-line notices
+	Notify     func(string) // It receives one-line notices.
 }
 
 // Run is a model, and the run that it comes from.
 type Run struct {
-	Name       string
-	Checkpoint *checkpoints.Checkpoint
-	History    *checkpoints.Run // which may go on past the checkpoint; nil if there is none
+	Name       string                  `json:"-"` // It stands for the run in a comparison.
+	Checkpoint *checkpoints.Checkpoint `json:"-"`
+	History    *checkpoints.Run        `json:"-"` // It may go on past the checkpoint, and is nil if there is none.
+	Source     string                  `json:"source"`
+
+	// Report.Write fills in the rest. A run without a validation loss has no group either.
+	ValLoss *float64 `json:"val_loss"`
+	Group   *int     `json:"group"`
+	HeldOut bool     `json:"held_out"`
+}
+
+// Open loads a file, or a folder's best checkpoint with the record of its whole run.
+func Open(operand string) (Run, error) {
+	path, err := checkpoints.Best(operand)
+	if err != nil {
+		return Run{}, err
+	}
+	c, err := checkpoints.Load(path)
+	if err != nil {
+		return Run{}, err
+	}
+	absolute, _ := filepath.Abs(operand) // This gives "." a name.
+	run := Run{Name: filepath.Base(absolute), Checkpoint: c, History: c.Run, Source: path}
+	if last, err := checkpoints.Latest(operand); err == nil && last != path {
+		// A run that is under way may have pruned that file meanwhile, or a newer run may have begun.
+		if latest, err := checkpoints.Load(last); err == nil && isSameRun(latest.Run, c.Run) {
+			run.History = latest.Run
+			run.History.Moments = nil // They would only take memory.
+		}
+	}
+	return run, nil
+}
+
+func isSameRun(a, b *checkpoints.Run) bool { return a != nil && b != nil && a.ID == b.ID }
+
+// Options returns the options that the whole run ended with.
+func (r Run) Options() (train.Options, error) {
+	c := *r.Checkpoint
+	c.Run = r.History
+	return train.Recorded(&c)
 }
 
 // Source says where the shaded text came from.
 type Source string
 
-// The sources.
+// These are the sources.
 const (
 	Given   Source = "given"
 	HeldOut Source = "held-out"
@@ -56,18 +96,18 @@ var files embed.FS
 
 // page is what page.html shows.
 type page struct {
-	Comparison *comparison // nil for one run
+	Comparison *comparison // It is nil for one run.
 
 	Name      string
 	Facts     []fact
-	Chart     *chart // nil if no losses are recorded
+	Chart     *chart // It is nil if no losses are recorded.
 	Verdict   string
 	Baselines []baseline
 	Samples   []sampleText
-	Copying   string // what the marks in the samples mean; "" if none could be made
-	IsList    bool   // of lines
+	Copying   string // It says what the marks in the samples mean, if any could be made.
+	IsList    bool   // It is set only for a list of lines.
 	Source    Source
-	Bits      float64 // the mean surprise of the text
+	Bits      float64 // This is the mean surprise of the text.
 	Script    struct {
 		Glyphs []glyph `json:"glyphs"`
 		Units  []unit  `json:"units"`
@@ -84,30 +124,28 @@ type subject struct {
 }
 
 // Write writes the page to w, and returns the index of the run that it shows in detail.
-// It notes in a checkpoint if its corpus shows that its loss rests on trained text.
 func (r Report) Write(ctx context.Context, w io.Writer) (best int, source Source, err error) {
-	for _, run := range r.Runs {
-		doubtIfRepeated(ctx, run.Checkpoint)
+	for i, run := range r.Runs {
+		if loss, ok := run.Checkpoint.ValLoss(); ok {
+			r.Runs[i].ValLoss, r.Runs[i].HeldOut = &loss, IsHeldOut(ctx, run.Checkpoint)
+		}
 	}
-	var p page
+	rows, groups := r.rank()
+	best = rows[0].Index
+	p := page{Name: term.Printable(filepath.Base(r.Runs[best].Source))}
 	if len(r.Runs) > 1 {
-		if p.Comparison, err = r.compare(ctx); err != nil {
+		p.Name = term.Printable(r.Runs[best].Name)
+		p.Comparison, err = r.compare(ctx, rows, groups)
+		if err != nil {
 			return 0, "", err
 		}
-		best = p.Comparison.Rows[0].Index
 	}
-	if err := r.subject(ctx, best).describe(ctx, &p); err != nil {
+	s := subject{r, r.Runs[best], findCorpus(ctx, r.Runs[best].Checkpoint)}
+	if err := s.describe(ctx, &p); err != nil {
 		return 0, "", err
 	}
-	layout, err := template.ParseFS(files, "page.html", "page.css", "page.js")
-	if err != nil {
-		return 0, "", err
-	}
+	layout := template.Must(template.ParseFS(files, "page.html", "page.css", "page.js"))
 	return best, p.Source, layout.Execute(w, p)
-}
-
-func (r Report) subject(ctx context.Context, i int) subject {
-	return subject{r, r.Runs[i], findCorpus(ctx, r.Runs[i].Checkpoint)}
 }
 
 // describe fills in the part of the page that is about one model.
@@ -121,7 +159,7 @@ func (s subject) describe(ctx context.Context, p *page) error {
 	if err != nil {
 		return err
 	}
-	p.Name, p.Facts, p.IsList = visible(s.Name), s.facts(), c.List != nil && !c.Vocab.Multiline()
+	p.Facts, p.IsList = s.facts(), c.List != nil && !c.Vocab.Multiline()
 	p.Chart, p.Verdict, p.Baselines = lossChart(s.History), verdict(s.History), s.baselines()
 	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t.glyphs, rankUnits(c.Model, t)
 	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
@@ -134,7 +172,7 @@ func (s subject) facts() []fact {
 		symbols = "bytes"
 	}
 	all := []fact{
-		{"model", describeModel(c)},
+		{"model", fmt.Sprintf("%s, %d × %d", strings.ToUpper(string(c.Model.Cell)), c.Model.Layers, c.Model.Hidden)},
 		{"parameters", withCommas(len(c.Params))},
 		{"vocabulary", fmt.Sprintf("%d %s", c.Model.Vocab-len(c.Vocab.Labels()), symbols)},
 	}
@@ -146,18 +184,14 @@ func (s subject) facts() []fact {
 			all = append(all, fact{"trained", trained})
 		}
 	}
-	if loss, ok := c.ValLoss(); ok {
-		value := fmt.Sprintf("%.4f nats, %.2f bits", loss, loss/math.Ln2)
-		if !train.IsHeldOut(c) {
+	if s.ValLoss != nil {
+		value := fmt.Sprintf("%.4f nats, %.2f bits", *s.ValLoss, *s.ValLoss/math.Ln2)
+		if !s.HeldOut {
 			value += " (may rest on trained text)"
 		}
 		all = append(all, fact{"validation loss", value})
 	}
 	return all
-}
-
-func describeModel(c *checkpoints.Checkpoint) string {
-	return fmt.Sprintf("%s, %d × %d", strings.ToUpper(string(c.Model.Cell)), c.Model.Layers, c.Model.Hidden)
 }
 
 // describeTraining leaves out what is unknown, as some of it is for an imported model.
@@ -176,11 +210,6 @@ func describeTraining(run *checkpoints.Run) string {
 }
 
 // withoutFolder names a source without giving away where it lies.
-func withoutFolder(source string) string { return visible(filepath.Base(data.Describe(source))) }
+func withoutFolder(source string) string { return term.Printable(filepath.Base(data.Describe(source))) }
 
-func withCommas(n int) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
-}
+func withCommas(n int) string { return humanize.Comma(int64(n)) }

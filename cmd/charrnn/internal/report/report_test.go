@@ -35,11 +35,12 @@ func untrained(t *testing.T, config model.Config, text string, bytes bool) subje
 		}
 	}
 	slices.Sort(symbols)
-	vocab, err := data.NewVocab(slices.Compact(symbols), bytes)
+	vocab, err := data.NewListVocab(slices.Compact(symbols), bytes, nil)
 	must(t, err)
 	config.Vocab = vocab.Size()
 	c := &checkpoints.Checkpoint{Model: config, Vocab: vocab, Encoding: encoding, Params: config.InitScaled(1)}
-	return subject{Report: Report{Text: strings.NewReader(text), Notify: func(string) {}}, Run: Run{Name: "model", Checkpoint: c}}
+	return subject{Report: Report{Text: strings.NewReader(text), Notify: func(string) {}},
+		Run: Run{Name: "model", Checkpoint: c}}
 }
 
 // pageOf writes the page of a subject, and of any other runs.
@@ -111,7 +112,8 @@ func TestAUnitThatTracksAFeatureComesFirst(t *testing.T) {
 	}
 	units := rankUnits(small, traced)
 	first, last := units[0], units[len(units)-1]
-	if first.Name != "layer 1, cell 5" || first.Feature != "inside quotes" || first.Correlation > -0.999 || first.Levels[7:11] != "__00" {
+	if first.Name != "layer 1, cell 5" || first.Feature != "inside quotes" || !(first.Correlation <= -0.999) ||
+		first.Levels[7:11] != "__00" {
 		t.Errorf("the first is %+v", first)
 	}
 	if len(units) != small.StateSize() || last.Name != "layer 0, unit 0" || last.Feature != "" {
@@ -163,7 +165,8 @@ func TestAListsHeldOutTextIsItsValidationSplit(t *testing.T) {
 	r.ShowCorpus = true
 	traced, source := traceOf(t, r)
 	want, _ := r.Checkpoint.ValLoss()
-	if got := traced.meanBits() * math.Ln2; len(traced.glyphs) != 100*5 || !(math.Abs(got-want) < 1e-5) || source != HeldOut {
+	if got := traced.meanBits() * math.Ln2; len(traced.glyphs) != 100*5 || !(math.Abs(got-want) < 1e-5) ||
+		source != HeldOut {
 		t.Errorf("got a loss of %v for %s text %q, want %v", got, source, shown(traced, ""), want)
 	}
 }
@@ -196,7 +199,8 @@ func TestALargeModelAndALongRunGiveAModestPage(t *testing.T) {
 	r.Checkpoint.Run = &checkpoints.Run{TrainLosses: slices.Repeat([]float32{2, 3}, 500_000)}
 	var notices strings.Builder
 	r.Notify = func(notice string) { notices.WriteString(notice) }
-	if page := pageOf(t, r); len(page) > 3_600_000 || notices.String() != "the page shows the first 976 symbols of the text" {
+	if page := pageOf(t, r); len(page) > 3_600_000 ||
+		notices.String() != "the page shows the first 976 symbols of the text" {
 		t.Errorf("the page has %d bytes, with the notices %q", len(page), &notices)
 	}
 }
@@ -216,7 +220,8 @@ func TestAnyHistoryCanBeDrawn(t *testing.T) {
 		{TrainLosses: []float32{4}},
 		{TrainLosses: []float32{0, 0, 0}},
 		{Validations: []checkpoints.Validation{{Step: 0, Loss: 2}}},
-		{Validations: []checkpoints.Validation{{Step: -1, Loss: 2}, {Step: 5, Loss: 1e308}, {Step: math.MaxInt64, Loss: 1}}},
+		{Validations: []checkpoints.Validation{{Step: -1, Loss: 2}, {Step: 5, Loss: 1e308},
+			{Step: math.MaxInt64, Loss: 1}}},
 	} {
 		if c := lossChart(&run); c == nil || strings.Contains(fmt.Sprint(*c), "NaN") || verdict(&run) == "" {
 			t.Errorf("%+v gave %v", run, c)
@@ -258,7 +263,7 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	for _, symbol := range heldOut {
 		want -= math.Log(float64(strings.Count(corpus, string(symbol)))/float64(len(corpus))) / float64(len(heldOut))
 	}
-	if got := r.baselines(); len(got) != 3 || got[0].Loss != math.Log(11) || math.Abs(got[1].Loss-want) > 1e-3 {
+	if got := r.baselines(); len(got) != 3 || got[0].Loss != math.Log(11) || !(math.Abs(got[1].Loss-want) <= 1e-3) {
 		t.Errorf("got %+v, want ln 11 and %v", got, want)
 	}
 
@@ -266,7 +271,8 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	text := "999" + long + "999" + short + "999"
 	finder.seek(text)
 	must(t, finder.scan(r.corpus.whole))
-	if got := finder.split(text); !slices.Equal(got, []passage{{"999", false}, {long, true}, {"999" + short + "999", false}}) {
+	passages := []passage{{"999", false}, {long, true}, {"999" + short + "999", false}}
+	if got := finder.split(text); !slices.Equal(got, passages) {
 		t.Errorf("got %+v", got)
 	}
 }

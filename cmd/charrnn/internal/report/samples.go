@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/sample"
 )
@@ -21,12 +22,12 @@ type sampleText struct {
 
 type passage struct {
 	Text   string
-	Copied bool // from the corpus
+	Copied bool // It is set if the corpus has the text.
 }
 
 // sample generates a text of some length, or from the model of a list, a number of items.
 func (s subject) sample(ctx context.Context, temperature float64, length, items int) (texts []sample.Text, err error) {
-	const linesPerItem = 10 // about a poem's
+	const linesPerItem = 10 // That is about a poem's.
 	options := sample.Options{Length: length, Temperature: temperature, Seed: s.Seed}
 	if s.Checkpoint.List != nil {
 		options.N = items
@@ -44,14 +45,16 @@ func (s subject) sample(ctx context.Context, temperature float64, length, items 
 }
 
 // markedSamples returns a sample for each temperature, and a sentence on what is marked in them.
-func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (samples []sampleText, legend string, err error) {
+func (s subject) markedSamples(ctx context.Context, temperatures ...float64) ([]sampleText, string, error) {
 	c, groups := s.Checkpoint, make([][]sample.Text, len(temperatures))
 	finder := newCopyFinder(c.Vocab)
 	for i, temperature := range temperatures {
-		if groups[i], err = s.sample(ctx, temperature, sampleLength, sampleItems); err != nil {
+		texts, err := s.sample(ctx, temperature, sampleLength, sampleItems)
+		if err != nil {
 			return nil, "", err
 		}
-		for _, text := range groups[i] {
+		groups[i] = texts
+		for _, text := range texts {
 			finder.seek(text.Text)
 		}
 	}
@@ -66,6 +69,7 @@ func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (sa
 	if c.Vocab.Multiline() {
 		separator = "\n-----\n"
 	}
+	var samples []sampleText
 	for i, texts := range groups {
 		shown := sampleText{Temperature: temperatures[i]}
 		for k, text := range texts {
@@ -73,33 +77,33 @@ func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (sa
 				shown.Passages = append(shown.Passages, passage{Text: separator})
 			}
 			if c.List.Has(text.Text) {
-				shown.Passages = append(shown.Passages, passage{visible(text.Text), true})
+				shown.Passages = append(shown.Passages, passage{term.Printable(text.Text), true})
 			} else {
 				shown.Passages = append(shown.Passages, finder.split(text.Text)...)
 			}
 		}
 		samples = append(samples, shown)
 	}
-	if marked != nil {
-		legend = "Any " + strings.Join(marked, ", and any ") + " are marked as copied."
+	if marked == nil {
+		return samples, "", nil
 	}
-	return samples, legend, nil
+	return samples, "Any " + strings.Join(marked, ", and any ") + " are marked as copied.", nil
 }
 
 // copyFinder finds the runs of symbols that some texts share with a corpus, by a rolling hash.
 type copyFinder struct {
 	vocab  data.Vocab
-	length int             // of a run
-	found  map[uint64]bool // has each run that is sought
-	filter []bool          // by a hash's top bits, which rules out most runs faster than a map
+	length int             // A run has so many symbols.
+	found  map[uint64]bool // It has a key for each run that is sought.
+	filter []bool          // A hash's top bits index it, which rules out most runs faster than a map.
 }
 
 const filterBits = 20
 
 func newCopyFinder(vocab data.Vocab) *copyFinder {
-	length := 30 // about six words, which seldom recur by chance
+	length := 30 // That is about six words, which seldom recur by chance.
 	if vocab.Size() > 1000 {
-		length = 10 // as much in a script such as Chinese
+		length = 10 // That says as much in a script such as Chinese.
 	}
 	return &copyFinder{vocab, length, map[uint64]bool{}, make([]bool, 1<<filterBits)}
 }
@@ -120,8 +124,9 @@ func (f *copyFinder) newHasher() func(id int32) uint64 {
 
 func (f *copyFinder) seek(text string) {
 	next := f.newHasher()
-	for i, id := range idsOf(f.vocab, text, len(text)) {
-		if hash := next(id); i+1 >= f.length {
+	for i, id := range idsOf(f.vocab, text) {
+		hash := next(id)
+		if i+1 >= f.length {
 			f.found[hash], f.filter[hash>>(64-filterBits)] = false, true
 		}
 	}
@@ -132,7 +137,8 @@ func (f *copyFinder) scan(corpus *data.Corpus) error {
 	splits, err := corpus.SplitBy(1, steps, data.Holdout{TrainFrac: 1, Tail: true})
 	next := f.newHasher()
 	for id := range targetsOf(splits.Train, steps) {
-		if hash := next(id); f.filter[hash>>(64-filterBits)] {
+		hash := next(id)
+		if f.filter[hash>>(64-filterBits)] {
 			if _, sought := f.found[hash]; sought {
 				f.found[hash] = true
 			}
@@ -143,7 +149,7 @@ func (f *copyFinder) scan(corpus *data.Corpus) error {
 
 // split cuts a text that was sought into what is copied and what is not.
 func (f *copyFinder) split(text string) (passages []passage) {
-	ids, next := idsOf(f.vocab, text, len(text)), f.newHasher()
+	ids, next := idsOf(f.vocab, text), f.newHasher()
 	copied := make([]bool, len(ids))
 	for i, id := range ids {
 		if f.found[next(id)] {
@@ -160,7 +166,7 @@ func (f *copyFinder) split(text string) (passages []passage) {
 		passages[len(passages)-1].Text += string(symbol)
 	}
 	for i := range passages {
-		passages[i].Text = visible(passages[i].Text)
+		passages[i].Text = term.Printable(passages[i].Text)
 	}
 	return passages
 }

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/data"
@@ -42,7 +39,7 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 		}
 		return ids, HeldOut, nil
 	}
-	const itemLength = 8 // about a name's
+	const itemLength = 8 // That is about a name's.
 	texts, err := s.sample(ctx, 1, limit, limit/itemLength)
 	if err != nil {
 		return nil, "", err
@@ -53,8 +50,9 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 		if label, err := vocab.LabelID(text.Label); err == nil {
 			ids = append(ids, label)
 		}
-		ids = append(ids, idsOf(vocab, text.Text, limit)...)
-		if end, _ := vocab.EndID(); s.Checkpoint.List != nil {
+		ids = append(ids, idsOf(vocab, text.Text)...)
+		if s.Checkpoint.List != nil {
+			end, _ := vocab.EndID()
 			ids = append(ids, end)
 		}
 	}
@@ -65,14 +63,17 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 func (s subject) readText(ctx context.Context, limit int) (ids []int32, cut bool, err error) {
 	end, _ := s.Checkpoint.Vocab.EndID()
 	enough := errors.New("enough has been read")
-	unseen, err := sample.ScoreSymbols(ctx, s.Text, s.Checkpoint, s.Target, func(symbols []sample.Surprise) error {
+	model := sample.NewModel(s.Checkpoint, s.Target)
+	defer model.Close()
+	unseen, err := model.ScoreSymbols(ctx, s.Text, func(symbols []sample.Surprise) error {
 		for _, symbol := range symbols {
-			if ids = append(ids, idsOf(s.Checkpoint.Vocab, symbol.Text, 1)...); symbol.Text == "" {
+			ids = append(ids, idsOf(s.Checkpoint.Vocab, symbol.Text)...)
+			if symbol.Text == "" {
 				ids = append(ids, end)
 			}
 		}
-		if cut = len(ids) > limit; cut {
-			ids = ids[:limit]
+		if len(ids) > limit {
+			ids, cut = ids[:limit], true
 			return enough
 		}
 		return nil
@@ -83,46 +84,31 @@ func (s subject) readText(ctx context.Context, limit int) (ids []int32, cut bool
 	if unseen.Count > 0 {
 		s.Notify(fmt.Sprintf("skipping what the model has never seen, %d in the text: %s", unseen.Count, unseen))
 	}
-	if s.Checkpoint.List != nil { // every item ends, and a blank line is none
-		if ids = slices.Insert(ids, 0, end); !cut {
+	if s.Checkpoint.List != nil { // Every item ends, and a blank line is none.
+		ids = slices.Insert(ids, 0, end)
+		if !cut {
 			ids = append(ids, end)
 		}
 		ids = slices.CompactFunc(ids, func(a, b int32) bool { return a == end && b == end })[1:]
 	}
 	if len(ids) < 2 {
-		return nil, false, fmt.Errorf("a report needs at least 2 symbols that the model knows, and the text has %d; give a longer one with -text", len(ids))
+		return nil, false, fmt.Errorf("a report needs at least 2 symbols that the model knows, and the text has %d;"+
+			" give a longer one with -text", len(ids))
 	}
 	return ids, cut, nil
 }
 
-// idsOf undoes Vocab.Append for the first limit symbols, and leaves out those that vocab lacks.
-func idsOf(vocab data.Vocab, text string, limit int) (ids []int32) {
-	symbols := []rune(text)
-	if vocab.Bytes() {
-		symbols = nil
-		for _, b := range []byte(text) {
-			symbols = append(symbols, rune(b))
+// idsOf undoes Vocab.Append, and leaves out the symbols that vocab lacks.
+func idsOf(vocab data.Vocab, text string) (ids []int32) {
+	for len(text) > 0 {
+		symbol, size := utf8.DecodeRuneInString(text)
+		if vocab.Bytes() {
+			symbol, size = rune(text[0]), 1
 		}
-	}
-	for _, symbol := range symbols[:min(len(symbols), limit)] {
 		if id, ok := vocab.ID(symbol); ok {
 			ids = append(ids, id)
 		}
-	}
-	return ids
-}
-
-// visible spells out the bytes of a text that a browser would drop or could not decode.
-func visible(text string) string {
-	var shown strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == utf8.RuneError && size == 1 || unicode.IsControl(r) && r != '\n' && r != '\t' {
-			shown.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		} else {
-			shown.WriteRune(r)
-		}
 		text = text[size:]
 	}
-	return shown.String()
+	return ids
 }

@@ -8,7 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
 )
 
@@ -17,14 +19,14 @@ import (
 type glyph struct {
 	Text     string   `json:"text"`
 	Gap      bool     `json:"gap,omitempty"`
-	End      bool     `json:"end,omitempty"`      // of an item of several lines
-	Bits     *float32 `json:"bits,omitempty"`     // its loss in bits; nil at the start of a passage
-	Expected string   `json:"expected,omitempty"` // the symbol that was likeliest in its place
+	End      bool     `json:"end,omitempty"`      // It marks the end of an item of several lines.
+	Bits     *float32 `json:"bits,omitempty"`     // Its loss is nil at the start of a passage.
+	Expected string   `json:"expected,omitempty"` // This symbol was the likeliest in its place.
 
 	symbols int
 	char    rune
-	state   []float32 // the hidden state after it was read
-	entropy float64   // the entropy of the prediction after it
+	state   []float32 // This is the hidden state after it was read.
+	entropy float64   // This is the entropy of the prediction after it.
 }
 
 // itemEnd shows the end of an item of several lines.
@@ -35,17 +37,17 @@ type trace struct {
 	glyphs []glyph
 }
 
-var errOverflow = errors.New("the model's predictions are not numbers: its weights are ruined, so use an earlier checkpoint")
+var errOverflow = errors.New("the model's weights are ruined: they predict no numbers, so use an earlier checkpoint")
 
 // traceText reads ids as eval does: each passage of a text, or each item of a list, from a zero state.
 func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (t trace, err error) {
-	stream, err := backends.OpenStream(target, c.Model, c.Params, 1, 1)
+	stream, err := session.OpenStream(target, c.Model, c.Params, 1, 1)
 	if err != nil {
 		return t, err
 	}
 	defer func() { err = errors.Join(err, stream.Close()) }()
 
-	var logProbs []float32 // of the next symbol; nil at the start of a passage
+	var logProbs []float32 // They predict the next symbol, and are nil at the start of a passage.
 	end, _ := c.Vocab.EndID()
 	read := func(id int32) (err error) {
 		if id == gap || c.List != nil && id == end || isLabel(c.Vocab, id) {
@@ -71,7 +73,8 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 		}
 		g, predicted, bits := nextGlyph(c.Vocab, ids), logProbs != nil && ids[0] != gap, float32(0)
 		if predicted {
-			g.Expected = cmp.Or(visible(string(c.Vocab.Append(nil, int32(slices.Index(logProbs, slices.Max(logProbs)))))), itemEnd)
+			likeliest := int32(slices.Index(logProbs, slices.Max(logProbs)))
+			g.Expected = cmp.Or(term.Printable(string(c.Vocab.Append(nil, likeliest))), itemEnd)
 		}
 		for _, id := range ids[:g.symbols] {
 			if predicted {
@@ -81,14 +84,16 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 				return t, err
 			}
 			// An entropy is a number only if every log-probability is finite.
-			if g.entropy = entropy(logProbs); math.IsNaN(g.entropy) {
+			g.entropy = entropy(logProbs)
+			if math.IsNaN(g.entropy) {
 				return t, errOverflow
 			}
 		}
 		if predicted {
 			g.Bits = &bits
 		}
-		if g.state, err = stream.State(); err != nil {
+		g.state, err = stream.State()
+		if err != nil {
 			return t, err
 		}
 		t.glyphs, ids = append(t.glyphs, g), ids[g.symbols:]
@@ -109,7 +114,7 @@ func nextGlyph(vocab data.Vocab, ids []int32) glyph {
 		text = vocab.Append(text, ids[i])
 	}
 	char, size := utf8.DecodeRune(text)
-	g := glyph{Text: visible(string(text[:size])), symbols: 1, char: char}
+	g := glyph{Text: term.Printable(string(text[:size])), symbols: 1, char: char}
 	if vocab.Bytes() {
 		g.symbols = size
 	}

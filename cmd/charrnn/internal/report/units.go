@@ -15,10 +15,10 @@ import (
 // unit is one value of the model's hidden state, over the whole text.
 type unit struct {
 	Name        string  `json:"name"`
-	Feature     string  `json:"trait"` // the one that it follows most closely; may be empty
+	Feature     string  `json:"trait"` // It follows this one most closely, if any.
 	Correlation float32 `json:"r"`
-	Peak        float32 `json:"peak"`   // its largest magnitude
-	Levels      string  `json:"levels"` // a character for each glyph, from -Peak to Peak
+	Peak        float32 `json:"peak"`   // This is its largest magnitude.
+	Levels      string  `json:"levels"` // Each glyph has a character, from -Peak to Peak.
 }
 
 // levels are the characters of unit.Levels, which need no escape in a script. page.js has them too.
@@ -32,8 +32,9 @@ func rankUnits(config model.Config, t trace) []unit {
 		vector, kind := i/config.Hidden, "unit"
 		isCell := vector%config.Cell.States() == 1
 		for k, g := range t.glyphs {
-			if values[k] = float64(g.state[i]); isCell {
-				values[k] = math.Tanh(values[k]) // a cell has no bound
+			values[k] = float64(g.state[i])
+			if isCell {
+				values[k] = math.Tanh(values[k]) // A cell has no bound.
 			}
 		}
 		if isCell {
@@ -44,12 +45,14 @@ func rankUnits(config model.Config, t trace) []unit {
 		u.Peak, u.Levels = quantize(values)
 		for _, feature := range features {
 			// A constant unit's correlation is NaN, which is greater than nothing.
-			if r := stat.Correlation(values, feature.values, nil); math.Abs(r) > math.Abs(float64(u.Correlation)) {
+			r := stat.Correlation(values, feature.values, nil)
+			if math.Abs(r) > math.Abs(float64(u.Correlation)) {
 				u.Feature, u.Correlation = feature.name, float32(r)
 			}
 		}
 	}
-	slices.SortStableFunc(units, func(a, b unit) int { return cmp.Compare(b.Correlation*b.Correlation, a.Correlation*a.Correlation) })
+	strength := func(u unit) float32 { return u.Correlation * u.Correlation }
+	slices.SortStableFunc(units, func(a, b unit) int { return cmp.Compare(strength(b), strength(a)) })
 	return units
 }
 
