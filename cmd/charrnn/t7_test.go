@@ -243,7 +243,7 @@ func TestCommandsTakeTorchFiles(t *testing.T) {
 
 func TestALossThatDescendsFromATorchFileIsInDoubt(t *testing.T) {
 	inWorkFolder(t)
-	wantParts(t, refusal(t, "train", "-init_from", "torchrnn_lstm.t7"), "give the text to train on with -data")
+	wantParts(t, refusal(t, "train", "-init_from", "torchrnn_lstm.t7"), "give a text with -data")
 	step := []string{"train", "-max_iters", "1", "-backend", "cpu"}
 	for _, source := range []string{"cv/cuda_lstm.t7", "torchrnn_lstm.t7"} {
 		child, grandchild := t.TempDir(), t.TempDir()
