@@ -12,11 +12,11 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/data/quote"
 	"github.com/charrnn/charrnn/model"
 )
@@ -89,8 +89,8 @@ func runInspect(c *console, f *flags) error {
 	}
 	found.print(c.Stdout, run.Checkpoint.Vocab)
 	// A budget goes on changing its plan after the best checkpoint, so the whole run's options count.
-	if o, err := run.Options(); err == nil && run.History != nil && run.History.ImportedFrom == "" {
-		command := repeatCommand(o, backends.Device{Backend: run.History.Backend, GPUID: run.History.GPUID})
+	if o, err := run.Options(); err == nil && run.IsOurs() {
+		command := o.Command(run.History.Backend, run.History.GPUID)
 		c.Stdout.Printf("\nTo repeat this run, unless it was resumed with other flags:\n  %s\n", command)
 	}
 	return nil
@@ -185,7 +185,7 @@ func (in *inspection) print(out *term.Output, vocab data.Vocab) {
 
 func (run *runSummary) print(out *term.Output) {
 	origin := fmt.Sprintf("run: %s, started %s on %s (%s)\ncorpus: %s, SHA-256 %s", cmp.Or(run.RunID, "exported"),
-		run.Started.Format(time.RFC3339), run.Device, run.Backend, data.Describe(run.Corpus), run.CorpusSHA256)
+		run.Started.Format(time.RFC3339), run.Device, run.Backend, corpus.Describe(run.Corpus), run.CorpusSHA256)
 	if run.ImportedFrom != "" {
 		origin = "trained by: " + run.ImportedFrom
 	}

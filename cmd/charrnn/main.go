@@ -3,9 +3,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -13,10 +13,21 @@ import (
 	"syscall"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/ranks"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/train"
 )
+
+// console is the standard streams, and the MPI ranks that they speak for, if any.
+type console struct {
+	*term.Console
+	group *ranks.Group
+}
+
+func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
+	return &console{Console: term.New(stdin, stdout, stderr)}
+}
 
 // command is one of the program's commands.
 type command struct {
@@ -68,7 +79,7 @@ func main() {
 	}
 	// A closed pipe must be an error that a write returns, or it would kill a run before it saves.
 	signal.Ignore(syscall.SIGPIPE)
-	os.Exit(runAsRank(backends.Launched(), newConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))
+	os.Exit(runAsRank(ranks.Launched(), newConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))
 }
 
 func run(commands []command, c *console, args []string) int {
@@ -78,7 +89,7 @@ func run(commands []command, c *console, args []string) int {
 // conclude says what went wrong, if anything did, and returns the exit code.
 func conclude(c *console, err error) int {
 	if err == nil || errors.Is(err, errHelpShown) {
-		err = cmp.Or(c.Stdout.Err, c.stdout.err)
+		err = c.Stdout.Err
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
@@ -88,9 +99,8 @@ func conclude(c *console, err error) int {
 	}
 	c.Notice(err.Error())
 	_, badUsage := errors.AsType[usageError](err)
-	_, badOption := errors.AsType[*train.OptionError](err)
 	_, badField := errors.AsType[*model.FieldError](err)
-	if badUsage || badOption || badField {
+	if badUsage || badField {
 		return exitUsage
 	}
 	return exitFailure

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/export"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
+	"github.com/charrnn/charrnn/data"
 )
 
 var reportCommand = command{
@@ -30,6 +31,7 @@ func runReport(c *console, f *flags) error {
 	out := export.Destination{Kind: export.Report}
 	f.StringVar(&out.Path, "o", "report.html", "the `FILE` to write, ending in .html")
 	text := f.String("text", "", "the `FILE` to shade, or - for stdin (default a sample)")
+	f.StringVar(&r.Encoding, "encoding", data.Auto, "the `NAME` of -text's encoding, if that is not UTF-8")
 	split := f.String("split", "", "`val` shades held-out text and names the corpus, for whoever gets the page")
 	f.BoolVar(&out.Force, "force", false, forceUsage)
 	f.Int64Var(&r.Seed, "seed", defaultSeed, "of the samples")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/web"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 )
 
 type writer func(w io.Writer, c *checkpoints.Checkpoint, title string) error
@@ -89,12 +89,12 @@ func hideFoldersOf(source string) string {
 	if source == "" {
 		return ""
 	}
-	paths := strings.Split(source, data.SourceSeparator)
+	paths := strings.Split(source, corpus.SourceSeparator)
 	for i, path := range paths {
 		paths[i] = checkpoints.HiddenFolder
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			paths[i] += "/" + filepath.Base(path)
 		}
 	}
-	return strings.Join(paths, data.SourceSeparator)
+	return strings.Join(paths, corpus.SourceSeparator)
 }

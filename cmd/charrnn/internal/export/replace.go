@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/data/atomicfile"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/train"
 )
@@ -113,8 +113,8 @@ func corpusPaths(c *checkpoints.Checkpoint) (files, folders []string) {
 		return nil, nil
 	}
 	recorded, _ := train.Recorded(c) // Options that cannot be read name no file.
-	sources := strings.Split(c.Run.Corpus, data.SourceSeparator)
-	folders = strings.Split(recorded.ValData, data.SourceSeparator)
+	sources := strings.Split(c.Run.Corpus, corpus.SourceSeparator)
+	folders = strings.Split(recorded.ValData, corpus.SourceSeparator)
 	files = slices.Concat(sources, folders)
 	for name := range c.Run.CorpusFiles {
 		if !filepath.IsAbs(name) {

@@ -1,18 +1,16 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/train"
+	"github.com/charrnn/charrnn/train/options"
 )
 
 const comparedTemperature = 0.8
@@ -121,7 +119,7 @@ func (r Report) compare(ctx context.Context, rows []runRow, groups []lossBasis) 
 	if c.Warning != "" {
 		r.Notify(strings.ToLower(c.Warning[:1]) + strings.TrimSuffix(c.Warning[1:], "."))
 	}
-	var text *data.Corpus
+	var text *corpus.Corpus
 	var textKey string // Most runs share their corpus, which is then read once.
 	for i := range rows {
 		row, run := &rows[i], r.Runs[rows[i].Index]
@@ -165,55 +163,50 @@ var (
 	publicOptions = strings.Fields(`model optim schedule init precision holdout holdout_batch
 		items encoding format header`)
 	// These have no bearing on a run's result.
-	idleOptions  = strings.Fields("checkpoint_dir savefile keep eval_val_every replanned variant accurate_gpu_timing")
-	pathOptions  = strings.Fields("data val_data init_from")
-	architecture = strings.Fields("model num_layers rnn_size")
+	idleOptions = strings.Fields("checkpoint_dir savefile keep eval_val_every replanned variant accurate_gpu_timing")
+	// These are shown first, from the last backwards.
+	architecture = strings.Fields("rnn_size num_layers model")
 )
 
-// optionsOf returns the options that bear on a run's result. Of an imported run, only the architecture is known.
-func optionsOf(run Run) (options map[string]any) {
-	o, _ := run.Options() // Defaults stand in for what cannot be read.
-	text, _ := json.Marshal(o)
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	_ = decoder.Decode(&options)
-	isOurs := run.History != nil && run.History.ImportedFrom == ""
-	maps.DeleteFunc(options, func(name string, _ any) bool {
-		return slices.Contains(idleOptions, name) || !isOurs && !slices.Contains(architecture, name)
-	})
-	return options
-}
-
-// listDifferences fills in the options that two runs are known to differ in, the architecture first.
+// listDifferences fills in the options that two runs are known to differ in, the architecture first. Of an
+// imported run, only the architecture is known.
 func (r Report) listDifferences(c *comparison) {
-	options := make([]map[string]any, len(r.Runs))
-	values := map[string][]any{} // It has each option's distinct values, in the order of the runs.
+	recorded := make([]train.Options, len(r.Runs))
 	for i, run := range r.Runs {
-		options[i] = optionsOf(run)
-		for name, value := range options[i] {
-			if !slices.Contains(values[name], value) {
-				values[name] = append(values[name], value)
+		recorded[i], _ = run.Options() // Defaults stand in for what cannot be read.
+	}
+	fields := slices.SortedFunc(slices.Values(options.Fields), func(a, b options.Field) int {
+		rank := slices.Index(architecture, b.Name) - slices.Index(architecture, a.Name)
+		return cmp.Or(rank, cmp.Compare(a.Name, b.Name))
+	})
+	for _, field := range fields {
+		values := make([]any, len(r.Runs)) // A value that is not known stays nil.
+		var distinct []any
+		for i, run := range r.Runs {
+			if run.IsOurs() || slices.Contains(architecture, field.Name) {
+				values[i] = field.Get(recorded[i])
+			}
+			if values[i] != nil && !slices.Contains(distinct, values[i]) {
+				distinct = append(distinct, values[i])
 			}
 		}
-	}
-	for _, name := range slices.Concat(architecture, slices.Sorted(maps.Keys(values))) {
-		if len(values[name]) < 2 || slices.Contains(c.Options, name) {
+		if len(distinct) < 2 || slices.Contains(idleOptions, field.Name) {
 			continue
 		}
-		c.Options = append(c.Options, name)
-		aliases := slices.DeleteFunc(values[name], func(value any) bool { return value == "" })
+		c.Options = append(c.Options, field.Name)
+		aliases := slices.DeleteFunc(distinct, func(value any) bool { return value == "" })
 		for i, row := range c.Rows {
-			value, isKnown := options[row.Index][name]
+			value := values[row.Index]
 			text, isText := value.(string)
 			shown := term.Printable(fmt.Sprint(value))
 			switch {
-			case !isKnown:
+			case value == nil:
 				shown = "?"
-			case isText && text == "":
+			case value == "":
 				shown = "–"
-			case isText && !r.ShowCorpus && !slices.Contains(publicOptions, name):
+			case isText && !r.ShowCorpus && !slices.Contains(publicOptions, field.Name):
 				shown, c.HasAliases = fmt.Sprint("#", 1+slices.Index(aliases, value)), true
-			case slices.Contains(pathOptions, name):
+			case field.Is(options.Path):
 				shown = withoutFolder(text)
 			}
 			c.Rows[i].Values = append(row.Values, shown)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"iter"
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/batch"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -17,21 +17,21 @@ const maxCorpusBytes = 500_000_000
 
 // runCorpus is a run's text, if that is at hand, numbered as the model's vocabulary is.
 type runCorpus struct {
-	whole       *data.Corpus
-	splits      data.Splits
+	whole       *corpus.Corpus
+	splits      batch.Splits
 	rows, steps int   // This is the shape of a batch.
 	err         error // It says why there is no validation split.
 }
 
 // reload reads a run's corpus, if that is quick and needs no download. A checkpoint may name any file, which must
 // not get onto the page, so only a text with the recorded hash is returned.
-func reload(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error) {
+func reload(ctx context.Context, c *checkpoints.Checkpoint) (*corpus.Corpus, error) {
 	o, err := train.Recorded(c)
 	if err != nil || c.Run == nil || c.Run.CorpusSHA256 == "" {
 		return nil, errors.New("the checkpoint does not identify its corpus")
 	}
 	for _, source := range []string{c.Run.Corpus, cmp.Or(o.ValData, c.Run.Corpus)} {
-		size, ok := data.LocalSize(ctx, source)
+		size, ok := corpus.LocalSize(ctx, source)
 		if !ok {
 			return nil, errors.New("the corpus is not at hand")
 		}
@@ -39,13 +39,7 @@ func reload(ctx context.Context, c *checkpoints.Checkpoint) (*data.Corpus, error
 			return nil, errors.New("the corpus would take long to read")
 		}
 	}
-	options := o.LoadOptions() // TEMPORARY
-	options.Expected = c.Encoding
-	corpus, err := data.Load(ctx, c.Run.Corpus, options)
-	if err != nil || corpus.SHA256 != c.Run.CorpusSHA256 || corpus.Val != nil && corpus.Val.SHA256 != c.Run.ValSHA256 || corpus.Remap(c.Vocab) != nil {
-		return nil, fmt.Errorf("%q is no longer the text that the run used", data.Describe(c.Run.Corpus))
-	}
-	return corpus, nil
+	return train.Reload(ctx, c)
 }
 
 func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) runCorpus {
@@ -57,7 +51,7 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) runCorpus {
 	if c.List != nil {
 		o.BatchSize, o.SeqLength = 1, defaultLength // Its splits are the same in batches of any shape.
 	}
-	splits, err := train.Splits(c, o, whole)
+	splits, err := train.Split(c, o, whole)
 	if err != nil || splits.Val.Len() == 0 {
 		err = errors.New("the run held no text out")
 	}
@@ -76,19 +70,4 @@ func IsHeldOut(ctx context.Context, c *checkpoints.Checkpoint) bool {
 	}
 	parts, _ := found.splits.Val.Unseen(found.splits.Train, data.Seen{})
 	return parts == nil // Nil stands for all of it.
-}
-
-// targetsOf yields the targets of batches of the given size. With one row, they are in the order of the text.
-func targetsOf(batches data.Batches, size int) iter.Seq[int32] {
-	return func(yield func(int32) bool) {
-		inputs, targets := make([]int32, size), make([]int32, size)
-		for i := range batches.Len() {
-			batches.Fill(i, inputs, targets)
-			for _, id := range targets {
-				if id != data.NoTarget && !yield(id) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -5,18 +5,18 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/batch"
 )
 
 // heldOut returns up to limit ids of the validation split, or why it cannot.
 func (s subject) heldOut(limit int) ([]int32, error) {
-	c, corpus := s.Checkpoint, s.corpus
-	if corpus.err != nil {
-		return nil, corpus.err
+	if s.corpus.err != nil {
+		return nil, s.corpus.err
 	}
-	rows := readRows(corpus.splits.Val, corpus.rows, corpus.steps, limit, c)
+	c := s.Checkpoint
 	newline, hasLines := c.Vocab.EndID()
 	var ids []int32
-	for _, row := range rows {
+	for _, row := range readRows(s.corpus.splits.Val, s.corpus.rows, s.corpus.steps, limit, c) {
 		if len(ids) >= limit*3/4 {
 			break
 		}
@@ -31,17 +31,17 @@ func (s subject) heldOut(limit int) ([]int32, error) {
 
 // readRows returns the targets of each row that has any, until one has limit of them. A row of a text ends where its
 // first passage does, and has a gap where the run did not score it. An item's label comes before it.
-func readRows(batches data.Batches, rowCount, steps, limit int, c *checkpoints.Checkpoint) [][]int32 {
+func readRows(batches batch.Batches, rowCount, steps, limit int, c *checkpoints.Checkpoint) [][]int32 {
 	rows, skipped, longest, size := make([][]int32, rowCount), make([]bool, rowCount), 0, rowCount*steps
 	inputs, targets, resets := make([]int32, size), make([]int32, size), make([]bool, size)
 	for i := 0; i < batches.Len() && longest < limit; i++ {
-		batches.FillWithResets(i, inputs, targets, resets)
+		batches.Fill(i, inputs, targets, resets)
 		if resets[0] && c.List == nil && longest > 0 {
 			break
 		}
 		for k, id := range targets {
 			r := k % rowCount
-			if id == data.NoTarget {
+			if id == batch.NoTarget {
 				skipped[r] = len(rows[r]) > 0
 				continue
 			}

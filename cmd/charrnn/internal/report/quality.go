@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/data/batch"
+	"github.com/charrnn/charrnn/data/corpus"
 )
 
 // baseline is one bar of the chart that compares losses on the held-out text.
@@ -38,16 +40,21 @@ func (s subject) baselines() []baseline {
 // unigramLoss scores the held-out text by how often each symbol occurs in the corpus, plus one.
 func (s subject) unigramLoss() float64 {
 	const maxScored = 2_500_000 // A validation scores no more either.
-	corpus := s.corpus.whole
-	counts := corpus.SymbolCounts()
-	if end, ok := corpus.Vocab.EndID(); ok {
-		counts[end] += corpus.Occurrences()
+	text, val, size := s.corpus.whole, s.corpus.splits.Val, s.corpus.rows*s.corpus.steps
+	counts, symbols := text.SymbolCounts(), text.LenWithRepeats()
+	if text.List != nil {
+		end, _ := text.Vocab.EndID()
+		counts[end] += corpus.Occurrences(text.List.Items)
 	}
-	total, scored, symbols := 0.0, 0, corpus.LenWithRepeats()
-	for id := range targetsOf(s.corpus.splits.Val, s.corpus.rows*s.corpus.steps) {
-		total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
-		if scored++; scored == maxScored {
-			break
+	total, scored := 0.0, 0
+	inputs, targets := make([]int32, size), make([]int32, size)
+	for i := 0; i < val.Len() && scored < maxScored; i++ {
+		val.Fill(i, inputs, targets, nil)
+		for _, id := range targets {
+			if id != batch.NoTarget {
+				total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
+				scored++
+			}
 		}
 	}
 	return total / float64(scored)

@@ -18,7 +18,7 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -28,7 +28,8 @@ type Report struct {
 	Target backends.Target
 	Seed   int64 // It seeds the samples.
 	// Text is the text to shade. If it is nil, a sample is shaded.
-	Text io.Reader
+	Text     io.Reader
+	Encoding string // Text is in this encoding.
 	// ShowCorpus shades held-out text in place of a sample, and lets the page name files and columns.
 	// Without it, the page holds neither the corpus's text nor any part of its path.
 	ShowCorpus bool
@@ -71,6 +72,9 @@ func Open(operand string) (Run, error) {
 }
 
 func isSameRun(a, b *checkpoints.Run) bool { return a != nil && b != nil && a.ID == b.ID }
+
+// IsOurs reports whether there is a record of the run, and charrnn made it.
+func (r Run) IsOurs() bool { return r.History != nil && r.History.ImportedFrom == "" }
 
 // Options returns the options that the whole run ended with.
 func (r Run) Options() (train.Options, error) {
@@ -210,6 +214,8 @@ func describeTraining(run *checkpoints.Run) string {
 }
 
 // withoutFolder names a source without giving away where it lies.
-func withoutFolder(source string) string { return term.Printable(filepath.Base(data.Describe(source))) }
+func withoutFolder(source string) string {
+	return term.Printable(filepath.Base(corpus.Describe(source)))
+}
 
 func withCommas(n int) string { return humanize.Comma(int64(n)) }

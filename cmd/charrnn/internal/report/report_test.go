@@ -155,7 +155,7 @@ func TestHeldOutTextIsShadedOnlyOnRequest(t *testing.T) {
 
 	must(t, os.WriteFile(r.Checkpoint.Run.Corpus, []byte(corpus+"1\n"), 0o600))
 	r.corpus = findCorpus(t.Context(), r.Checkpoint)
-	if _, _, err := r.chooseText(t.Context()); err == nil || !strings.Contains(err.Error(), "no longer the text") {
+	if _, _, err := r.chooseText(t.Context()); err == nil || !strings.Contains(err.Error(), "the corpus has changed") {
 		t.Errorf("a changed corpus gave %v", err)
 	}
 }
@@ -270,7 +270,7 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	finder, long, short := newCopyFinder(r.Checkpoint.Vocab), corpus[5000:5030], corpus[6000:6029]
 	text := "999" + long + "999" + short + "999"
 	finder.seek(text)
-	must(t, finder.scan(r.corpus.whole))
+	finder.scan(r.corpus.whole)
 	passages := []passage{{"999", false}, {long, true}, {"999" + short + "999", false}}
 	if got := finder.split(text); !slices.Equal(got, passages) {
 		t.Errorf("got %+v", got)

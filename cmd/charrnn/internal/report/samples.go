@@ -8,6 +8,7 @@ import (
 
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/sample"
 )
 
@@ -62,7 +63,8 @@ func (s subject) markedSamples(ctx context.Context, temperatures ...float64) ([]
 	if c.List.Len() > 0 {
 		marked = append(marked, "items that are in the list")
 	}
-	if s.corpus.whole != nil && finder.scan(s.corpus.whole) == nil {
+	if s.corpus.whole != nil {
+		finder.scan(s.corpus.whole)
 		marked = append(marked, fmt.Sprintf("passages of %d symbols or more that are in the corpus", finder.length))
 	}
 	separator := "\n"
@@ -132,19 +134,24 @@ func (f *copyFinder) seek(text string) {
 	}
 }
 
-func (f *copyFinder) scan(corpus *data.Corpus) error {
-	const steps = 4096
-	splits, err := corpus.SplitBy(1, steps, data.Holdout{TrainFrac: 1, Tail: true})
+func (f *copyFinder) scan(text *corpus.Corpus) {
+	items := []corpus.Item{{Length: text.Len()}}
+	if text.List != nil {
+		items = text.List.Items
+	}
 	next := f.newHasher()
-	for id := range targetsOf(splits.Train, steps) {
-		hash := next(id)
-		if f.filter[hash>>(64-filterBits)] {
+	for _, item := range items {
+		next(gap) // No run that is sought reaches across two items.
+		for i := range item.Length {
+			hash := next(text.At(item.Start + i))
+			if !f.filter[hash>>(64-filterBits)] {
+				continue
+			}
 			if _, sought := f.found[hash]; sought {
 				f.found[hash] = true
 			}
 		}
 	}
-	return err
 }
 
 // split cuts a text that was sought into what is copied and what is not.

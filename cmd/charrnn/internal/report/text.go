@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/data"
@@ -35,7 +35,8 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 	if s.ShowCorpus {
 		ids, err := s.heldOut(limit)
 		if err != nil {
-			return nil, "", fmt.Errorf("cannot shade held-out text, since %w; leave out -split for a sample", err)
+			cause, _, _ := strings.Cut(err.Error(), "\n") // Any other line is advice on train's flags.
+			return nil, "", fmt.Errorf("cannot shade held-out text, since %s; leave out -split for a sample", cause)
 		}
 		return ids, HeldOut, nil
 	}
@@ -63,7 +64,10 @@ func (s subject) chooseText(ctx context.Context) ([]int32, Source, error) {
 func (s subject) readText(ctx context.Context, limit int) (ids []int32, cut bool, err error) {
 	end, _ := s.Checkpoint.Vocab.EndID()
 	enough := errors.New("enough has been read")
-	model := sample.NewModel(s.Checkpoint, s.Target)
+	model, err := sample.NewModel(s.Checkpoint, s.Target).WithEncoding(s.Encoding)
+	if err != nil {
+		return nil, false, err
+	}
 	defer model.Close()
 	unseen, err := model.ScoreSymbols(ctx, s.Text, func(symbols []sample.Surprise) error {
 		for _, symbol := range symbols {
@@ -79,17 +83,10 @@ func (s subject) readText(ctx context.Context, limit int) (ids []int32, cut bool
 		return nil
 	})
 	if err != nil && !errors.Is(err, enough) {
-		return nil, false, err
+		return nil, false, fmt.Errorf("cannot read the text to shade: %w", err)
 	}
 	if unseen.Count > 0 {
 		s.Notify(fmt.Sprintf("skipping what the model has never seen, %d in the text: %s", unseen.Count, unseen))
-	}
-	if s.Checkpoint.List != nil { // Every item ends, and a blank line is none.
-		ids = slices.Insert(ids, 0, end)
-		if !cut {
-			ids = append(ids, end)
-		}
-		ids = slices.CompactFunc(ids, func(a, b int32) bool { return a == end && b == end })[1:]
 	}
 	if len(ids) < 2 {
 		return nil, false, fmt.Errorf("a report needs at least 2 symbols that the model knows, and the text has %d;"+
