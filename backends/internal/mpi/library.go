@@ -1,7 +1,9 @@
 package mpi
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"runtime"
 	"strings"
@@ -17,7 +19,7 @@ type library struct {
 	handles
 	version, initThread, finalize, commRank, commSize, allreduce dl.Func
 
-	finalizeCanHang bool
+	avoidsFinalize bool
 
 	// MPI is used from one thread, which runs the call that these describe.
 	calls, returns chan struct{}
@@ -76,7 +78,7 @@ func load(names []string) (*library, error) {
 		l.abandon()
 		return nil, fmt.Errorf("%s did not start: error %d", l.name, code)
 	}
-	l.finalizeCanHang = finalizeCanHang(l.describe())
+	l.avoidsFinalize = avoidsFinalize(l.describe(), os.Getenv)
 	return l, nil
 }
 
@@ -87,16 +89,22 @@ func (l *library) describe() string {
 	return dl.Text(&text[0])
 }
 
-var oldMPICHOverUCX = regexp.MustCompile(`(?s)^MPICH Version:\s+(3\.|4\.[01]\b).*Device:\s+ch4:ucx`)
+// defaultNetwork finds the first network module in MPICH's description, which it uses unless told otherwise.
+var defaultNetwork = regexp.MustCompile(`MPICH Device:\s+ch4:(\w+)`)
 
-// finalizeCanHang reports whether a library's MPI_Finalize can deadlock, and pmi.finalize can stand in for it.
+// avoidsFinalize reports whether a library's MPI_Finalize can fail a finished job, and pmi.finalize can replace it.
 //
-// Before version 4.2, MPICH flushes its UCX endpoints, which over TCP needs an answer from each peer, and then
-// waits in the launcher's barrier, where it answers nobody. A rank that is late to leave the last collective answers
-// the others from there, so they are in the barrier by the time that it asks them. No order of MPI calls prevents it.
-func finalizeCanHang(description string) bool {
-	speaksPMI1 := !strings.Contains(description, "pmi2")
-	return oldMPICHOverUCX.MatchString(description) && speaksPMI1
+// MPICH flushes its UCX endpoints there, which over TCP needs an answer from each peer. A rank that is late to leave
+// the last collective answers the others from inside it, and they go on without answering it in turn. Version 4.0
+// then hangs, and with 4.2 the launcher now and then kills the job. The last MPI call always has that window.
+func avoidsFinalize(description string, getenv func(string) string) bool {
+	match := defaultNetwork.FindStringSubmatch(description)
+	if match == nil {
+		return false
+	}
+	overUCX := cmp.Or(getenv("MPIR_CVAR_CH4_NETMOD"), match[1]) == "ucx"
+	speaksPMI1 := !strings.Contains(description, "pmi2") && cmp.Or(getenv("MPIR_CVAR_PMI_VERSION"), "1") == "1"
+	return overUCX && speaksPMI1
 }
 
 func (l *library) serve() {

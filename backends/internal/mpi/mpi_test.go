@@ -69,19 +69,22 @@ func TestShardsAreEvenAndLeaveNoGap(t *testing.T) {
 	}
 }
 
-func TestOnlyOldMPICHOverUCXDoesWithoutFinalize(t *testing.T) {
-	const ucx = "\nMPICH Device:\tch4:ucx\nMPICH configure:\t"
-	for description, want := range map[string]bool{
-		"MPICH Version:\t4.0.2" + ucx + "--with-pm=hydra": true,
-		"MPICH Version:\t3.4.1" + ucx:                     true,
-		"MPICH Version:\t4.0.2" + ucx + "--with-pmi=pmi2": false,
-		"MPICH Version:\t4.2.0" + ucx:                     false,
-		"MPICH Version:\t4.10" + ucx:                      false,
-		"MPICH Version:\t4.0.2\nMPICH Device:\tch4:ofi":   false,
-		"Open MPI v4.1.4":                                 false,
+func TestOnlyMPICHOverUCXDoesWithoutFinalize(t *testing.T) {
+	const mpich = "MPICH Version:\t4.0.2\nMPICH Device:\t"
+	for _, c := range []struct {
+		description, variable, value string
+		want                         bool
+	}{
+		{mpich + "ch4:ucx", "", "", true},
+		{mpich + "ch4:ucx", "MPIR_CVAR_PMI_VERSION", "2", false},
+		{mpich + "ch4:ucx\nMPICH configure:\t--with-pmi=pmi2", "", "", false},
+		{mpich + "ch4:ofi ucx", "", "", false},
+		{mpich + "ch4:ofi ucx", "MPIR_CVAR_CH4_NETMOD", "ucx", true},
+		{"Open MPI v4.1.4", "MPIR_CVAR_CH4_NETMOD", "ucx", false},
 	} {
-		if got := finalizeCanHang(description); got != want {
-			t.Errorf("%q: got %v", description, got)
+		env := map[string]string{c.variable: c.value}
+		if avoidsFinalize(c.description, func(name string) string { return env[name] }) != c.want {
+			t.Errorf("wrong for %+v", c)
 		}
 	}
 }

@@ -183,7 +183,7 @@ func (w *World) Leave(failure error) error {
 
 // finalize ends the use of MPI, after the last collective.
 func (w *World) finalize() {
-	if w.library.finalizeCanHang && w.pmi.socket > 0 {
+	if w.library.avoidsFinalize && w.pmi.socket > 0 {
 		w.pmi.finalize()
 		w.library.abandon()
 	} else {
