@@ -220,7 +220,7 @@ func (p program) testFailures(t *testing.T) {
 		{"old compiler", "PTXSIM_FAIL=cuModuleLoadDataEx:222", []string{"cuModuleLoadDataEx returned CUDA_ERROR_UNSUPPORTED_PTX_VERSION (222)", "too old"}},
 		{"no card", "PTXSIM_DEVICES=", []string{"CUDA 12.9", "finds no card: cuInit returned CUDA_ERROR_NO_DEVICE (100)"}},
 		{"hidden card", "CUDA_VISIBLE_DEVICES=7", []string{"finds no card", `CUDA_VISIBLE_DEVICES is "7"`}},
-		{"out of memory", "PTXSIM_MEMORY=10000", []string{"cuMemAlloc_v2 returned CUDA_ERROR_OUT_OF_MEMORY (2)", "of 12.0 GiB free", "lower -batch_size"}},
+		{"out of memory", "PTXSIM_MEMORY=10000", []string{"cuMemAlloc_v2 returned CUDA_ERROR_OUT_OF_MEMORY (2)", "of 12 GiB free", "lower -batch_size"}},
 		{"watchdog", "PTXSIM_FAIL=cuStreamSynchronize:702", []string{"cuStreamSynchronize returned CUDA_ERROR_LAUNCH_TIMEOUT (702)", "watchdog"}},
 		// After a fault the process has no more CUDA, so the portable kernels cannot take over.
 		{"faulty fast path", "PTXSIM_EDIT=dynamic_shared;=>0x100000;", []string{"CUDA_ERROR_ILLEGAL_ADDRESS (700)", "a kernel is at fault", "-backend opencl"}},

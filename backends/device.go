@@ -10,7 +10,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cpu"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/memory"
 )
 
 // Device is something that can run a model. Figures that do not apply, or are unknown, are 0.
@@ -131,6 +131,6 @@ func describeGPU(backend string, id int, info gpu.Info) Device {
 func describeCPU() Device {
 	return Device{
 		Backend: cpuBackend, GPUID: -1, Name: cpu.Name(), Family: cpu.Family(), Type: gpu.CPU,
-		Memory: data.AvailableMemory(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
+		Memory: memory.Available(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
 	}
 }

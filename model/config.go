@@ -87,7 +87,7 @@ type FieldError struct {
 	Reason string // which reads on from the name
 }
 
-func (e *FieldError) Error() string { return e.Name + " " + e.Reason }
+func (e *FieldError) Error() string { return "-" + e.Name + " " + e.Reason }
 
 // Validate returns a *FieldError if c describes no network. The other methods need a valid Config.
 func (c Config) Validate() error {

@@ -49,7 +49,7 @@ func TestValidateNamesTheField(t *testing.T) {
 		"rnn_size":   {GRU, 1, maxHidden + 1, 1},
 		"num_layers": {RNN, 1, 1, -1},
 	} {
-		if err := config.Validate(); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if err := config.Validate(); err == nil || !strings.HasPrefix(err.Error(), "-"+want) {
 			t.Errorf("%+v: got %v, want an error about %s", config, err, want)
 		}
 	}

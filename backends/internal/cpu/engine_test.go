@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/memory"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -133,7 +133,7 @@ func TestRefusals(t *testing.T) {
 	}
 	check(small, "", 0, "CHARRNN_ISA=mmx cannot run on this processor; use one of")
 	check(small, "generic", -1, "threads must be from 1")
-	if data.AvailableMemory() > 0 {
+	if memory.Available() > 0 {
 		check(testSpec(model.LSTM, 2, 200000, 50, 50), "generic", 0, "TiB of memory, but")
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/memory"
 )
 
 // Name is the processor's name.
@@ -95,7 +95,7 @@ const (
 // memory, so it asks the system first.
 func allocate(floats uint64) ([]float32, error) {
 	needed := floats * floatBytes
-	if available := min(cmp.Or(data.AvailableMemory(), math.MaxInt), math.MaxInt); needed > available {
+	if available := min(cmp.Or(memory.Available(), math.MaxInt), math.MaxInt); needed > available {
 		return nil, engine.TooLarge("memory", needed, available)
 	}
 	mem := make([]float32, floats+lanes)

@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/charrnn/charrnn/backends/internal/dl"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/data"
 )
 
 type (
@@ -94,7 +95,7 @@ func (d *driver) withFreeMemory(err error) error {
 	defer pinner.Unpin()
 	var total uintptr
 	if free, infoErr := get[uintptr](d.cu, d.cu.getFreeMemory, dl.Pin(&pinner, &total)); infoErr == nil {
-		return fmt.Errorf("%w, with %s of %s free", err, data.FormatSize(uint64(free)), data.FormatSize(uint64(total)))
+		return fmt.Errorf("%w, with %s of %s free", err, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(total)))
 	}
 	return err
 }

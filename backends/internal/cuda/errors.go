@@ -7,8 +7,9 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/data"
 )
 
 // callError is a call that did not return CUDA_SUCCESS.
@@ -56,7 +57,7 @@ func explain(info gpu.Info, doing string, err error) error {
 	return fmt.Errorf("CUDA failed on %s (driver for %s) while %s: %w; %s", info.Name, info.Driver, doing, err, advice(err))
 }
 
-func allocating(bytes int) string { return "allocating " + data.FormatSize(uint64(bytes)) }
+func allocating(bytes int) string { return "allocating " + humanize.IBytes(uint64(bytes)) }
 
 const (
 	wslLibrary   = "/usr/lib/wsl/lib/libcuda.so.1"

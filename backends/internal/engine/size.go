@@ -3,11 +3,11 @@ package engine
 import (
 	"fmt"
 
-	"github.com/charrnn/charrnn/data"
+	"github.com/dustin/go-humanize"
 )
 
 // TooLarge is the error for a Spec that needs more of something than the device has.
 func TooLarge(what string, needed, available uint64) error {
 	return fmt.Errorf("this model and batch need %s of %s, but %s is available; lower -rnn_size, -num_layers, -batch_size or -seq_length",
-		data.FormatSize(needed), what, data.FormatSize(available))
+		humanize.IBytes(needed), what, humanize.IBytes(available))
 }

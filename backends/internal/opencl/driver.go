@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"runtime"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/charrnn/charrnn/backends/internal/dl"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/data"
 )
 
 const wordBytes = 4
@@ -56,7 +57,7 @@ func (d *driver) call(f dl.Func, args ...uintptr) error {
 func (d *driver) Alloc(words int) (gpu.Buffer, error) {
 	bytes := uintptr(max(words, 1)) * wordBytes
 	var buffer uintptr
-	err := d.do("allocating "+data.FormatSize(uint64(bytes)), func() (err error) {
+	err := d.do("allocating "+humanize.IBytes(uint64(bytes)), func() (err error) {
 		if buffer, err = create(d.cl.createBuffer, d.context, memReadWrite, bytes, 0); err == nil {
 			d.buffers = append(d.buffers, buffer)
 		}
