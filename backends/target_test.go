@@ -106,8 +106,8 @@ var faults = []struct {
 	opens int // one for each kernel set that is tried
 	want  string
 }{
-	{"memory", func(f *fake) { f.Memory = 20 << 10 }, 0, "iB of memory on card, but 20 KiB is available"},
-	{"one buffer", func(f *fake) { f.MaxBuffer = 2 << 10 }, 0, "iB of memory in one buffer on card, but 2.0 KiB is available"},
+	{"memory", func(f *fake) { f.Memory = 20 << 10 }, 0, "iB of memory on card, but 20.0 KiB is available"},
+	{"one buffer", func(f *fake) { f.MaxBuffer = 2 << 10 }, 0, "iB of memory in one buffer on card, but 2.00 KiB is available"},
 	{"local memory", func(f *fake) { f.LocalBytes = 1024 }, 0, "too small for any kernels, with 256 threads and 1024 bytes"},
 	{"out of memory", func(f *fake) { f.allocErr = errors.New("CL_OUT_OF_RESOURCES") }, 1, "CL_OUT_OF_RESOURCES"},
 	{"build", func(f *fake) { f.buildErr = errors.New("CL_BUILD_PROGRAM_FAILURE") }, 3, "CL_BUILD_PROGRAM_FAILURE"},

@@ -7,64 +7,6 @@ import (
 	"strings"
 )
 
-// Cell is a kind of recurrent cell.
-type Cell string
-
-// The cells. Below, a(x, h) is a gate's own W_ih x + b_ih + W_hh h + b_hh.
-const (
-	// LSTM has the gates i, f, g, o:
-	//	c' = sigmoid(f) c + sigmoid(i) tanh(g);  h' = sigmoid(o) tanh(c')
-	LSTM Cell = "lstm"
-	// GRU has the gates z, r and candidate. Unlike torch.nn.GRU, r applies before the matmul:
-	//	z, r = sigmoid(a(x, h));  candidate = tanh(a(x, r h));  h' = z candidate + (1 - z) h
-	GRU Cell = "gru"
-	// RNN has one gate: h' = tanh(a(x, h)).
-	RNN Cell = "rnn"
-)
-
-// cellInfo describes a cell's parameters and hidden state. Its arithmetic belongs to the engines.
-type cellInfo struct {
-	cell          Cell
-	gates, states int
-	prefix        string // of its tensors' names
-	forgetGate    int    // the gate whose bias Init sets to 1, or noGate
-}
-
-const noGate = -1
-
-var cells = []cellInfo{
-	{cell: LSTM, gates: 4, states: 2, prefix: "rnn", forgetGate: 1},
-	// Under the usual prefix, torch.nn.GRU would load our GRU and compute something else.
-	{cell: GRU, gates: 3, states: 1, prefix: "gru", forgetGate: noGate},
-	{cell: RNN, gates: 1, states: 1, prefix: "rnn", forgetGate: noGate},
-}
-
-// Cells lists every cell.
-func Cells() []Cell {
-	var all []Cell
-	for _, info := range cells {
-		all = append(all, info.cell)
-	}
-	return all
-}
-
-func (c Cell) info() cellInfo {
-	for _, info := range cells {
-		if info.cell == c {
-			return info
-		}
-	}
-	return cellInfo{forgetGate: noGate}
-}
-
-// Gates is the number of blocks of Hidden rows in each of a layer's weights and biases.
-// It is 0 for an unknown cell.
-func (c Cell) Gates() int { return c.info().gates }
-
-// States is the number of vectors in a layer's hidden state: h, and an LSTM's c.
-// It is 0 for an unknown cell.
-func (c Cell) States() int { return c.info().states }
-
 // These limits lie far above real use. The first three keep every size within an int64.
 const (
 	maxVocab  = 1 << 21

@@ -26,14 +26,14 @@ type kernel struct {
 
 var kernels = []kernel{
 	{"matmul", "Matmul", "Matmul", matmul},
-	{"lstmForward", "Forward[engine.LSTM]", "Cell", lstmForward},
-	{"lstmBackward", "Backward[engine.LSTM]", "Cell", lstmBackward},
-	{"gruGatesForward", "Forward[engine.GRUGates]", "Cell", gruGatesForward},
-	{"gruGatesBackward", "Backward[engine.GRUGates]", "Cell", gruGatesBackward},
-	{"gruCandidateForward", "Forward[engine.GRUCandidate]", "Cell", gruCandidateForward},
-	{"gruCandidateBackward", "Backward[engine.GRUCandidate]", "Cell", gruCandidateBackward},
-	{"rnnForward", "Forward[engine.RNN]", "Cell", rnnForward},
-	{"rnnBackward", "Backward[engine.RNN]", "Cell", rnnBackward},
+	{"lstmForward", "Forward[model.LSTMStep]", "Cell", lstmForward},
+	{"lstmBackward", "Backward[model.LSTMStep]", "Cell", lstmBackward},
+	{"gruGatesForward", "Forward[model.GRUGates]", "Cell", gruGatesForward},
+	{"gruGatesBackward", "Backward[model.GRUGates]", "Cell", gruGatesBackward},
+	{"gruCandidateForward", "Forward[model.GRUCandidate]", "Cell", gruCandidateForward},
+	{"gruCandidateBackward", "Backward[model.GRUCandidate]", "Cell", gruCandidateBackward},
+	{"rnnForward", "Forward[model.RNNStep]", "Cell", rnnForward},
+	{"rnnBackward", "Backward[model.RNNStep]", "Cell", rnnBackward},
 	{"softmax", "Softmax", "Softmax", softmax},
 	{"dropout", "Dropout", "Dropout", dropout},
 	{"scatter", "Scatter", "Scatter", scatter},
@@ -52,10 +52,10 @@ type library struct {
 }
 
 var libraries = []library{
-	{"avx512", "FP32", avx512, kernels, "Set{}"},
-	{"avx2", "FP32", avx2, kernels, "Set{}"},
+	{"avx512", "FP32", avx512, kernels, "generic"},
+	{"avx2", "FP32", avx2, kernels, "generic"},
 	{"avx512-bf16", "BF16", avx512, bf16Kernels, "avx512"},
-	{"neon", "FP32", neon, kernels, "Set{}"},
+	{"neon", "FP32", neon, kernels, "generic"},
 }
 
 func main() {
@@ -109,16 +109,22 @@ func (lib library) declare() ([]byte, error) {
 		fmt.Fprintf(&fields, "s.%s = %s\n", k.field, name)
 		fmt.Fprintf(&stubs, "\n// %s equals %s.\n//\n//go:noescape\nfunc %[1]s(mem []float32, args *%[3]s)\n", name, k.twin, k.args)
 	}
+	imports := ""
+	if strings.Contains(fields.String(), "model.") {
+		imports = `"github.com/charrnn/charrnn/model"` + "\n"
+	}
 	return format.Source(fmt.Appendf(nil, `%spackage kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+"github.com/charrnn/charrnn/backends/internal/engine"
+%s)
 
 var %s = func() Set {
 s := %s
 s.Name, s.Precision = %q, engine.%s
 %sreturn s
 }()
-%s`, header, lib.identifier(), lib.start, lib.name, lib.precision, &fields, &stubs))
+%s`, header, imports, lib.identifier(), lib.start, lib.name, lib.precision, &fields, &stubs))
 }
 
 func (lib library) function(k kernel) string { return k.twin + strings.ToUpper(lib.isa.name) }

@@ -113,7 +113,7 @@ func checkKernels(spec engine.Spec, set *kernel.Set) error {
 	if err := spec.Check(); err != nil {
 		return err
 	}
-	for _, stage := range engine.Stages(spec.Model.Cell) {
+	for _, stage := range spec.Model.Cell.Stages() {
 		if set.Forward[stage.Epilogue] == nil || set.Backward[stage.Epilogue] == nil {
 			return fmt.Errorf("the kernel set %s lacks the cell %q", set.Name, spec.Model.Cell)
 		}

@@ -51,7 +51,7 @@ type network struct {
 	params, grads, moments int // each has the canonical layout, padded to whole vector blocks
 	momenta                int // the second half of moments, if it has one
 	paramVecBlocks         int
-	stages                 []engine.Stage
+	stages                 []model.Stage
 	layers                 []*layer
 	decoder                dense
 	dOut                   matrix // the gradient of the output of the layer that is going backward
@@ -77,7 +77,7 @@ func (p planner) network() network {
 	n := network{
 		params:         p.floats(layout.Size),
 		paramVecBlocks: vecBlocks(layout.Size),
-		stages:         engine.Stages(p.Model.Cell),
+		stages:         p.Model.Cell.Stages(),
 		zeros:          matrix{at: p.floats(max(p.Model.Cell.Gates()*vecBlocks(hidden)*lanes, gradientSide))},
 	}
 	var below *layer
@@ -109,7 +109,7 @@ func (p planner) network() network {
 	return n
 }
 
-func (p planner) layer(tensors model.Layer, below *layer, stages []engine.Stage) *layer {
+func (p planner) layer(tensors model.Layer, below *layer, stages []model.Stage) *layer {
 	cell, hidden := p.Model.Cell, p.Model.Hidden
 	l := &layer{h: p.matrix(p.positions()+p.Rows, hidden), copied: p.Dropout > 0 || p.Resets}
 	if cell.States() > 1 {

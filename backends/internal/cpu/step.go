@@ -57,7 +57,7 @@ func (e *Engine) forward(run func(op)) {
 			// In layer 0, x is one-hot, so x W_ihᵀ is an embedding look-up.
 			// h, c = cell(gates, h, c)
 			// output [B, H] = dropout(h)
-			for stage := range e.stages { // one, or two for a GRU; see engine.Stage
+			for stage := range e.stages { // one, or two for a GRU; see model.Stage
 				run(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
 			}
 			if layer < decoder-1 {

@@ -23,7 +23,7 @@ func TestEveryCellAndOptimizerHasKernels(t *testing.T) {
 
 func TestACellWithoutKernelsIsRefused(t *testing.T) {
 	set := *kernel.Sets()[0]
-	set.Backward[engine.GRUCandidate] = nil
+	set.Backward[model.GRUCandidate] = nil
 	if checkKernels(engine.Spec{Model: model.Config{Cell: model.GRU}}, &set) == nil {
 		t.Error("a GRU passes without its candidate's backward kernel")
 	}

@@ -52,9 +52,9 @@ type Spec struct {
 	Training            bool   // whether Backward and Update may be called
 }
 
-// Check refuses a cell or an optimizer that this package's tables lack.
+// Check refuses a cell or an optimizer that the tables lack.
 func (s Spec) Check() error {
-	if Stages(s.Model.Cell) == nil {
+	if s.Model.Cell.Stages() == nil {
 		return fmt.Errorf("no engine runs the cell %q", s.Model.Cell)
 	}
 	if s.Training && s.method().name == "" {

@@ -8,6 +8,8 @@ import (
 
 // TooLarge is the error for a Spec that needs more of something than the device has.
 func TooLarge(what string, needed, available uint64) error {
-	return fmt.Errorf("this model and batch need %s of %s, but %s is available; lower -rnn_size, -num_layers, -batch_size or -seq_length",
-		humanize.IBytes(needed), what, humanize.IBytes(available))
+	const digits = 3 // With fewer, the two sizes could look alike.
+	return fmt.Errorf("this model and batch need %s of %s, but %s is available; "+
+		"lower -rnn_size, -num_layers, -batch_size or -seq_length",
+		humanize.IBytesN(needed, digits), what, humanize.IBytesN(available, digits))
 }

@@ -6,6 +6,7 @@
 package gpu
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -69,8 +70,9 @@ func checkKernels(spec engine.Spec) error {
 	if err := spec.Check(); err != nil {
 		return err
 	}
-	for _, stage := range engine.Stages(spec.Model.Cell) {
-		if epilogueMacros[stage.Epilogue] == "" {
+	formulas, _ := sources.ReadFile("kernels/cell.h") // It is embedded.
+	for _, stage := range spec.Model.Cell.Stages() {
+		if !bytes.Contains(formulas, []byte("epilogue == "+stage.Name)) {
 			return fmt.Errorf("the GPU kernels lack the cell %q", spec.Model.Cell)
 		}
 	}

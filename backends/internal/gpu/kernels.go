@@ -58,11 +58,11 @@ var (
 
 // cellDefines makes a cell's stages constants, so that its kernels have no branch on the cell.
 func cellDefines(cell model.Cell) []define {
-	stages := engine.Stages(cell)
-	if stages == nil {
-		panic("package engine has no stages for the cell " + cell)
+	stages := cell.Stages()
+	return []define{
+		{"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue},
+		{"GATES", cell.Gates()}, {"STATES", cell.States()},
 	}
-	return []define{{"FIRST_STAGE", stages[0].Epilogue}, {"LAST_STAGE", stages[len(stages)-1].Epilogue}}
 }
 
 // newTimeLoop makes a module like base for each cell. The headers hold the weights and multiply by them.

@@ -68,7 +68,7 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	if s.Model.Cell.States() > 1 {
 		visit(&m.tanhC, units)
 	}
-	if len(engine.Stages(s.Model.Cell)) > 1 {
+	if len(s.Model.Cell.Stages()) > 1 {
 		visit(&m.gatedH, operands(units))
 	}
 	visit(&m.logits, positions*s.paddedVocab)

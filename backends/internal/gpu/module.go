@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 //go:embed kernels
@@ -46,12 +47,7 @@ var precisions = []string{engine.FP32, engine.TF32, engine.BF16, engine.FP16, an
 
 func precisionNumber(precision string) int { return slices.Index(precisions, precision) }
 
-// epilogueMacros names the epilogues that kernels/cell.h implements.
-var epilogueMacros = [engine.Epilogues]string{
-	engine.LSTM: "LSTM", engine.GRUGates: "GRU_GATES", engine.GRUCandidate: "GRU_CANDIDATE", engine.RNN: "RNN",
-}
-
-// shared is the other constants that Go and the kernels must agree on.
+// shared is the constants that Go and the kernels must agree on.
 var shared = []define{
 	{"FP32", precisionNumber(engine.FP32)}, {"TF32", precisionNumber(engine.TF32)}, {"BF16", precisionNumber(engine.BF16)},
 	{"FP16", precisionNumber(engine.FP16)}, {"ANY_PRECISION", precisionNumber(anyPrecision)}, {"PADDING", padding},
@@ -72,8 +68,10 @@ func unsigned(x uint32) string { return fmt.Sprintf("%#xu", x) }
 func (m *Module) Source() string {
 	var text strings.Builder
 	own := []define{{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes}, {"MIN_GROUPS", max(m.minGroups, 1)}, {"PRECISION", precisionNumber(m.precision)}}
-	for epilogue, macro := range epilogueMacros {
-		own = append(own, define{macro, epilogue})
+	for _, cell := range model.Cells() {
+		for _, stage := range cell.Stages() {
+			own = append(own, define{stage.Name, stage.Epilogue})
+		}
 	}
 	for _, defines := range [][]define{shared, own, m.defines} {
 		for _, d := range defines {

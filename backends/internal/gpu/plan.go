@@ -3,7 +3,7 @@ package gpu
 import (
 	"math"
 
-	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // work is what one Sequence does: any of these, in this order.
@@ -19,7 +19,7 @@ type work struct {
 type plan struct {
 	shape // with the work's Steps
 	*memory
-	stages   []engine.Stage
+	stages   []model.Stage
 	training bool
 	launches []Launch
 }
@@ -27,7 +27,7 @@ type plan struct {
 // planLaunches lists the kernel launches of a piece of work. With every part on, it is one training step.
 func planLaunches(s shape, m *memory, w work) []Launch {
 	s.Steps = w.steps
-	p := &plan{shape: s, memory: m, stages: engine.Stages(s.Model.Cell), training: w.backward}
+	p := &plan{shape: s, memory: m, stages: s.Model.Cell.Stages(), training: w.backward}
 	if w.steps > 0 {
 		p.forward()
 	}

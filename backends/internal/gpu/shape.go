@@ -38,7 +38,7 @@ func newDimensions(spec engine.Spec) dimensions {
 	hidden, cell := padded(spec.Model.Hidden), spec.Model.Cell
 	return dimensions{
 		hidden: hidden, paddedVocab: padded(spec.Model.Vocab),
-		width: cell.Gates() * hidden, stageRows: engine.Stages(cell)[0].Gates * hidden,
+		width: cell.Gates() * hidden, stageRows: cell.Stages()[0].Gates * hidden,
 		hiddenMatrices: 2*spec.Model.Layers - 1,
 	}
 }

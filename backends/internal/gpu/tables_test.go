@@ -27,9 +27,11 @@ func TestEveryEpilogueHasABranchInBothPasses(t *testing.T) {
 	}
 	for _, function := range []string{"cell_forward", "cell_backward"} {
 		body := regexp.MustCompile(`(?s)DEVICE Unit ` + function + `\(.*?\n}\n`).Find(source)
-		for epilogue, macro := range epilogueMacros {
-			if macro == "" || !regexp.MustCompile(`epilogue == `+macro+`\b`).Match(body) {
-				t.Errorf("%s has no branch for epilogue %d (%s)", function, epilogue, macro)
+		for _, cell := range model.Cells() {
+			for _, stage := range cell.Stages() {
+				if !regexp.MustCompile(`epilogue == ` + stage.Name + `\b`).Match(body) {
+					t.Errorf("%s has no branch for %s", function, stage.Name)
+				}
 			}
 		}
 	}

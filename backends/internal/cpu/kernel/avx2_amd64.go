@@ -2,20 +2,23 @@
 
 package kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
+)
 
 var avx2 = func() Set {
-	s := Set{}
+	s := generic
 	s.Name, s.Precision = "avx2", engine.FP32
 	s.Matmul = matmulAVX2
-	s.Forward[engine.LSTM] = lstmForwardAVX2
-	s.Backward[engine.LSTM] = lstmBackwardAVX2
-	s.Forward[engine.GRUGates] = gruGatesForwardAVX2
-	s.Backward[engine.GRUGates] = gruGatesBackwardAVX2
-	s.Forward[engine.GRUCandidate] = gruCandidateForwardAVX2
-	s.Backward[engine.GRUCandidate] = gruCandidateBackwardAVX2
-	s.Forward[engine.RNN] = rnnForwardAVX2
-	s.Backward[engine.RNN] = rnnBackwardAVX2
+	s.Forward[model.LSTMStep] = lstmForwardAVX2
+	s.Backward[model.LSTMStep] = lstmBackwardAVX2
+	s.Forward[model.GRUGates] = gruGatesForwardAVX2
+	s.Backward[model.GRUGates] = gruGatesBackwardAVX2
+	s.Forward[model.GRUCandidate] = gruCandidateForwardAVX2
+	s.Backward[model.GRUCandidate] = gruCandidateBackwardAVX2
+	s.Forward[model.RNNStep] = rnnForwardAVX2
+	s.Backward[model.RNNStep] = rnnBackwardAVX2
 	s.Softmax = softmaxAVX2
 	s.Dropout = dropoutAVX2
 	s.Scatter = scatterAVX2

@@ -2,20 +2,23 @@
 
 package kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
+)
 
 var avx512 = func() Set {
-	s := Set{}
+	s := generic
 	s.Name, s.Precision = "avx512", engine.FP32
 	s.Matmul = matmulAVX512
-	s.Forward[engine.LSTM] = lstmForwardAVX512
-	s.Backward[engine.LSTM] = lstmBackwardAVX512
-	s.Forward[engine.GRUGates] = gruGatesForwardAVX512
-	s.Backward[engine.GRUGates] = gruGatesBackwardAVX512
-	s.Forward[engine.GRUCandidate] = gruCandidateForwardAVX512
-	s.Backward[engine.GRUCandidate] = gruCandidateBackwardAVX512
-	s.Forward[engine.RNN] = rnnForwardAVX512
-	s.Backward[engine.RNN] = rnnBackwardAVX512
+	s.Forward[model.LSTMStep] = lstmForwardAVX512
+	s.Backward[model.LSTMStep] = lstmBackwardAVX512
+	s.Forward[model.GRUGates] = gruGatesForwardAVX512
+	s.Backward[model.GRUGates] = gruGatesBackwardAVX512
+	s.Forward[model.GRUCandidate] = gruCandidateForwardAVX512
+	s.Backward[model.GRUCandidate] = gruCandidateBackwardAVX512
+	s.Forward[model.RNNStep] = rnnForwardAVX512
+	s.Backward[model.RNNStep] = rnnBackwardAVX512
 	s.Softmax = softmaxAVX512
 	s.Dropout = dropoutAVX512
 	s.Scatter = scatterAVX512

@@ -2,7 +2,9 @@
 
 package kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+	"github.com/charrnn/charrnn/backends/internal/engine"
+)
 
 var avx512bf16 = func() Set {
 	s := avx512

@@ -1,6 +1,26 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/charrnn/charrnn/model"
+)
+
+// Every set starts from these, so a cell runs on any processor before it has assembly.
+var (
+	forwardEpilogues = [model.Epilogues]func([]float32, *Cell){
+		model.LSTMStep:     lstmForward,
+		model.GRUGates:     gruGatesForward,
+		model.GRUCandidate: gruCandidateForward,
+		model.RNNStep:      rnnForward,
+	}
+	backwardEpilogues = [model.Epilogues]func([]float32, *Cell){
+		model.LSTMStep:     lstmBackward,
+		model.GRUGates:     gruGatesBackward,
+		model.GRUCandidate: gruCandidateBackward,
+		model.RNNStep:      rnnBackward,
+	}
+)
 
 func exp(x float32) float32     { return float32(math.Exp(float64(x))) }
 func tanh(x float32) float32    { return float32(math.Tanh(float64(x))) }

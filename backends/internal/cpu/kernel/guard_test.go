@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // guarded returns zeros that end where an unreadable page begins.
@@ -73,7 +74,7 @@ func TestKernelsStopAtTheEndOfMemory(t *testing.T) {
 
 		c := testCell(2, 1)
 		fields := []*int{&c.Gates, &c.H, &c.C, &c.NextH, &c.NextC, &c.Aux, &c.DOut, &c.DNext, &c.DCell}
-		for epilogue := range engine.Epilogues {
+		for epilogue := range model.Epilogues {
 			staysInside(t, mem, set.Forward[epilogue], generic.Forward[epilogue], &c, fields...)
 			staysInside(t, mem, set.Backward[epilogue], generic.Backward[epilogue], &c, fields...)
 		}

@@ -6,7 +6,7 @@
 // instruction set, so the engine's layouts and schedule are the same for all of them.
 package kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import "github.com/charrnn/charrnn/model"
 
 //go:generate go run -C ../../../../tools ./asmgen ../backends/internal/cpu/kernel
 
@@ -26,7 +26,7 @@ type Set struct {
 	Precision string // engine.BF16 if a model's matmuls should use MatmulPairs
 
 	Matmul            func(mem []float32, p *Matmul)
-	Forward, Backward [engine.Epilogues]func(mem []float32, c *Cell)
+	Forward, Backward [model.Epilogues]func(mem []float32, c *Cell)
 	Softmax           func(mem []float32, s *Softmax)
 	Dropout           func(mem []float32, d *Dropout)
 	Scatter           func(mem []float32, s *Scatter)
@@ -83,7 +83,7 @@ type Cell struct {
 	Row          int // the stride of all the fields below
 	H, C         int // the state before this step
 	NextH, NextC int // the state after it
-	Aux          int // see engine.Epilogue
+	Aux          int // see model.Epilogue
 
 	DOut  int // the gradient of NextH from the layer above
 	DNext int // the gradient through the matmul of the stage that ran after this one

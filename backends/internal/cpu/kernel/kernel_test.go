@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
 )
 
 // eachSet runs a test on every assembly set.
@@ -112,7 +113,7 @@ func TestEpilogues(t *testing.T) {
 		}
 	}
 	eachSet(t, func(t *testing.T, set *Set) {
-		for epilogue := range engine.Epilogues {
+		for epilogue := range model.Epilogues {
 			for _, cell := range []Cell{testCell(1, 1), testCell(MaxRows, 1), testCell(5, MaxVecBlocks)} {
 				agree(t, set.Forward[epilogue], generic.Forward[epilogue], extreme, cell)
 				agree(t, set.Backward[epilogue], generic.Backward[epilogue], noise(), cell)
@@ -126,7 +127,7 @@ func TestTanhIsPreciseAtEveryScale(t *testing.T) {
 		mem, cell := noise(), testCell(1, 1)
 		for x := float32(1e-20); x < 100; x *= -1.003 {
 			mem[cell.Gates] = x
-			set.Forward[engine.RNN](mem, &cell)
+			set.Forward[model.RNNStep](mem, &cell)
 			if got := mem[cell.NextH]; !near(got/tanh(x), 1, 1e-6) {
 				t.Fatalf("tanh(%g) = %g, want %g", x, got, tanh(x))
 			}

@@ -2,20 +2,23 @@
 
 package kernel
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/model"
+)
 
 var neon = func() Set {
-	s := Set{}
+	s := generic
 	s.Name, s.Precision = "neon", engine.FP32
 	s.Matmul = matmulNEON
-	s.Forward[engine.LSTM] = lstmForwardNEON
-	s.Backward[engine.LSTM] = lstmBackwardNEON
-	s.Forward[engine.GRUGates] = gruGatesForwardNEON
-	s.Backward[engine.GRUGates] = gruGatesBackwardNEON
-	s.Forward[engine.GRUCandidate] = gruCandidateForwardNEON
-	s.Backward[engine.GRUCandidate] = gruCandidateBackwardNEON
-	s.Forward[engine.RNN] = rnnForwardNEON
-	s.Backward[engine.RNN] = rnnBackwardNEON
+	s.Forward[model.LSTMStep] = lstmForwardNEON
+	s.Backward[model.LSTMStep] = lstmBackwardNEON
+	s.Forward[model.GRUGates] = gruGatesForwardNEON
+	s.Backward[model.GRUGates] = gruGatesBackwardNEON
+	s.Forward[model.GRUCandidate] = gruCandidateForwardNEON
+	s.Backward[model.GRUCandidate] = gruCandidateBackwardNEON
+	s.Forward[model.RNNStep] = rnnForwardNEON
+	s.Backward[model.RNNStep] = rnnBackwardNEON
 	s.Softmax = softmaxNEON
 	s.Dropout = dropoutNEON
 	s.Scatter = scatterNEON

@@ -1,4 +1,4 @@
-// The cells' formulas, for one unit at one position. The epilogues are those of package engine,
+// The cells' formulas, for one unit at one position. The epilogues are those of package model,
 // and a cell's stages are consecutive epilogues.
 
 #define MAX_GATES 4

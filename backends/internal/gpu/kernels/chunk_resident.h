@@ -3,7 +3,7 @@
 
 #define OWNED (MAX_CHUNKS / GROUP) // chunks for each thread
 // A cell with fewer gates has fewer chunks, so more of each fits. Nine k-steps leave any cell enough registers.
-#define SHARED_CHUNKS (IS_LSTM ? MAX_CHUNKS : MAX_CHUNKS / MAX_GATES * 3)
+#define SHARED_CHUNKS (GATES == MAX_GATES ? MAX_CHUNKS : MAX_CHUNKS / MAX_GATES * 3)
 #define SHARED_DEPTH SMALLER(SHARED_BYTES / (SHARED_CHUNKS * 16), 9)
 #define REGISTER_DEPTH (CHUNK_DEPTH - SHARED_DEPTH)
 

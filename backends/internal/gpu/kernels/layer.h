@@ -5,6 +5,7 @@
 // can put its matmul in between.
 //
 // A module runs one cell, whose stages are FIRST_STAGE to LAST_STAGE.
+// It has GATES gates, and STATES vectors of state.
 //
 // hidden is the padded size, and width is gates * hidden. A unit of the padding has weights of
 // zero, so it computes zeros like any other. Each array holds all layers.
@@ -40,7 +41,7 @@ typedef struct {
     {batch, table, gates, state, tanh_c, h, gated_h, output, hidden_state, layers, rows,                      \
      steps, units, hidden, width, first_row, drop_threshold, keep_scale, precision, index, batch[BATCH_KEY]}
 
-#define IS_LSTM (FIRST_STAGE == LSTM)
+#define HAS_C (STATES == 2)
 
 // Equals engine.Mix.
 DEVICE uint mix_hash(uint key, int value) {
@@ -69,7 +70,7 @@ DEVICE uint load_state_mask(Layer l, int t, int row) {
 }
 
 DEVICE GLOBAL float *saved(Layer l, int row, int unit) {
-    return l.hidden_state + (row * l.layers + l.index) * (IS_LSTM ? 2 : 1) * l.units + unit;
+    return l.hidden_state + (row * l.layers + l.index) * STATES * l.units + unit;
 }
 
 // A cell reads either h or c of its old state, so one value serves for both.
@@ -88,7 +89,7 @@ DEVICE State after_reset(State s, uint state_mask) {
 
 // Makes s the state before time t.
 DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
-    l.state[unit_index(l, t, row, unit)] = IS_LSTM ? s.c : s.h;
+    l.state[unit_index(l, t, row, unit)] = HAS_C ? s.c : s.h;
     store_operand(l.precision, l.h, unit_index(l, t, row, unit), s.h);
 }
 
@@ -96,7 +97,7 @@ DEVICE void store_state(Layer l, int t, int row, int unit, State s) {
 DEVICE State begin_state(Layer l, int t, int row, int unit) {
     State s = {0.0f, 0.0f};
     if (unit < l.units) s.h = *saved(l, row, unit);
-    if (unit < l.units && IS_LSTM) s.c = saved(l, row, unit)[l.units];
+    if (unit < l.units && HAS_C) s.c = saved(l, row, unit)[l.units];
     s = after_reset(s, load_state_mask(l, t, row));
     store_state(l, t, row, unit, s);
     return s;
@@ -135,8 +136,8 @@ DEVICE GLOBAL const float *gate_inputs(Layer l, int t, int row, int unit, int sy
 DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit, Unit u, uint state_mask, float factor) {
     int at = unit_index(l, t, row, unit);
     store_gates(l, stage, t, row, unit, u);
-    if (stage == LSTM) l.tanh_c[at] = u.aux;
-    if (stage == GRU_GATES) {
+    if (HAS_C) l.tanh_c[at] = u.aux;
+    if (FIRST_STAGE < LAST_STAGE && stage == FIRST_STAGE) {
         store_operand(l.precision, l.gated_h, at, u.aux);
         return;
     }
@@ -145,7 +146,7 @@ DEVICE void store_forward(Layer l, int stage, int t, int end, int row, int unit,
         store_state(l, t + 1, row, unit, after_reset(u.state, state_mask));
     } else if (unit < l.units) {
         *saved(l, row, unit) = u.state.h;
-        if (IS_LSTM) saved(l, row, unit)[l.units] = u.state.c;
+        if (HAS_C) saved(l, row, unit)[l.units] = u.state.c;
     }
 }
 
@@ -161,7 +162,7 @@ DEVICE Loaded load_backward(Layer l, int stage, int t, int row, int unit, GLOBAL
     Loaded in = NOTHING_LOADED;
     in.unit = load_gates(l, in.unit, l.gates + gate_index(l, t, row, unit), 0, end_gate(stage));
     in.unit.state = load_state(l, t, row, unit);
-    if (stage == LSTM) in.unit.aux = l.tanh_c[unit_index(l, t, row, unit)];
+    if (HAS_C) in.unit.aux = l.tanh_c[unit_index(l, t, row, unit)];
     in.dout = douts[unit_index(l, t, row, unit)];
     in.state_mask = load_state_mask(l, t + 1, row);
     return in;
