@@ -83,8 +83,9 @@ func (p *planner) reload(ctx context.Context, o Options) error {
 	case err != nil:
 		return fmt.Errorf("%w\n%s", err, find)
 	case !hasOwnBytes(p.from, text):
-		return fmt.Errorf("the corpus has changed, or is no longer read as it was: %s is not the text that this run "+
-			"was trained on%s\ngive the original with -data, or go on with -init_from",
+		// An old record of a table has only the hash of its items, so the bytes may yet be the same.
+		return fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on%s\ngive the "+
+			"original with -data, and any -header or -delimiter that reads it as before, or go on with -init_from",
 			corpus.Describe(text.Source), changedFiles(recorded.CorpusFiles, text.Files))
 	case text.Val != nil && text.Val.SHA256 != recorded.ValSHA256:
 		return errors.New("the validation text has changed, so its losses would not compare with the earlier ones\n" +

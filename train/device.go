@@ -36,7 +36,8 @@ func (p *planner) open(o Options) (*stepper.Stepper, error) {
 			humanize.IBytes(needed), humanize.IBytes(s.SaveBytes()), humanize.IBytes(available))
 	}
 	if err := cmp.Or(err, s.Model.CheckSize()); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w; lower -rnn_size, -num_layers, -batch_size or -seq_length", err), s.Close())
+		err = fmt.Errorf("%w; lower -rnn_size, -num_layers, -batch_size or -seq_length", err)
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }

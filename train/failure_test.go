@@ -1,7 +1,8 @@
 package train
 
 import (
-	"encoding/json"
+	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,14 +12,18 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/model"
+	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
 // wantNotices checks that there is one notice for each part, in order.
 func wantNotices(t *testing.T, notices []Event, parts ...string) {
 	t.Helper()
-	if !slices.EqualFunc(notices, parts, func(e Event, part string) bool { return strings.Contains(e.Message, part) }) {
+	says := func(e Event, part string) bool { return strings.Contains(e.Message, part) }
+	if !slices.EqualFunc(notices, parts, says) {
 		t.Errorf("got notices %+v, want %q", notices, parts)
 	}
 }
@@ -26,25 +31,25 @@ func wantNotices(t *testing.T, notices []Event, parts ...string) {
 func TestOneSpikeIsSurvived(t *testing.T) {
 	job := smallJob(t)
 	job.Options.AccurateGPUTiming = true
-	var session *backends.Session
+	var device *stepper.Stepper
 	var sound []float32
 	job.Report = func(e Event) {
 		switch {
 		case e.Kind == Stepped && e.Step == 10:
-			sound, _ = session.Read(backends.Params)
+			sound, _ = device.Read(session.Params)
 			spiked := slices.Clone(sound)
 			spiked[len(spiked)-1] += 1000 // the last symbol's bias
-			must(t, session.Write(backends.Params, spiked))
+			must(t, device.Write(session.Params, spiked))
 		case e.Kind == Stepped && e.Step == 11:
-			must(t, session.Write(backends.Params, sound))
+			must(t, device.Write(session.Params, sound))
 		}
 	}
-	trainer, err := job.start(t.Context())
+	r := planned(t, job)
+	device = r.stepper
+	result, err := r.train(t.Context())
 	must(t, err)
-	session = trainer.worker.session
-	result, err := trainer.run(t.Context())
-	must(t, err)
-	if losses := load(t, result.Latest).Run.TrainLosses; losses[10] < 100*losses[0] || losses[29] > losses[0] {
+	losses := load(t, result.Latest).Run.TrainLosses
+	if losses[10] < 100*losses[0] || losses[29] > losses[0] {
 		t.Errorf("the losses are %v", losses)
 	}
 }
@@ -68,13 +73,13 @@ func TestMemoryForSavingCounts(t *testing.T) {
 	job := smallJob(t)
 	job.Options.RNNSize, job.Options.MaxIters = 300, 1
 	// The engine holds about five copies of the parameters, and a save two more.
-	params := uint64(4 * job.Options.config(12).Layout().Size)
+	params := uint64(4 * job.Options.Config(12).Layout().Size)
 	defer func(was func() uint64) { freeMemory = was }(freeMemory)
 
 	freeMemory = func() uint64 { return 6 * params }
 	job.Options.CheckpointDir = filepath.Join(t.TempDir(), "cv")
 	_, err := job.Run(t.Context())
-	wantError(t, err, "8.4 MiB of it for saving, but 25.2 MiB is available", "-rnn_size")
+	wantError(t, err, "8.4 MiB of it for saving, but 25 MiB is available", "-rnn_size")
 	if _, err := os.Stat(job.Options.CheckpointDir); err == nil {
 		t.Error("a refused run made its folder")
 	}
@@ -139,10 +144,11 @@ func TestRunsShareAFolder(t *testing.T) {
 	result, err := first.Run(t.Context())
 	others.Wait()
 	must(t, err)
-	entries, err := checkpoints.Entries(first.Options.CheckpointDir)
+	entries, err := folder.Entries(first.Options.CheckpointDir)
 	must(t, err)
 	id := load(t, result.Latest).Run.ID
-	if kept := slices.DeleteFunc(entries, func(e checkpoints.Entry) bool { return e.RunID != id }); len(kept) != 100 {
+	kept := slices.DeleteFunc(entries, func(e folder.Entry) bool { return e.RunID != id })
+	if len(kept) != 100 {
 		t.Errorf("%d of the first run's 100 checkpoints are left", len(kept))
 	}
 }
@@ -151,15 +157,12 @@ func TestRunsThatStartTogetherSayWhichTheFolderStandsFor(t *testing.T) {
 	older := smallJob(t)
 	newer := older
 	olderNotices, newerNotices := record(&older, Notice), record(&newer, Notice)
-	first, err := older.start(t.Context())
-	must(t, err)
-	second, err := newer.start(t.Context())
-	must(t, err)
+	first, second := planned(t, older), planned(t, newer)
 	second.state.Started = first.state.Started.Add(time.Second) // whatever the clock's grain
 
-	want, err := second.run(t.Context())
+	want, err := second.train(t.Context())
 	must(t, err)
-	_, err = first.run(t.Context())
+	_, err = first.train(t.Context())
 	must(t, err)
 	if got, err := checkpoints.Latest(older.Options.CheckpointDir); err != nil || got != want.Latest {
 		t.Errorf("the folder stands for %s (%v), want %s", got, err, want.Latest)
@@ -170,16 +173,14 @@ func TestRunsThatStartTogetherSayWhichTheFolderStandsFor(t *testing.T) {
 
 func TestARunOutlivesItsDeviceAndPrecision(t *testing.T) {
 	job := smallJob(t)
-	c := finish(t, job)
-	job.Options.Precision = "tf32"
-	var err error
-	c.Run.Options, err = json.Marshal(job.Options)
-	must(t, err)
+	c, path := finish(t, job), filepath.Join(t.TempDir(), "moved.safetensors")
+	c.Run.Options = bytes.Replace(c.Run.Options, []byte("fp32"), []byte("tf32"), 1)
 	c.Run.Backend, c.Run.GPUID, c.Run.Device = "cuda", 99, "a sold card"
+	must(t, checkpoints.Save(path, c))
 
 	job.Options.MaxIters++
 	notices := record(&job, Notice)
-	result, err := job.Resume(t.Context(), c)
+	result, err := job.Resume(t.Context(), path)
 	must(t, err)
 	wantNotices(t, *notices, "goes on with fp32")
 	if recorded, err := Recorded(load(t, result.Latest)); err != nil || recorded.Precision != "fp32" {
@@ -187,7 +188,10 @@ func TestARunOutlivesItsDeviceAndPrecision(t *testing.T) {
 	}
 
 	job.Target, *notices = backends.Target{}, nil
-	job.returnToDevice(c.Run)
+	p, err := job.newPlanner()
+	must(t, err)
+	p.from = c
+	p.returnToDevice(Defaults())
 	wantNotices(t, *notices, "no longer there")
 }
 
@@ -200,27 +204,20 @@ func TestValidationIsBounded(t *testing.T) {
 	o.Model, o.RNNSize, o.NumLayers, o.BatchSize, o.SeqLength = model.RNN, 1, 1, 50, 50
 	o.TrainFrac, o.ValFrac, o.MaxIters = 0.25, 0.75, 1
 	o.Data = writeText(t, someWords, 1600*50*50)
-	var notices []Event
-	var shares []float64
-	job.Report = func(e Event) {
-		switch e.Kind {
-		case Notice:
-			notices = append(notices, e)
-		case Validating:
-			shares = append(shares, e.Done)
-		}
-	}
-	trainer, err := job.start(t.Context())
+	progress := record(&job, Validating)
+	c := finish(t, job)
+	r := planned(t, job)
+	defer r.stepper.Close()
+	must(t, r.stepper.Write(session.Params, c.Params))
+	want, _, err := r.stepper.Score(t.Context(), r.stepper.Splits.Val, 1000, func(float64) {})
 	must(t, err)
-	_, err = trainer.run(t.Context())
-	must(t, err)
-	wantNotices(t, notices, "the first 1000 of its 1200 batches")
-	if !slices.IsSorted(shares) || !slices.Contains(shares, 1) {
-		t.Errorf("the progress was %v", shares)
+	summary := strings.Join(r.plan.Summary, "\n")
+	isSaid := strings.Contains(summary, "1200 validation") && strings.Contains(summary, "first 1000")
+	if valLoss(t, c) != want || !isSaid {
+		t.Errorf("the loss is %v, and that of 1000 batches %v, in the plan\n%s", valLoss(t, c), want, summary)
 	}
-	inputs, targets := make([]int32, 2500), make([]int32, 2500)
-	trainer.worker.splits.Val.Fill(999, inputs, targets)
-	if !slices.Equal(trainer.worker.batch.Inputs, inputs) {
-		t.Error("the last batch scored was not the thousandth")
+	rises := slices.IsSortedFunc(*progress, func(a, b Event) int { return cmp.Compare(a.Done, b.Done) })
+	if !rises || (*progress)[len(*progress)-1].Done != 1 {
+		t.Errorf("the progress was %v", *progress)
 	}
 }

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"math"
 	"testing"
 )
 
@@ -9,7 +8,9 @@ func TestEachHoldoutResumesAndScoresInAnyBatch(t *testing.T) {
 	for name, set := range map[string]func(*Options){
 		"holdout_batch": func(o *Options) { o.HoldoutBatch = "12x5" },
 		"tail":          func(o *Options) { o.Holdout = "tail" },
-		"val_data":      func(o *Options) { o.ValData = writeText(t, "some other words", 1700) },
+		"val_data": func(o *Options) {
+			o.ValData, o.TrainFrac, o.ValFrac = writeText(t, "some other words", 1700), 0.95, 0.05
+		},
 	} {
 		job := smallJob(t)
 		job.Options.Data = writeText(t, someWords, 7000)
@@ -19,25 +20,16 @@ func TestEachHoldoutResumesAndScoresInAnyBatch(t *testing.T) {
 
 		first := job
 		first.Options.MaxIters = 11
-		result, err := job.Resume(t.Context(), finish(t, first))
+		result, err := job.Resume(t.Context(), finishAt(t, first))
 		must(t, err)
 		wantSameState(t, load(t, result.Latest), want)
 
 		for _, shape := range [][2]int{{1, 9}, {12, 5}, {20, 3}} {
 			job.Options.BatchSize, job.Options.SeqLength = shape[0], shape[1]
-			if loss, _, err := job.ScoreSplit(t.Context(), want, "val"); err != nil || math.Abs(loss-wantLoss) > 1e-5 {
+			loss, _, err := job.ScoreSplit(t.Context(), want, "val")
+			if err != nil || !near(loss, wantLoss, 1e-5) {
 				t.Errorf("%s: batches of %v give a loss of %v (%v), and the run %v", name, shape, loss, err, wantLoss)
 			}
 		}
-	}
-}
-
-func TestTheHoldoutBatchShrinksAsARunsOwnWould(t *testing.T) {
-	plain, fixed := Job{Options: Defaults()}, Job{Options: Defaults()}
-	fixed.Options.BatchSize, fixed.Options.SeqLength, fixed.Options.HoldoutBatch = 4, 10, "50x50"
-	must(t, plain.fit(3000))
-	must(t, fixed.fit(3000))
-	if want := formatShape(plain.Options.stripShape()); fixed.Options.HoldoutBatch != want || want == "50x50" || fixed.Options.BatchSize != 4 {
-		t.Errorf("got %+v, want -holdout_batch %s", fixed.Options, want)
 	}
 }

@@ -2,7 +2,6 @@ package train
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -10,8 +9,9 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/data"
+	"github.com/charrnn/charrnn/data/batch"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -28,22 +28,25 @@ func listJob(t *testing.T) (job Job, items []string) {
 	return job, items
 }
 
-// heldOut reads the items of job's validation split from its batches.
-func heldOut(t *testing.T, job Job) []string {
+// heldOut reads the items of the validation split of c's run from its batches.
+func heldOut(t *testing.T, c *checkpoints.Checkpoint) []string {
 	t.Helper()
-	corpus, err := job.loadCorpus(t.Context(), nil)
+	text, err := Reload(t.Context(), c)
 	must(t, err)
-	splits, err := corpus.Split(1, corpus.Len(), job.Options.TrainFrac, job.Options.ValFrac)
+	o, err := Recorded(c)
 	must(t, err)
-	inputs, targets := make([]int32, corpus.Len()), make([]int32, corpus.Len())
-	splits.Val.Fill(0, inputs, targets)
-	var text []byte
+	o.BatchSize, o.SeqLength = 1, text.Len()
+	splits, err := Split(c, o, text)
+	must(t, err)
+	inputs, targets := make([]int32, text.Len()), make([]int32, text.Len())
+	splits.Val.Fill(0, inputs, targets, nil)
+	var items []byte
 	for _, id := range targets {
-		if id != data.NoTarget {
-			text = corpus.Vocab.Append(text, id)
+		if id != batch.NoTarget {
+			items = text.Vocab.Append(items, id)
 		}
 	}
-	return strings.Fields(string(text))
+	return strings.Fields(string(items))
 }
 
 // lossAlone is the mean loss of items and their ends, each in a Session of its own without resets.
@@ -56,13 +59,13 @@ func lossAlone(t *testing.T, c *checkpoints.Checkpoint, items []string) (loss fl
 			ids = append(ids, id)
 		}
 		n := len(ids) - 1
-		session, err := backends.Open(backends.Target{Backend: "cpu"}, backends.Spec{Model: c.Model, Rows: 1, Steps: n})
+		s, err := session.Open(backends.Target{Backend: "cpu"}, session.Spec{Model: c.Model, Rows: 1, Steps: n})
 		must(t, err)
-		must(t, session.Write(backends.Params, c.Params))
-		session.Eval(backends.Batch{Inputs: ids[:n], Targets: ids[1:]})
-		losses, err := session.Losses(nil)
+		must(t, s.Write(session.Params, c.Params))
+		s.Eval(session.Batch{Inputs: ids[:n], Targets: ids[1:]})
+		losses, err := s.Losses(nil)
 		must(t, err)
-		must(t, session.Close())
+		must(t, s.Close())
 		loss, symbols = loss+float64(losses[0])*float64(n), symbols+n
 	}
 	return loss / float64(symbols), symbols
@@ -72,15 +75,18 @@ func TestAListsLossIsThatOfItsItemsAlone(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU, model.RNN} {
 		job, items := listJob(t)
 		job.Options.Model = cell
-		c, held := finish(t, job), heldOut(t, job)
+		c := finish(t, job)
+		held := heldOut(t, c)
 		want, wantSymbols := lossAlone(t, c, held)
-		if got, _ := c.ValLoss(); math.Abs(got-want) > 1e-5 || len(held) != 15 {
+		got := valLoss(t, c)
+		if !near(got, want, 1e-5) || len(held) != 15 {
 			t.Errorf("%s: the validation loss is %v, and that of the %d items %v", cell, got, len(held), want)
 		}
 		job.Options.BatchSize, job.Options.SeqLength = 4, 3
 		got, symbols, err := job.ScoreSplit(t.Context(), c, "val")
-		if err != nil || math.Abs(got-want) > 1e-5 || symbols != wantSymbols {
-			t.Errorf("%s: in other batches, got %v over %d symbols (%v), want %v over %d", cell, got, symbols, err, want, wantSymbols)
+		if err != nil || !near(got, want, 1e-5) || symbols != wantSymbols {
+			t.Errorf("%s: in other batches, got %v over %d symbols (%v), want %v over %d",
+				cell, got, symbols, err, want, wantSymbols)
 		}
 		for _, item := range items {
 			if !c.List.Has(item) {
@@ -99,7 +105,7 @@ func TestAListResumesExactly(t *testing.T) {
 	for _, stop := range []int{7, 23} {
 		first := job
 		first.Options.MaxIters, first.Options.CheckpointDir = stop, t.TempDir()
-		stopped := finish(t, first)
+		stopped := finishAt(t, first)
 		first.Options.MaxIters = job.Options.MaxIters
 		result, err := first.Resume(t.Context(), stopped)
 		must(t, err)

@@ -51,9 +51,12 @@ func (p *planner) plan(ctx context.Context, resume string) (*run, error) {
 
 	// The checkpoint and the given options say how the corpus is read.
 	var o Options
-	if p.resumes {
+	switch {
+	case p.resumes:
 		o, err = p.optionsToResume(ctx, resume)
-	} else {
+	case p.job.Options.InitFrom != "":
+		o, err = p.optionsToFineTune(ctx, p.job.Options.InitFrom)
+	default:
 		o, err = p.optionsToStart(ctx)
 	}
 	if err != nil {
@@ -128,12 +131,9 @@ func (p *planner) plan(ctx context.Context, resume string) (*run, error) {
 	return r, nil
 }
 
-// optionsToStart lays the request over the defaults and what InitFrom passes on, and loads the corpus.
+// optionsToStart lays the request over the defaults, and loads the corpus.
 func (p *planner) optionsToStart(ctx context.Context) (Options, error) {
 	o, err := p.over(Defaults())
-	if o.InitFrom != "" { // The checkpoint may yet make sense of what is invalid by itself.
-		return p.optionsToFineTune(ctx, o.InitFrom)
-	}
 	if err != nil {
 		return o, err
 	}
@@ -144,6 +144,7 @@ func (p *planner) optionsToStart(ctx context.Context) (Options, error) {
 	return o, p.Corpus.CheckApart()
 }
 
+// optionsToFineTune lays the request over what a checkpoint passes on, and loads the corpus.
 func (p *planner) optionsToFineTune(ctx context.Context, from string) (Options, error) {
 	if err := p.loadCheckpoint(from, checkpoints.Best); err != nil {
 		return Options{}, err
@@ -152,8 +153,9 @@ func (p *planner) optionsToFineTune(ctx context.Context, from string) (Options, 
 	if err != nil {
 		return o, err
 	}
-	if asked := p.request.Copy(o, p.job.Options); asked.Config(0) != o.Config(0) {
-		p.Notify(fmt.Sprintf("%s sets -model %s -rnn_size %d -num_layers %d", p.fromPath, o.Model, o.RNNSize, o.NumLayers))
+	asked, _ := p.request.Over(o) // Its faults have been found already.
+	if asked.Config(0) != o.Config(0) {
+		p.Notify(fmt.Sprintf("-init_from sets -model %s -rnn_size %d -num_layers %d", o.Model, o.RNNSize, o.NumLayers))
 	}
 	vocab, err := p.from.Vocab.Extend(p.Corpus.Vocab)
 	if err != nil {

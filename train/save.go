@@ -209,7 +209,8 @@ func (r *run) result() Result {
 // noteFolder says which checkpoints the folder's name stands for, if it holds any but those of this attempt.
 func (r *run) noteFolder() {
 	var note string
-	switch own, others := r.entries(); {
+	own, others := r.entries()
+	switch {
 	case len(others) > 0 && others[len(others)-1].Started.After(r.state.Started):
 		note = "also holds a newer run, which the folder's name stands for; name this run's checkpoints by file"
 	case len(own) > 0 && own[len(own)-1].Step > r.state.Step:

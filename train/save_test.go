@@ -10,16 +10,18 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
+	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
 // beforeSaves has a function called on the saving goroutine. If it returns an error, the save fails.
 func beforeSaves(t *testing.T, hook func(step int) error) {
-	t.Cleanup(func() { saveIn = checkpoints.SaveIn })
-	saveIn = func(dir, savefile string, c *checkpoints.Checkpoint) (string, error) {
-		if err := hook(c.Run.Step); err != nil {
+	t.Cleanup(func() { saveIn = folder.Save })
+	saveIn = func(dir, savefile string, c folder.File) (string, error) {
+		if err := hook(c.(*checkpoints.Checkpoint).Run.Step); err != nil {
 			return "", err
 		}
-		return checkpoints.SaveIn(dir, savefile, c)
+		return folder.Save(dir, savefile, c)
 	}
 }
 
@@ -57,7 +59,7 @@ func TestTrainingGoesOnWhileItsStateIsWritten(t *testing.T) {
 	if !slices.Equal(*saved, []int{10, 20, 30}) {
 		t.Errorf("the saves were reported as %v", *saved)
 	}
-	entries, err := checkpoints.Entries(job.Options.CheckpointDir)
+	entries, err := folder.Entries(job.Options.CheckpointDir)
 	must(t, err)
 	wantSameState(t, load(t, entries[0].Path), want)
 }
@@ -110,12 +112,9 @@ func BenchmarkSavingTwiceASecond(b *testing.B) {
 			}
 		}
 		o.CheckpointDir = b.TempDir()
-		run, err := job.start(ctx)
-		if err != nil {
-			b.Fatal(err)
-		}
+		run := planned(b, job)
 		run.saveEvery, run.began = saveEvery, time.Now()
-		if _, err := run.run(ctx); !errors.Is(err, context.Canceled) {
+		if _, err := run.train(ctx); !errors.Is(err, context.Canceled) {
 			b.Fatal(err)
 		}
 		return last.Seconds / float64(last.Step)
@@ -123,7 +122,7 @@ func BenchmarkSavingTwiceASecond(b *testing.B) {
 	var with, without float64
 	for b.Loop() {
 		without += stepTime(time.Hour)
-		with += stepTime(time.Second/2 - collectEvery/2) // a save starts at the next look at the clock
+		with += stepTime(time.Second/2 - stepper.CollectEvery/2) // a save starts at the next look at the clock
 	}
 	b.ReportMetric(100*(with/without-1), "%longer")
 }

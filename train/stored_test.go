@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/charrnn/charrnn/backends"
 )
 
@@ -29,16 +31,16 @@ func TestStoredRunsResumeToTheirLosses(t *testing.T) {
 	must(t, json.Unmarshal(text, &runs))
 	for _, run := range runs {
 		t.Run(run.Checkpoint, func(t *testing.T) {
-			c := load(t, filepath.Join(storedDir, run.Checkpoint))
+			path := filepath.Join(storedDir, run.Checkpoint)
+			c := load(t, path)
 			first := c.Run.Step
 			// The second leg starts from a file of today's format, which must still hold the run's own rules.
 			for _, steps := range []int{len(run.TrainLosses) / 2, len(run.TrainLosses)} {
-				o, err := Recorded(c)
-				must(t, err)
+				o := Defaults()
 				o.Data, o.CheckpointDir, o.MaxIters = filepath.Join(storedDir, run.Corpus), t.TempDir(), first+steps
-				result, err := Job{Options: o, Target: backends.Target{Backend: "cpu"}}.Resume(t.Context(), c)
+				result, err := Job{Options: o, Target: backends.Target{Backend: "cpu"}}.Resume(t.Context(), path)
 				must(t, err)
-				c = load(t, result.Latest)
+				path, c = result.Latest, load(t, result.Latest)
 			}
 			for i, want := range run.TrainLosses {
 				got := float64(c.Run.TrainLosses[first+i])
@@ -51,5 +53,59 @@ func TestStoredRunsResumeToTheirLosses(t *testing.T) {
 				t.Errorf("the validation loss is %v, and was %v", got, run.ValLoss)
 			}
 		})
+	}
+}
+
+// The files of mixed/ are in UTF-8 and in Windows-1252, which an earlier release told apart by guessing.
+func TestAStoredRunOnMixedEncodingsIsNotResumedOnOtherText(t *testing.T) {
+	dir, stored := t.TempDir(), filepath.Join(storedDir, "mixed.safetensors")
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(storedDir, "mixed"))))
+	job := Job{Options: Defaults(), Target: backends.Target{Backend: "cpu"}}
+	job.Options.Data, job.Options.CheckpointDir, job.Options.MaxIters = dir, t.TempDir(), 8
+	_, err := job.Resume(t.Context(), stored)
+	wantError(t, err, "can no longer be read as it was", "convert", "-init_from")
+
+	job.Options.InitFrom = stored
+	_, err = job.Run(t.Context())
+	wantError(t, err, "b.txt", "-encoding")
+
+	western, err := os.ReadFile(filepath.Join(dir, "b.txt"))
+	must(t, err)
+	converted, err := charmap.Windows1252.NewDecoder().Bytes(western)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "b.txt"), converted, 0o600))
+	if got, want := finish(t, job).Model, load(t, stored).Model; got != want {
+		t.Errorf("on the converted files, the model %+v becomes %+v", want, got)
+	}
+}
+
+func TestAStoredTableResumesWithTheFlagsThatReadItAsBefore(t *testing.T) {
+	job := Job{Options: Defaults(), Target: backends.Target{Backend: "cpu"}}
+	job.Options.Data, job.Options.CheckpointDir = filepath.Join(storedDir, "headless.csv"), t.TempDir()
+	job.Options.MaxIters = 7
+	stored := filepath.Join(storedDir, "headless.safetensors")
+	_, err := job.Resume(t.Context(), stored)
+	wantError(t, err, "-header", "-init_from")
+
+	job.Options.Header = "0"
+	result, err := job.Resume(t.Context(), stored)
+	must(t, err)
+	if result.Step != 7 || result.Options.Header != "0" {
+		t.Errorf("the run ended as %+v", result)
+	}
+}
+
+func TestAStoredRunThatReadATableAsTextResumes(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join(storedDir, "repeats.txt"))
+	must(t, err)
+	for _, name := range []string{"list.csv", "list.json"} {
+		job := Job{Options: Defaults(), Target: backends.Target{Backend: "cpu"}}
+		job.Options.Data, job.Options.CheckpointDir = filepath.Join(t.TempDir(), name), t.TempDir()
+		must(t, os.WriteFile(job.Options.Data, text, 0o600))
+		job.Options.MaxIters = 7
+		result, err := job.Resume(t.Context(), filepath.Join(storedDir, "lines.safetensors"))
+		if err != nil || result.Options.Format != "text" {
+			t.Errorf("%s is read as %q (%v)", name, result.Options.Format, err)
+		}
 	}
 }

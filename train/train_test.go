@@ -2,20 +2,18 @@ package train
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -45,7 +43,7 @@ func smallJob(t *testing.T) Job {
 	return Job{Options: o, Target: backends.Target{Backend: "cpu"}}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -71,10 +69,29 @@ func load(t *testing.T, path string) *checkpoints.Checkpoint {
 // finish runs a job to its end and returns its last checkpoint.
 func finish(t *testing.T, job Job) *checkpoints.Checkpoint {
 	t.Helper()
+	return load(t, finishAt(t, job))
+}
+
+// finishAt runs a job to its end and returns the path of its last checkpoint.
+func finishAt(t *testing.T, job Job) string {
+	t.Helper()
 	result, err := job.Run(t.Context())
 	must(t, err)
-	return load(t, result.Latest)
+	return result.Latest
 }
+
+// planned returns a job's run before its first step.
+func planned(t testing.TB, job Job) *run {
+	t.Helper()
+	p, err := job.newPlanner()
+	must(t, err)
+	r, err := p.plan(t.Context(), "")
+	must(t, err)
+	return r
+}
+
+// near is false for NaN.
+func near(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance }
 
 // record makes job keep its events of one kind.
 func record(job *Job, kind Kind) *[]Event {
@@ -145,16 +162,14 @@ func TestResumingChangesNoBit(t *testing.T) {
 				if stopped.Run.Step != result.Step {
 					t.Fatalf("stopped at step %d, but saved step %d", result.Step, stopped.Run.Step)
 				}
-				var rest Job
-				rest.Target.Threads = 3
-				rest.Options, err = Recorded(stopped)
-				must(t, err)
-				result, err = rest.Resume(t.Context(), stopped)
+				rest := Job{Options: Defaults(), Target: backends.Target{Threads: 3}}
+				result, err = rest.Resume(t.Context(), result.Latest)
 				must(t, err)
 				got := load(t, result.Latest)
 				wantSameState(t, got, want)
 				if got.Run.ID != stopped.Run.ID || !slices.Equal(got.Run.Validations, want.Run.Validations) {
-					t.Errorf("run %s validated %v, want run %s and %v", got.Run.ID, got.Run.Validations, stopped.Run.ID, want.Run.Validations)
+					t.Errorf("run %s validated %v, want run %s and %v",
+						got.Run.ID, got.Run.Validations, stopped.Run.ID, want.Run.Validations)
 				}
 			})
 		}
@@ -172,13 +187,14 @@ func TestValidationDisturbsNothing(t *testing.T) {
 	loss, symbols, err := job.ScoreSplit(t.Context(), got, "val")
 	must(t, err)
 	if gotLoss != wantLoss || loss != wantLoss || symbols != 3*5*7 {
-		t.Errorf("the last of many validations is %v, a lone one %v, and ScoreSplit %v over %d", gotLoss, wantLoss, loss, symbols)
+		t.Errorf("the last of many validations is %v, a lone one %v, and ScoreSplit %v over %d",
+			gotLoss, wantLoss, loss, symbols)
 	}
 }
 
 func TestResumingRefuses(t *testing.T) {
 	job := smallJob(t)
-	c := finish(t, job)
+	path := finishAt(t, job)
 	for want, change := range map[string]func(*Options){
 		"-model":      func(o *Options) { o.Model = model.GRU },
 		"-rnn_size":   func(o *Options) { o.RNNSize++ },
@@ -194,11 +210,12 @@ func TestResumingRefuses(t *testing.T) {
 	} {
 		changed := job
 		change(&changed.Options)
-		_, err := changed.Resume(t.Context(), c)
+		_, err := changed.Resume(t.Context(), path)
 		wantError(t, err, want)
 	}
-	c.Run = nil
-	_, err := job.Resume(t.Context(), c)
+	bare := filepath.Join(t.TempDir(), "bare.safetensors")
+	must(t, checkpoints.Save(bare, load(t, path).Bare()))
+	_, err := job.Resume(t.Context(), bare)
 	wantError(t, err, "-init_from")
 }
 
@@ -235,7 +252,8 @@ func TestInitFromMapsSymbolsByIdentity(t *testing.T) {
 	}
 	gotTensors := got.Model.Layout().Tensors()
 	for i, tensor := range source.Model.Layout().Tensors() {
-		if tensor.Len() == gotTensors[i].Len() && !slices.Equal(gotTensors[i].In(got.Params), tensor.In(source.Params)) {
+		sameShape := tensor.Len() == gotTensors[i].Len()
+		if sameShape && !slices.Equal(gotTensors[i].In(got.Params), tensor.In(source.Params)) {
 			t.Errorf("%s changed", tensor.Name)
 		}
 	}
@@ -248,7 +266,7 @@ func TestDivergenceSavesNothingRuined(t *testing.T) {
 		result, err := job.Run(t.Context())
 		must(t, err)
 		job.Options.LearningRate, job.Options.MaxIters = 1e30, 30
-		after, err := job.Resume(t.Context(), load(t, result.Latest))
+		after, err := job.Resume(t.Context(), result.Latest)
 		wantError(t, err, "diverged", "-learning_rate", result.Latest)
 		if after.Latest != result.Latest {
 			t.Errorf("%s was saved", after.Latest)
@@ -260,12 +278,11 @@ func TestSavesByElapsedTimeAndPrunes(t *testing.T) {
 	job := smallJob(t)
 	job.Options.AccurateGPUTiming, job.Options.MaxIters, job.Options.Keep = true, 5, 2
 	saves := record(&job, Saved)
-	trainer, err := job.start(t.Context())
+	r := planned(t, job)
+	r.saveEvery = 0
+	_, err := r.train(t.Context())
 	must(t, err)
-	trainer.saveEvery = 0
-	_, err = trainer.run(t.Context())
-	must(t, err)
-	kept, err := checkpoints.Entries(job.Options.CheckpointDir)
+	kept, err := folder.Entries(job.Options.CheckpointDir)
 	must(t, err)
 	if len(*saves) != 5 || len(kept) != 2 || kept[0].Step != 4 {
 		t.Errorf("saved %d times and kept %+v", len(*saves), kept)
@@ -284,98 +301,16 @@ func TestOverfittingIsNamedOnce(t *testing.T) {
 	}
 }
 
-func TestSchedule(t *testing.T) {
-	o := Defaults()
-	o.LearningRate, o.LearningRateDecay = 1, 0.5
-	for _, c := range []struct {
-		after float64
-		step  int
-		rate  float32
-	}{{10, 1, 1}, {10, 1000, 1}, {10, 1001, 0.5}, {10, 1100, 0.5}, {10, 1101, 0.25}, {0, 100, 1}, {0, 101, 0.5}, {1.5, 101, 1}, {1.5, 201, 0.5}} {
-		o.LearningRateDecayAfter = c.after
-		if got := o.optimizer(c.step, 100).Rate; got != c.rate {
-			t.Errorf("%+v: the rate is %v", c, got)
-		}
-	}
-	for _, c := range []struct {
-		epochs      float64
-		iters, last int
-	}{{0.29, 0, 29}, {1e-9, 0, 1}, {2, 150, 150}, {2, 250, 200}, {1e30, 0, math.MaxInt32}} {
-		o.MaxEpochs, o.MaxIters = c.epochs, c.iters
-		if got := o.lastStep(100); got != c.last {
-			t.Errorf("%+v: the last step is %d", c, got)
-		}
-	}
-}
-
-func TestEveryNumberIsChecked(t *testing.T) {
-	for field := range reflect.TypeFor[Options]().Fields() {
-		for _, bad := range []float64{-1, math.NaN(), math.Inf(1)} {
-			o := Defaults()
-			switch value := reflect.ValueOf(&o).Elem().FieldByIndex(field.Index); value.Kind() {
-			case reflect.Int:
-				value.SetInt(-1)
-			case reflect.Float64:
-				value.SetFloat(bad)
-			default:
-				continue
-			}
-			if got, ok := errors.AsType[*OptionError](o.Validate()); !ok || got.Name != field.Tag.Get("json") {
-				t.Errorf("%s = %v gives %v", field.Name, bad, o.Validate())
-			}
-		}
-	}
-}
-
-func TestZeroIsRefusedWhereItMeansNothing(t *testing.T) {
-	for _, name := range strings.Fields("rnn_size num_layers batch_size seq_length train_frac learning_rate learning_rate_decay decay_rate embedding_rate grad_clip max_epochs eval_val_every") {
-		o := Defaults()
-		must(t, json.Unmarshal(fmt.Appendf(nil, `{%q: 0}`, name), &o))
-		wantError(t, o.Validate(), "-"+name+" must be")
-	}
-}
-
-func TestAnyFittedCorpusSplits(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 200 {
-		job := Job{Options: Defaults()}
-		o := &job.Options
-		o.BatchSize, o.SeqLength = 1+random.IntN(60), 1+random.IntN(60)
-		o.ValFrac = []float64{0, 0.001, 0.05, 0.5, 0.9}[random.IntN(5)]
-		o.TrainFrac = []float64{0.1, 1 - o.ValFrac}[random.IntN(2)]
-		size := 110 + random.IntN(6000)
-		o.Data = writeText(t, someWords, size)
-		name := fmt.Sprintf("%d symbols with %+v", size, *o)
-
-		corpus, err := job.loadCorpus(t.Context(), nil)
-		must(t, err)
-		must(t, job.fit(size))
-		fitted := *o
-		must(t, job.fit(size))
-		splits, err := corpus.Split(o.BatchSize, o.SeqLength, o.TrainFrac, o.ValFrac)
-		if err != nil || *o != fitted || splits.Train.Len() == 0 || o.ValFrac > 0 && splits.Val.Len() == 0 {
-			t.Errorf("%s: fitted to %d x %d: %v", name, o.BatchSize, o.SeqLength, err)
-		}
-	}
-}
-
-func TestDefaultStepWork(t *testing.T) {
-	if got := flopsPerSymbol(Defaults().config(65)) * 50 * 50; got != 3_073_920_000 {
-		t.Errorf("a default step counts as %v FLOPs", got)
-	}
-}
-
 func TestDefaultsOnTinyShakespeare(t *testing.T) {
-	folder := os.Getenv("CHARRNN_DATA")
-	if folder == "" {
+	corpora := os.Getenv("CHARRNN_DATA")
+	if corpora == "" {
 		t.Skip("CHARRNN_DATA does not name a folder of corpora")
 	}
 	job := Job{Options: Defaults(), Target: backends.Target{Backend: "cpu"}}
-	job.Options.Data, job.Options.CheckpointDir = filepath.Join(folder, "tinyshakespeare"), t.TempDir()
-	trainer, err := job.start(t.Context())
-	must(t, err)
-	plan := trainer.plan()
-	must(t, trainer.worker.session.Close())
+	job.Options.Data, job.Options.CheckpointDir = filepath.Join(corpora, "tinyshakespeare"), t.TempDir()
+	r := planned(t, job)
+	plan := r.plan
+	must(t, r.stepper.Close())
 	got := []int{plan.TrainBatches, plan.ValBatches, plan.TestBatches, plan.Model.Vocab, plan.Model.Layout().Size}
 	if want := []int{423, 23, 0, 65, 240_321}; !slices.Equal(got, want) {
 		t.Errorf("batches, symbols and parameters are %v, want %v", got, want)

@@ -152,8 +152,8 @@ func (p *planner) resumeHeldOut(o Options) (checkpoints.HeldOut, error) {
 // Trained is the training split beside it.
 func (p *planner) unseenPart(o Options, heldOut, trained batch.Batches, split string) (batch.Batches, error) {
 	var scored []data.Span
-	sure := true
-	switch isOwn := p.hasOwnSplits(o); {
+	sure, isOwn := true, p.hasOwnSplits(o)
+	switch {
 	case isOwn && split == "val":
 		scored, sure = heldOutOf(p.from).Scored, heldOutOf(p.from).Unseen
 	case isOwn && o.InitFrom == "":

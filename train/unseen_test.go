@@ -54,7 +54,8 @@ func TestNoChainOfRunsScoresTrainedText(t *testing.T) {
 		job.Options.Data = data
 		c := finish(t, job)
 		if got := valLoss(t, c); !(math.Abs(got-want) < 1e-5) || !IsHeldOut(c) {
-			t.Errorf("on the corpus %q, the same weights go from %v to %v (held out: %v)", data, want, got, IsHeldOut(c))
+			t.Errorf("on the corpus %q, the same weights go from %v to %v (held out: %v)",
+				data, want, got, IsHeldOut(c))
 		}
 		from = job.Options.CheckpointDir
 	}
@@ -87,11 +88,8 @@ func TestARunKeepsWhatItScoresWhenResumed(t *testing.T) {
 	job.Options.BatchSize, job.Options.SeqLength, job.Options.TrainFrac, job.Options.ValFrac = 1, 10, 0.7, 0.3
 	c := finish(t, job)
 
-	var err error
-	job.Options, err = Recorded(c)
-	must(t, err)
 	job.Options.MaxIters = 2
-	result, err := job.Resume(t.Context(), c)
+	result, err := job.Resume(t.Context(), job.Options.CheckpointDir)
 	must(t, err)
 	// The first batches of the split hold only trained text.
 	got, want := valLoss(t, load(t, result.Latest)), valLoss(t, c)
@@ -118,7 +116,10 @@ func TestAnAncestorWithoutARecordIsNeverForgotten(t *testing.T) {
 }
 
 func TestAStoredRunPassesOnItsSplit(t *testing.T) {
-	for name, corpus := range map[string]string{"text": "text.txt", "lines": "repeats.txt", "named": "koi8.txt"} {
+	corpora := map[string]string{
+		"text": "text.txt", "lines": "repeats.txt", "named": "koi8.txt", "guessed": "western.txt",
+	}
+	for name, corpus := range corpora {
 		job := tuned(t, filepath.Join(storedDir, name+".safetensors"))
 		job.Options.Data = filepath.Join(storedDir, corpus)
 		c, want := finish(t, job), valLoss(t, load(t, job.Options.InitFrom))

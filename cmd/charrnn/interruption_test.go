@@ -27,7 +27,8 @@ type workshop struct {
 }
 
 // The rate decays and dropout is on, so that both must come back right after a stop.
-const tinyRun = "charrnn train -data input.txt -rnn_size 8 -batch_size 4 -seq_length 10 -dropout 0.2 -learning_rate_decay 0.999 -max_epochs 1e6 "
+const tinyRun = "charrnn train -data input.txt -rnn_size 8 -batch_size 4 -seq_length 10 -dropout 0.2 " +
+	"-learning_rate_decay 0.999 -max_epochs 1e6 "
 
 func newWorkshop(t *testing.T) workshop {
 	w := workshop{t, t.TempDir()}
@@ -48,7 +49,8 @@ func (w workshop) shell(line string, code int, wanted ...string) string {
 	cmd := exec.CommandContext(w.Context(), "sh", "-c", line)
 	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != code || slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(string(out), want) }) {
+	isMissing := func(want string) bool { return !strings.Contains(string(out), want) }
+	if cmd.ProcessState.ExitCode() != code || slices.ContainsFunc(wanted, isMissing) {
 		w.Fatalf("%s: %v; want exit code %d and %q in:\n%s", line, err, code, wanted, out)
 	}
 	return string(out)
@@ -176,7 +178,8 @@ func TestAFullDiskLosesOnlyTheLastSteps(t *testing.T) {
 	w := newWorkshop(t)
 	w.shell(full+run, 1, "cannot save a checkpoint in cv", "no checkpoint was saved")
 	w.shell(run+"-max_iters 5", 0)
-	w.shell(full+"charrnn train -resume cv -max_iters 20", 1, "; the last good checkpoint is cv/lm_lstm_epoch0.26_", "-checkpoint_dir")
+	w.shell(full+"charrnn train -resume cv -max_iters 20",
+		1, "; the last good checkpoint is cv/lm_lstm_epoch0.26_", "-checkpoint_dir")
 	if files := w.files("cv/*"); len(files) != 1 || len(w.open("cv")) != 1 {
 		t.Fatalf("the folder holds %v", files)
 	}
@@ -186,7 +189,8 @@ func TestAFullDiskLosesOnlyTheLastSteps(t *testing.T) {
 }
 
 func TestAnUnwritableFolderIsRefusedBeforeTraining(t *testing.T) {
-	out := newWorkshop(t).shell("mkdir cv; ulimit -f 0; "+tinyRun+"-backend cpu", 1, "cannot write checkpoints to cv", "-checkpoint_dir")
+	out := newWorkshop(t).shell("mkdir cv; ulimit -f 0; "+tinyRun+"-backend cpu",
+		1, "cannot write checkpoints to cv", "-checkpoint_dir")
 	if strings.Contains(out, "step") {
 		t.Errorf("it trained first:\n%s", out)
 	}
@@ -227,7 +231,8 @@ func TestARunMovesBetweenBackEnds(t *testing.T) {
 
 func TestAListTrainsAlikeOnOpenCL(t *testing.T) {
 	w := newOpenCLWorkshop(t)
-	const run = "seq 200 | charrnn train -data - -lines -rnn_size 8 -batch_size 7 -seq_length 6 -learning_rate 0.02 -max_iters 40 -backend "
+	const run = "seq 200 | charrnn train -data - -lines -rnn_size 8 -batch_size 7 -seq_length 6 " +
+		"-learning_rate 0.02 -max_iters 40 -backend "
 	w.shell(run+"cpu -checkpoint_dir whole", 0)
 	w.shell(run+"opencl", 0, "device: opencl")
 	wantLossesAsOnCPU(t, w.latest("cv").Run, w.latest("whole").Run)
@@ -249,8 +254,10 @@ func wantLossesAsOnCPU(t *testing.T, got, onCPU *checkpoints.Run) {
 func TestAFullDiskLeavesEachOutputWhole(t *testing.T) {
 	w := newWorkshop(t)
 	w.shell(tinyRun+"-backend cpu -rnn_size 16 -max_iters 1", 0)
-	for _, command := range []string{"report cv -o out/a.html", "export cv -o out/a.onnx", "export cv -o out/a.safetensors"} {
-		w.shell(`rm -rf out; mkdir out; set -- `+command+`; echo old >$4; chmod 600 $4; (ulimit -f 4; charrnn "$@" -force); test $? = 1 && echo $(cat out/*) $(ls -A out)`, 0, "\nold a.")
+	commands := []string{"report cv -o out/a.html", "export cv -o out/a.onnx", "export cv -o out/a.safetensors"}
+	for _, command := range commands {
+		w.shell(`rm -rf out; mkdir out; set -- `+command+`; echo old >$4; chmod 600 $4; `+
+			`(ulimit -f 4; charrnn "$@" -force); test $? = 1 && echo $(cat out/*) $(ls -A out)`, 0, "\nold a.")
 		w.shell("charrnn "+command+" -force; ls -l out", 0, "-rw------- ")
 	}
 	w.shell("touch page; ln -s page link.html; charrnn report cv -o link.html; test -L link.html && test -s page", 0)

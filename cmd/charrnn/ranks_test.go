@@ -20,14 +20,18 @@ import (
 
 // The launchers, under Debian's names. A hang ends with a time-out, and so fails the test.
 const (
-	openMPI = "timeout 60 mpirun.openmpi --allow-run-as-root --oversubscribe --mca btl self,vader --mca pml ob1 --mca odls_base_sigkill_timeout 0 "
-	mpich   = "timeout 60 mpirun.mpich "
+	openMPI = "timeout 60 mpirun.openmpi --allow-run-as-root --oversubscribe --mca btl self,vader " +
+		"--mca pml ob1 --mca odls_base_sigkill_timeout 0 "
+	mpich = "timeout 60 mpirun.mpich "
 )
 
 // Five rows are uneven among two ranks and among three. Thirty steps pass an epoch's end.
 const (
-	sharedRun  = "charrnn train -json -data input.txt -rnn_size 8 -batch_size 5 -seq_length 6 -dropout 0.3 -val_frac 0.1 -eval_val_every 20 -max_iters 30 "
+	anyRun = "charrnn train -json -rnn_size 8 -batch_size 5 -seq_length 6 -dropout 0.3 -val_frac 0.1 " +
+		"-eval_val_every 20 -max_iters 30 "
+	sharedRun  = anyRun + "-data input.txt "
 	cpuRun     = sharedRun + "-backend cpu "
+	cpuRunOn   = anyRun + "-backend cpu -data "
 	endlessRun = cpuRun + "-max_iters 0 -max_epochs 1e6 "
 )
 
@@ -61,12 +65,14 @@ func (w workshop) wantAsAlone(folder string) {
 			validations = append(validations, float32(v.Loss))
 		}
 		return map[string][]float32{
-			"weight": c.Params, "moment": c.Run.Moments, "carried state": c.Run.Carry, "loss": c.Run.TrainLosses, "validation": validations,
+			"weight": c.Params, "moment": c.Run.Moments, "carried state": c.Run.Carry,
+			"loss": c.Run.TrainLosses, "validation": validations,
 		}
 	}
 	got := computed(w.latest(folder))
 	for name, want := range computed(w.latest(reference)) {
-		if len(want) == 0 || !slices.EqualFunc(got[name], want, func(a, b float32) bool { return math.Abs(float64(a-b)) <= 1e-4 }) {
+		near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= 1e-4 }
+		if len(want) == 0 || !slices.EqualFunc(got[name], want, near) {
 			w.Errorf("%s differs from %s in a %s", folder, reference, name)
 		}
 	}
@@ -81,7 +87,8 @@ func TestRanksMatchOneProcess(t *testing.T) {
 	for name, launcher := range map[string]string{"openmpi": openMPI, "mpich": mpich} {
 		for ranks, rows := range map[int]string{2: "[3,2]", 3: "[2,2,1]"} {
 			folder := fmt.Sprint(name, ranks)
-			out := w.shell(fmt.Sprintf("%s -n %d %s -checkpoint_dir %s", launcher, ranks, cpuRun, folder), 0, `"rank_rows":`+rows)
+			out := w.shell(fmt.Sprintf("%s -n %d %s -checkpoint_dir %s", launcher, ranks, cpuRun, folder),
+				0, `"rank_rows":`+rows)
 			if steps := strings.Count(out, `"event":"step"`); steps != 30 {
 				t.Errorf("%s printed %d steps", folder, steps)
 			}
@@ -93,7 +100,7 @@ func TestRanksMatchOneProcess(t *testing.T) {
 // The last batches of a list leave some rows without any target.
 func TestRanksShareAList(t *testing.T) {
 	w := newMPIWorkshop(t)
-	const run = cpuRun + "-data list.txt -lines -optim muon -grad_norm 0.1 "
+	const run = cpuRunOn + "list.txt -lines -optim muon -grad_norm 0.1 "
 	w.shell("(seq 60; seq -s x 30; seq -s y 20) >list.txt; "+run+"-checkpoint_dir alone", 0)
 	w.shell(openMPI+"-n 3 "+run, 0)
 	w.wantAsAlone("cv")
@@ -101,8 +108,9 @@ func TestRanksShareAList(t *testing.T) {
 
 func TestRanksShareLabelledItemsOfSeveralLines(t *testing.T) {
 	w := newMPIWorkshop(t)
-	run := strings.Replace(cpuRun, "-data input.txt ", "", 1) + "odd.txt even.txt -items paragraph -label file "
-	w.shell(`printf '%s\nx\n\n' $(seq 1 2 60) >odd.txt; printf '%s\ny\n\n' $(seq 2 2 60) >even.txt; `+run+"-checkpoint_dir alone", 0)
+	run := anyRun + "-backend cpu odd.txt even.txt -items paragraph -label file "
+	w.shell(`printf '%s\nx\n\n' $(seq 1 2 60) >odd.txt; printf '%s\ny\n\n' $(seq 2 2 60) >even.txt; `+
+		run+"-checkpoint_dir alone", 0)
 	w.shell(mpich+"-n 2 "+run, 0)
 	w.wantAsAlone("cv")
 }
@@ -115,14 +123,16 @@ func TestRanksHoldOutTheSameText(t *testing.T) {
 		w.shell("rm -rf alone cv; "+run+flags+" -checkpoint_dir alone && "+mpich+"-n 2 "+run+flags, 0)
 		w.wantAsAlone("cv")
 	}
-	w.shell(mpich+"-n 1 "+run+"-val_data copy.txt : -n 1 "+run+"-val_data other.txt", 1, "rank 1 has a different -val_data")
+	w.shell(mpich+"-n 1 "+run+"-val_data copy.txt : -n 1 "+run+"-val_data other.txt",
+		1, "rank 1 has a different -val_data")
 }
 
 func TestRanksTakeTheirOwnDevices(t *testing.T) {
 	needMPI(t)
 	w := newOpenCLWorkshop(t)
 	w.shell(cpuRun+"-checkpoint_dir alone", 0)
-	w.shell("OCL_ICD_VENDORS=pocl.icd POCL_DEVICES='basic pthread' "+openMPI+"-n 2 "+sharedRun+"-backend opencl", 0, "3 rows, opencl 0", "2 rows, opencl 1")
+	w.shell("OCL_ICD_VENDORS=pocl.icd POCL_DEVICES='basic pthread' "+openMPI+"-n 2 "+sharedRun+"-backend opencl",
+		0, "3 rows, opencl 0", "2 rows, opencl 1")
 	w.wantAsAlone("cv")
 }
 
@@ -131,7 +141,8 @@ func TestARunResumesOnAnyNumberOfRanks(t *testing.T) {
 	w.shell(cpuRun+"-eval_val_every 10 -checkpoint_dir alone", 0)
 	w.shell(openMPI+"-n 3 "+cpuRun+"-eval_val_every 10 -max_iters 10", 0)
 	w.shell("charrnn train -resume cv -max_iters 20", 0)
-	w.shell("cp -r cv copy; "+mpich+"-n 1 charrnn train -resume cv -max_iters 30 : -n 1 charrnn train -resume copy -max_iters 30", 0)
+	w.shell("cp -r cv copy; "+mpich+"-n 1 charrnn train -resume cv -max_iters 30 : "+
+		"-n 1 charrnn train -resume copy -max_iters 30", 0)
 	w.wantAsAlone("cv")
 }
 
@@ -146,7 +157,8 @@ func TestRanksGoOnForABudget(t *testing.T) {
 
 func TestRanksKeepToABudget(t *testing.T) {
 	w := newMPIWorkshop(t)
-	out := w.shell(openMPI+"-n 2 charrnn train -data input.txt -batch_size 5 -seq_length 6 -backend cpu -budget 1s", 0, "mpirun -n 2 charrnn train")
+	out := w.shell(openMPI+"-n 2 charrnn train -data input.txt -batch_size 5 -seq_length 6 -backend cpu -budget 1s",
+		0, "mpirun -n 2 charrnn train")
 	_, repeat, _ := strings.Cut(out, "mpirun -n 2")
 	repeat, _, _ = strings.Cut(repeat, "\n")
 	w.shell(openMPI+"-n 2"+repeat+" -checkpoint_dir again", 0)
@@ -155,32 +167,35 @@ func TestRanksKeepToABudget(t *testing.T) {
 
 func TestRanksThatCannotWorkTogetherAreRefused(t *testing.T) {
 	w := newMPIWorkshop(t)
-	w.shell("tr a o <input.txt >other.txt; for seed in 1 2; do "+cpuRun+"-seed $seed -checkpoint_dir from$seed; done", 0)
+	w.shell("tr a o <input.txt >other.txt; "+
+		"for seed in 1 2; do "+cpuRun+"-seed $seed -checkpoint_dir from$seed; done", 0)
 	pair := func(first, second string) string { return mpich + "-n 1 " + first + " : -n 1 " + second }
 	for _, c := range []struct {
 		line string
 		code int
 		want string
 	}{
-		{pair(cpuRun, cpuRun+"-data other.txt"), 1, "rank 1 has a different corpus"},
+		{pair(cpuRun, cpuRunOn+"other.txt"), 1, "rank 1 has a different corpus"},
 		{pair(cpuRun, cpuRun+"-seed 4"), 2, "-seed is 123 on rank 0 but 4 on rank 1"},
 		{pair(cpuRun+"-init_from from1", cpuRun+"-init_from from2"), 1, "different checkpoint"},
-		{pair(cpuRun, cpuRun+"-data ./missing.txt"), 1, "charrnn: rank 1: "},
+		{pair(cpuRun, cpuRunOn+"./missing.txt"), 1, "charrnn: rank 1: "},
 		{pair(cpuRun, "charrnn bench"), 1, "not doing the same work"},
 		{mpich + "-n 2 " + cpuRun + "-sed 4", 2, "did you mean -seed"},
-		{mpich + "-n 2 " + cpuRun + "-data -", 2, "cannot be standard input"},
+		{mpich + "-n 2 " + cpuRunOn + "-", 2, "cannot be standard input"},
 		{mpich + "-n 2 " + cpuRun + "-batch_size 1", 1, "2 ranks cannot share a batch of 1"},
 		{mpich + "-n 2 " + cpuRun + "-checkpoint_dir input.txt/cv", 1, "charrnn: cannot"},
 		{mpich + "-n 2 " + cpuRun + "-learning_rate 1e30", 1, "diverged"},
 		{"SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 CHARRNN_MPI=./missing.so " + cpuRun, 1, "no MPI library"},
-		{"SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 CHARRNN_MPI=libmpich.so.12 " + cpuRun, 1, "does not belong to the launcher that set SLURM_STEP_NUM_TASKS"},
+		{"SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 CHARRNN_MPI=libmpich.so.12 " + cpuRun,
+			1, "does not belong to the launcher that set SLURM_STEP_NUM_TASKS"},
 	} {
 		if out := w.shell(c.line, c.code, c.want); strings.Count(out, c.want) != 1 {
 			t.Errorf("%s said it more than once:\n%s", c.line, out)
 		}
 	}
 	// Hydra's exit code depends on which rank it sees end first. 124 is a time-out.
-	w.shell(pair(cpuRun, "env CHARRNN_MPI=./missing.so "+cpuRun)+"; code=$?; test $code != 0 -a $code != 124", 0, "no MPI library")
+	w.shell(pair(cpuRun, "env CHARRNN_MPI=./missing.so "+cpuRun)+"; code=$?; test $code != 0 -a $code != 124",
+		0, "no MPI library")
 	if saved := w.files("cv/*"); len(saved) > 0 {
 		t.Errorf("refused runs saved %v", saved)
 	}
@@ -195,7 +210,8 @@ func TestARankSaysThatItWaitsForAnother(t *testing.T) {
 func TestOtherCommandsUnderALauncher(t *testing.T) {
 	w := newMPIWorkshop(t)
 	for setting, want := range map[string]int{"": 1, "off": 2} {
-		if out := w.shell("CHARRNN_MPI="+setting+" "+mpich+"-n 2 charrnn version", 0); strings.Count(out, "linux/") != want {
+		out := w.shell("CHARRNN_MPI="+setting+" "+mpich+"-n 2 charrnn version", 0)
+		if strings.Count(out, "linux/") != want {
 			t.Errorf("with CHARRNN_MPI=%s, want %d versions in:\n%s", setting, want, out)
 		}
 	}
@@ -271,7 +287,8 @@ func TestRanksMeetOverTCP(t *testing.T) {
 	}
 	w.shell(fmt.Sprintf("ip link add wire netns %s type veth peer name wire netns %s", spaces[0], spaces[1]), 0)
 	for rank, space := range spaces {
-		w.shell(fmt.Sprintf("ip -n %s address add 10.0.0.%d/24 dev wire && ip -n %[1]s link set wire up && ip -n %[1]s link set lo up", space, rank+1), 0)
+		w.shell(fmt.Sprintf("ip -n %s address add 10.0.0.%d/24 dev wire && "+
+			"ip -n %[1]s link set wire up && ip -n %[1]s link set lo up", space, rank+1), 0)
 	}
 	inside := func(rank int) string { return "ip netns exec " + spaces[rank] + " " }
 	for rank := range spaces {
@@ -281,7 +298,9 @@ func TestRanksMeetOverTCP(t *testing.T) {
 	w.shell(cpuRun+"-checkpoint_dir alone", 0)
 	w.shell("MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=wire "+mpich+strings.Join(ranks, " : "), 0)
 	w.wantAsAlone("cv")
-	if sent, gradients := w.number(inside(0)+"cat /sys/class/net/wire/statistics/tx_bytes"), 30*4*len(w.latest("cv").Params); sent < gradients {
+	sent := w.number(inside(0) + "cat /sys/class/net/wire/statistics/tx_bytes")
+	gradients := 30 * 4 * len(w.latest("cv").Params)
+	if sent < gradients {
 		t.Errorf("%d bytes crossed the wire, fewer than the gradients' %d", sent, gradients)
 	}
 }

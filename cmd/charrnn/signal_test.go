@@ -53,7 +53,8 @@ func TestARunSavesOnRequestAndGoesOn(t *testing.T) {
 			saved, _ = checkpoints.Entries(filepath.Join(dir, "cv"))
 		}
 	}
-	args := strings.Fields("train input.txt -backend cpu -json -print_every 100 -rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1e6 -eval_val_every 1000000000")
+	args := strings.Fields("train input.txt -backend cpu -json -print_every 100 " +
+		"-rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1e6 -eval_val_every 1000000000")
 	code, stderr := disturb(t, dir, args, func(p *os.Process, stdout io.Closer) error {
 		go io.Copy(io.Discard, stdout.(io.Reader)) //nolint:errcheck // It only keeps the pipe from filling.
 		err := p.Signal(syscall.SIGUSR1)
@@ -72,10 +73,13 @@ func TestStoppingSaves(t *testing.T) {
 		return func(p *os.Process, _ io.Closer) error { return p.Signal(signal) }
 	}
 	closePipe := func(_ *os.Process, stdout io.Closer) error { return stdout.Close() }
-	endless := append(strings.Fields("train -backend cpu -json -data input.txt -rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1e6 -eval_val_every 1000000000"),
+	endless := append(strings.Fields("train -backend cpu -json -data input.txt "+
+		"-rnn_size 8 -batch_size 4 -seq_length 10 -max_epochs 1e6 -eval_val_every 1000000000"),
 		"-checkpoint_dir", "it's here")
 
-	for want, act := range map[int]func(*os.Process, io.Closer) error{130: send(os.Interrupt), 143: send(syscall.SIGTERM), 129: send(syscall.SIGHUP), 141: closePipe} {
+	for want, act := range map[int]func(*os.Process, io.Closer) error{
+		130: send(os.Interrupt), 143: send(syscall.SIGTERM), 129: send(syscall.SIGHUP), 141: closePipe,
+	} {
 		if want == 129 && signal.Ignored(syscall.SIGHUP) {
 			continue // the run would inherit that, and rightly go on
 		}
@@ -92,7 +96,8 @@ func TestStoppingSaves(t *testing.T) {
 			if stderr != "" {
 				t.Errorf("a closed pipe made train say %q", stderr)
 			}
-			code, stderr = disturb(t, dir, []string{"sample", saved[0].Path, "-verbose=0", "-length", "2000000000"}, closePipe)
+			code, stderr = disturb(t, dir, []string{"sample", saved[0].Path, "-verbose=0", "-length", "2000000000"},
+				closePipe)
 			if code != 0 || stderr != "" {
 				t.Errorf("a closed pipe made sample exit with %d and say %q", code, stderr)
 			}

@@ -39,7 +39,8 @@ func trainUntilStopped(job train.Job, resume string, progress *progress) (train.
 			go cancelOnSignal(ctx, cancel, stops)
 		}
 		progress.report(e)
-		switch c := progress.console; {
+		c := progress.console
+		switch {
 		case term.IsClosedPipe(c.Stdout.Err) || term.IsClosedPipe(c.Stderr.Err):
 			cancel(stopped(syscall.SIGPIPE))
 		case c.Stdout.Err != nil:

@@ -51,6 +51,8 @@ func (f Field) Get(o Options) any { return f.in(&o).Interface() }
 
 func (f Field) in(o *Options) reflect.Value { return reflect.ValueOf(o).Elem().FieldByIndex(f.index) }
 
+func (f Field) group() string { return f.tag.Get("group") }
+
 func (f Field) words(key string) []string { return strings.Fields(f.tag.Get(key)) }
 
 // choices returns the words that the option may be, or none if it is free. Two lists come from the engines' tables.
@@ -83,8 +85,8 @@ func (o *Options) Declare(flags *flag.FlagSet, command string) {
 			continue
 		}
 		help := strings.NewReplacer("{", "`", "}", "`").Replace(f.tag.Get("help"))
-		if choices := f.choices(); len(choices) > 0 {
-			help += ": " + quote.Or(choices)
+		if len(f.choices()) > 0 {
+			help += ": " + quote.Or(f.choices())
 		}
 		switch value := f.in(o).Addr().Interface().(type) {
 		case *bool:

@@ -57,7 +57,8 @@ func NewRequest(o Options, named []string) (Request, error) {
 			value.SetString(strings.ToLower(value.String()))
 		}
 	}
-	switch unknown := given.Without(named); {
+	unknown := given.Without(named)
+	switch {
 	case len(unknown) > 0:
 		return Request{}, fmt.Errorf("%q is given, but is not the name of an option", unknown[0])
 	case given.Has("lines") && !o.Lines && o.IsList():
@@ -123,7 +124,7 @@ func (o Options) withOneSpelling() Options {
 // listFlag names the option that makes the corpus a list.
 func (o Options) listFlag() string {
 	for _, f := range Fields {
-		if f.tag.Get("group") == "items" && f.Name != "lines" && f.Get(o) != "" {
+		if f.group() == "items" && f.Name != "lines" && f.Get(o) != "" {
 			return f.Name
 		}
 	}
@@ -146,12 +147,12 @@ func (r Request) Inherit(was Options, ownCorpus bool) Options {
 	asked := r.over(was)
 	overruled := map[string]bool{}
 	for _, f := range Fields {
-		if group := f.tag.Get("group"); group != "" && f.Get(asked) != f.Get(was) {
-			overruled[group] = true
+		if f.group() != "" && f.Get(asked) != f.Get(was) {
+			overruled[f.group()] = true
 		}
 	}
 	for _, f := range Fields {
-		if f.Is(Corpus) && !overruled[f.tag.Get("group")] {
+		if f.Is(Corpus) && !overruled[f.group()] {
 			f.in(&base).Set(f.in(&was))
 		}
 	}

@@ -148,7 +148,8 @@ func (o Options) fitShape(symbols, rows, steps int) (fittedRows, fittedSteps int
 		return rows, steps, nil
 	}
 	wanted := max(needed, shrunkBatches)
-	if least := wanted * shrunkSymbols; float64(symbols) < least {
+	least := wanted * shrunkSymbols
+	if float64(symbols) < least {
 		advice := "give a longer text with -data"
 		if needed > shrunkBatches {
 			advice += ", or raise -train_frac"

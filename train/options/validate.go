@@ -45,8 +45,8 @@ func (o Options) Validate() error {
 
 // check applies the tags "oneof" and "range".
 func (f Field) check(o Options) error {
-	value := f.in(&o)
-	if choices := f.choices(); len(choices) > 0 && !slices.Contains(choices, value.String()) {
+	value, choices := f.in(&o), f.choices()
+	if len(choices) > 0 && !slices.Contains(choices, value.String()) {
 		return Invalid(f.Name, "must be %s, not %q", quote.Or(choices), value)
 	}
 	interval, isBounded := f.tag.Lookup("range")

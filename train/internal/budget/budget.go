@@ -70,7 +70,7 @@ func (b *Budget) Start(text *corpus.Corpus, o Options, given options.Given) {
 func Check(o Options, given options.Given) error {
 	for _, name := range stepDecayOptions {
 		if given.Has(name) && o.Schedule == "linear" {
-			return options.Invalid(name, "is for -schedule step, and means nothing with -schedule linear; give only one")
+			return options.Invalid(name, "means nothing with -schedule linear; give only one of them")
 		}
 	}
 	if o.Replanned != "" {
@@ -158,7 +158,8 @@ func (b *Budget) chooseSize(o Options) (_ Options, f forecast, err error) {
 		}
 		measured := f.weights(o)
 		o = f.size(o)
-		if change := f.weights(o) / measured; max(change, 1/change) < farSize {
+		change := f.weights(o) / measured
+		if max(change, 1/change) < farSize {
 			break
 		}
 	}

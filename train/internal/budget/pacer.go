@@ -87,7 +87,8 @@ func (p *Pacer) Replan(s stepper.Schedule, step int, now time.Time) stepper.Sche
 		}
 	}
 	nextLookIsTooLate := left < 2*float64(stepper.CollectEvery)/stepTime+2
-	if last := step + max(int(left), 1); nextLookIsTooLate && last < s.LastStep() {
+	last := step + max(int(left), 1)
+	if nextLookIsTooLate && last < s.LastStep() {
 		s.MaxIters, p.cut = last, true
 	}
 	return s

@@ -130,8 +130,8 @@ func (s *Stepper) TimedSteps(ctx context.Context) timing.Work {
 	taken := 0
 	return func(n int) error {
 		for range n {
-			if _, stop := s.ranks.Poll(ctx); stop != nil {
-				return stop
+			if _, err := s.ranks.Poll(ctx); err != nil {
+				return err
 			}
 			taken++
 			s.Step(taken)
