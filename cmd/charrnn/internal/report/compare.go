@@ -161,7 +161,7 @@ func (r Report) distinctName(i int) string {
 var (
 	// These options take one of charrnn's own words, or a size. Any other text may be a path, or come from the corpus.
 	publicOptions = strings.Fields(`model optim schedule init precision holdout holdout_batch
-		items encoding format header`)
+		items encoding format delimiter header`)
 	// These have no bearing on a run's result.
 	idleOptions = strings.Fields("checkpoint_dir savefile keep eval_val_every replanned variant accurate_gpu_timing")
 	// These are shown first, from the last backwards.

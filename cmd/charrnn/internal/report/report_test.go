@@ -179,7 +179,7 @@ func TestAComparisonNumbersWhatItMustNotName(t *testing.T) {
 		return s
 	}
 	first := run(`{"data":"/a/input.txt","column":"salary"}`)
-	second := run(`{"data":"/b/input.txt","optim":"muon"}`)
+	second := run(`{"data":"/b/input.txt","optim":"muon","format":"auto"}`)
 	page := pageOf(t, first, second.Run)
 	for _, want := range []string{
 		"<th>column<th>data<th>optim", "<td>#1<td>#1<td>rmsprop", "<td>–<td>#2<td>muon", "numbered",
