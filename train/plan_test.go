@@ -7,7 +7,7 @@ import (
 func TestAProgramFineTunesAsTheCommandDoes(t *testing.T) {
 	first := smallJob(t)
 	first.Options.Items, first.Options.MaxIters = "word", 1
-	first.Text = "a b c d e f g h i j k l m n o p q r s t u v w x y z aa bb cc dd ee ff gg hh ii jj kk ll mm"
+	first.Text = "a b c d e f g h i j k l m n o p q r s t u v w x y z aa bb cc dd ee ff gg hh ii jj kk ll mm nnnnnnnnnn"
 	job := tuned(t, finishAt(t, first))
 	job.Text = "other words"
 	if o := planned(t, job).planned; o.Dropout != first.Options.Dropout || o.Items != "word" {

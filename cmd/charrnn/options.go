@@ -15,7 +15,7 @@ import (
 // addOptionFlags declares the options that the command takes.
 func addOptionFlags(f *flags, o *train.Options) {
 	o.Declare(f.FlagSet, f.command.name)
-	f.Var(f.Lookup("data").Value, "data_dir", "the same as -data, which char-rnn calls its `PATH`")
+	f.Var(f.Lookup("data").Value, "data_dir", "the same as -data `PATH`")
 	if f.command.name == "eval" { // Its defaults come from the checkpoint.
 		f.VisitAll(func(defined *flag.Flag) { defined.DefValue = "" })
 	}

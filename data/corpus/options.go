@@ -14,7 +14,7 @@ import (
 // Options says which corpus to read, and how. "" and "auto" are alike for Encoding, Format, Delimiter and Header.
 // They are options of a run too, and package train/options explains their tags.
 type Options struct {
-	Data      string `json:"data" is:"path once nonempty" for:"bench eval" help:"the corpus's {PATH}: a file, a folder, - for stdin, or tinyshakespeare, names or gosource"`
+	Data      string `json:"data" is:"path once nonempty" for:"bench eval" help:"the corpus's {PATH}: a file, a folder, - for stdin, or names, gosource or tinyshakespeare, which train takes by default"`
 	ValData   string `json:"val_data" is:"path corpus" group:"shares" for:"bench eval" help:"validate on this {PATH}, read as the corpus is, and train on all of the corpus"`
 	Encoding  string `json:"encoding" default:"auto" is:"fixed corpus nonempty" for:"bench eval" help:"the corpus's encoding: auto, bytes, or a {NAME} such as utf-8, windows-1252 or gbk"`
 	Format    string `json:"format" default:"auto" is:"corpus nonempty caseless" for:"bench eval" help:"read each file as {text|csv|json}, whatever its ending"`

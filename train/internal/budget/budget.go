@@ -184,13 +184,13 @@ func (b *Budget) chooseRows(ctx context.Context, o Options, f forecast) (_ Optio
 		if err != nil && (ctx.Err() != nil || b.Ranks > 1) {
 			return o, f, err
 		}
-		// After any other error the batch is too large for the device, and the one before it will do.
+		// After any other error the batch is too large for the device.
 		if err != nil || 2*float64(f.Step)/float64(doubled.Step) < needed {
 			break
 		}
 		o, f = doubled.size(larger), doubled
 	}
-	return o, f, nil
+	return o, f, nil //nolint:nilerr // The last batch that was timed will do.
 }
 
 // spaceValidations keeps validating to a small share of the time.
