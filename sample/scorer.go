@@ -45,26 +45,24 @@ func (m *Model) openScorer(rows int) (*scorer, error) {
 	const maxSteps, maxSymbols, maxPredictions = 256, 768, 1 << 20
 	steps := max(min(maxSteps, maxSymbols/rows, maxPredictions/(rows*m.c.Model.Vocab)), 1)
 	stream, err := m.streams.get(rows, steps)
-	size := steps * rows
-	return &scorer{
-		Model: m, stream: stream, rows: slices.Repeat([]cursor{{last: noSymbol}}, rows),
-		inputs: make([]int32, size), resets: make([]bool, size), targets: make([]*token, size),
-	}, err
+	return &scorer{Model: m, stream: stream, rows: slices.Repeat([]cursor{{last: noSymbol}}, rows)}, err
 }
 
 // run scores what the rows hold. Whenever a row has finished, it starts again on the next of some items.
 func (s *scorer) run(ctx context.Context, items [][]token) error {
 	for ctx.Err() == nil {
+		s.inputs, s.resets, s.targets = s.inputs[:0], s.resets[:0], s.targets[:0]
 		used, rows := 0, len(s.rows)
-		clear(s.resets)
-		for i := range s.inputs {
+		for i := 0; i < min(used+rows, s.stream.steps*rows); i++ { // A step with no target ends the batch.
 			row := &s.rows[i%rows]
-			s.inputs[i], s.targets[i] = row.advance()
-			for s.targets[i] == nil && len(items) > 0 {
-				*row, items, s.resets[i] = cursor{s.start, items[0]}, items[1:], true
-				s.inputs[i], s.targets[i] = row.advance()
+			input, target := row.advance()
+			s.resets = append(s.resets, target == nil)
+			for target == nil && len(items) > 0 {
+				*row, items = cursor{s.start, items[0]}, items[1:]
+				input, target = row.advance()
 			}
-			if s.targets[i] != nil {
+			s.inputs, s.targets = append(s.inputs, input), append(s.targets, target)
+			if target != nil {
 				used = (i/rows + 1) * rows
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,9 +33,10 @@ var evalCommand = command{
 
 func runEval(c *console, f *flags) error {
 	progress := &progress{console: c, shownAt: time.Now()}
-	job := train.Job{Stdin: c.Stdin, Report: progress.report}
-	addCorpusFlags(f, &job.Options, "the run's corpus")
+	job := train.Job{Options: train.Defaults(), Stdin: c.Stdin, Report: progress.report}
+	addOptionFlags(f, &job.Options)
 	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
+	f.Lookup("encoding").Usage = "the `NAME` of the encoding of the text or corpus, if that is not UTF-8"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
 	by := f.String("by", "", "give a row for each `line|char`")
 	unseenCost := f.String("unseen", "cost", "whether an unseen symbol is charged more than a blind guess: `cost|skip`")
@@ -44,8 +46,12 @@ func runEval(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
+	job.Given, err = givenOptions(f)
 	ofSplit := f.given("data", "data_dir", "val_data", "split")
+	splitOnly := slices.IndexFunc(job.Given, func(name string) bool { return name != "label" && name != "encoding" })
 	switch {
+	case err != nil:
+		return err
 	case *by != "" && *by != "line" && *by != "char":
 		return usagef("-by must be line or char, not %q", *by)
 	case *unseenCost != "cost" && *unseenCost != "skip":
@@ -58,13 +64,8 @@ func runEval(c *console, f *flags) error {
 		return usagef("-by and -next take a FILE or stdin, not a split of a corpus; leave out -data and -split")
 	case ofSplit && len(operands) == 2:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
-	}
-	splitFlags := strings.Fields(`recursive lines items separator column unique min_count
-		batch_size seq_length train_frac val_frac holdout holdout_batch`)
-	for _, name := range splitFlags {
-		if !ofSplit && f.given(name) {
-			return usagef("-%s describes a split; give -split too, and any other corpus with -data", name)
-		}
+	case !ofSplit && splitOnly >= 0:
+		return usagef("-%s describes a split; give -split too, and any other corpus with -data", job.Given[splitOnly])
 	}
 	job.Target, err = device.target()
 	if err != nil {
@@ -79,13 +80,7 @@ func runEval(c *console, f *flags) error {
 	rows := rowWriter{&term.Output{W: buffer, Escapes: c.Stdout.Escapes}, buffer.Flush, f.json}
 	if ofSplit {
 		if _, err := checkpoint.Vocab.LabelID(job.Options.Label); err == nil {
-			return usagef("a split has each item under its own label; to score under -label %s, give a FILE", job.Options.Label)
-		}
-		if err := applyFlagsOver(f, &job.Options, checkpoint); err != nil {
-			return err
-		}
-		if job.Options.Data == "" {
-			return usagef("the checkpoint does not name its corpus; give one with -data")
+			return usagef("a split has each item under its own label; to score under one label, give a FILE")
 		}
 		loss, symbols, err := job.ScoreSplit(context.Background(), checkpoint, *split)
 		if err != nil {
