@@ -119,7 +119,8 @@ func (g *generator) deliverInOrder(ctx context.Context, deliver func(s *sequence
 		return err
 	}
 	return fmt.Errorf("%w: these options allow only %d that are new, of the %d asked for; "+
-		"allow more with -temperature, -top_k, -top_p, -match, -length or a shorter prime", errExhausted, delivered, g.N)
+		"allow more with -temperature, -top_k, -top_p, -match, -length or a shorter prime",
+		errExhausted, delivered, g.N)
 }
 
 // rows is how many sequences to make at once.

@@ -62,7 +62,8 @@ func TestSeedsRepeat(t *testing.T) {
 	o := Options{Length: 200, Temperature: 1, Seed: 1}
 	first, again := generate(t, c, o), generate(t, c, o)
 	o.Seed++
-	if first != again || first == generate(t, c, o) || !utf8.ValidString(first) || utf8.RuneCountInString(first) != 200 {
+	isWhole := utf8.ValidString(first) && utf8.RuneCountInString(first) == 200
+	if first != again || first == generate(t, c, o) || !isWhole {
 		t.Errorf("got %q, then %q", first, again)
 	}
 }
