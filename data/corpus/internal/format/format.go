@@ -72,8 +72,8 @@ func (o Options) delimiter() rune {
 	return r
 }
 
-// Of returns the format that Format, or else the file's ending, gives. With a Column and an ending
-// of no format it is "", and Read settles it.
+// Of returns the format that Format, or else the file's ending, gives. With a Column or a Delimiter,
+// and an ending of no format, it is "", and Read settles it.
 func Of(name string, o Options) string {
 	if isGiven(o.Format) {
 		return o.Format
@@ -83,7 +83,7 @@ func Of(name string, o Options) string {
 			return format.name
 		}
 	}
-	if o.Column != "" {
+	if o.Column != "" || isGiven(o.Delimiter) {
 		return ""
 	}
 	return Text

@@ -297,6 +297,7 @@ func TestOf(t *testing.T) {
 	}{
 		{"a.CSV.GZ", Options{}, CSV}, {"a.tsv", Options{Format: "auto"}, CSV}, {"a.jsonl", Options{}, JSON},
 		{"a.csv", Options{Format: Text}, Text}, {"a.js", Options{}, Text}, {"a.js", Options{Column: "a"}, ""},
+		{"a.txt", Options{Delimiter: "space"}, ""},
 	} {
 		if got := Of(c.name, c.o); got != c.want {
 			t.Errorf("%s with %+v is %q", c.name, c.o, got)
