@@ -52,12 +52,14 @@ func (f textFolder) run(status int, notice, line string) string {
 	return string(stdout)
 }
 
-const trainOnText = "train -data text.txt -backend cpu -rnn_size 8 -batch_size 4 -seq_length 10 -max_iters 5 -print_every 1 -json "
+const trainOnText = "train -data text.txt -backend cpu -rnn_size 8 -batch_size 4 -seq_length 10 " +
+	"-max_iters 5 -print_every 1 -json "
 
 // train returns the vocabulary's size and every loss.
 func (f textFolder) train(notice, flags string) string {
 	f.Helper()
-	results := regexp.MustCompile(`"(vocab_size|train_loss|val_loss)":[\d.]+`).FindAllString(f.run(0, notice, trainOnText+flags), -1)
+	events := f.run(0, notice, trainOnText+flags)
+	results := regexp.MustCompile(`"(vocab_size|train_loss|val_loss)":[\d.]+`).FindAllString(events, -1)
 	if len(results) != 1+5+1 {
 		f.Fatalf("training gave %q", results)
 	}
@@ -91,36 +93,41 @@ func TestHowATextWasSavedChangesNoResult(t *testing.T) {
 	reference := newTextFolder(t, clean)
 	reference.check(errors.Join(err, packer.Close()))
 
-	results := func(f textFolder, notice string) string {
-		return f.train(notice, "") + f.run(0, "", "eval cv -split val -json") + f.run(0, "", "sample cv -seed 1 -length 40 -primetext café’s")
+	results := func(f textFolder, flags string) string {
+		return f.train("", flags) + f.run(0, "", "eval cv -split val -json") +
+			f.run(0, "", "sample cv -seed 1 -length 40 -primetext café’s")
 	}
 	want := results(reference, "")
 	for how, text := range map[string]string{
 		"BOM": "\uFEFF" + clean, "gzip": packed.String(), "decomposed": norm.NFD.String(clean),
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE": savedAs(t, "utf-16le", clean), "UTF-16LE with BOM": savedAs(t, "utf-16le", "\uFEFF"+clean),
-		"UTF-16BE": savedAs(t, "utf-16be", clean), "UTF-16BE with BOM": savedAs(t, "utf-16be", "\uFEFF"+clean),
-		"Windows-1252": savedAs(t, "windows-1252", clean),
+		"UTF-16LE": savedAs(t, "utf-16le", "\uFEFF"+clean), "UTF-16BE": savedAs(t, "utf-16be", "\uFEFF"+clean),
 	} {
 		t.Run(how, func(t *testing.T) {
-			f, notice := newTextFolder(t, text), ""
-			if how == "Windows-1252" {
-				notice = fmt.Sprintf("offset %d, so it is read as Windows-1252", strings.Index(clean, "é"))
-			}
-			f.same(results(f, notice), want)
+			f := newTextFolder(t, text)
+			f.same(results(f, ""), want)
+		})
+	}
+	for _, encoding := range []string{"utf-16le", "utf-16be", "windows-1252"} {
+		t.Run(encoding+" without a mark", func(t *testing.T) {
+			f := newTextFolder(t, savedAs(t, encoding, clean))
+			f.run(1, `text.txt: line \d+ .*-encoding.* `+encoding, trainOnText)
+			f.same(results(f, "-encoding "+encoding), want)
 		})
 	}
 }
 
-func TestOneDamagedByteStaysUTF8(t *testing.T) {
+func TestADamagedByteIsReplacedOnlyOnRequest(t *testing.T) {
 	text := "γ" + string(words(2000))
 	want := newTextFolder(t, text+"\uFFFD"+text).train("", "")
 	f := newTextFolder(t, text+"\xff"+text)
-	f.same(f.train("offset 2002; it stays UTF-8", ""), want)
+	f.run(1, fmt.Sprintf("line %d is not UTF-8", 1+strings.Count(text, "\n")), trainOnText)
+	f.same(f.train("", "-encoding utf-8"), want)
 }
 
 func TestLegacyEncodingsNeedTheirName(t *testing.T) {
-	for encoding, line := range map[string]string{"gbk": "小猫坐在窗台上，看着行人。\n", "shift_jis": "ネコはまどのそばで眠っています。\n"} {
+	lines := map[string]string{"gbk": "小猫坐在窗台上，看着行人。\n", "shift_jis": "ネコはまどのそばで眠っています。\n"}
+	for encoding, line := range lines {
 		text, prime := "", string([]rune(line)[:3])
 		for i := range 100 { // The numbers keep the validation text from being a repeat.
 			text += fmt.Sprint(i, line)
@@ -130,11 +137,12 @@ func TestLegacyEncodingsNeedTheirName(t *testing.T) {
 			f.run(0, "", "train -resume cv -max_iters 8")
 			f.run(0, "", "train -data text.txt -init_from cv -max_iters 1 -checkpoint_dir tuned")
 			f.run(0, "", "train -resume tuned -max_iters 2")
-			return trained + f.run(0, "", "eval tuned -split val -json") + f.run(0, "", "eval cv text.txt -json") + f.run(0, "", "eval cv -split val -json") +
+			return trained + f.run(0, "", "eval tuned -split val -json") +
+				f.run(0, "", "eval cv text.txt -json "+flags) + f.run(0, "", "eval cv -split val -json") +
 				f.run(0, "", "sample cv -seed 1 -length 40 -primetext "+prime)
 		}
 		f := newTextFolder(t, savedAs(t, encoding, text))
-		f.same(f.train("read as bytes.*-encoding", "-checkpoint_dir auto"), f.train("", "-checkpoint_dir bytes -encoding bytes"))
+		f.run(1, "line 1 is not UTF-8.*-encoding", trainOnText)
 		f.same(results(f, "-encoding "+encoding), results(newTextFolder(t, text), ""))
 	}
 }
@@ -143,7 +151,7 @@ func TestRandomBytesTrainAndSampleAsBytes(t *testing.T) {
 	text := make([]byte, 10_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(text)
 	f := newTextFolder(t, string(text))
-	trained, sampled := f.train("read as bytes", ""), f.run(0, "", "sample cv -seed 1 -length 500")
+	trained, sampled := f.train("", "-encoding bytes"), f.run(0, "", "sample cv -seed 1 -length 500")
 	if !strings.HasPrefix(trained, `"vocab_size":256 `) || len(sampled) != 500+1 || utf8.ValidString(sampled) {
 		t.Errorf("got %s, and the sample %q", trained, sampled)
 	}
@@ -163,7 +171,7 @@ func TestLargeVocabularies(t *testing.T) {
 }
 
 func TestArchivesAreRefusedByName(t *testing.T) {
-	for member, what := range map[string]string{"word/document.xml": `Word document \(.docx\)`, "book.txt": "zip archive"} {
+	for member, what := range map[string]string{"word/document.xml": `a \.docx file`, "book.txt": `a \.zip file`} {
 		var archive strings.Builder
 		w := zip.NewWriter(&archive)
 		file, err := w.Create(member)
@@ -182,7 +190,8 @@ func TestArchivesAreRefusedByName(t *testing.T) {
 func TestSizesAroundAMultipleOfTheBatch(t *testing.T) {
 	for size, batches := range map[int]int{799: 18, 800: 19, 801: 19} {
 		got := newTextFolder(t, string(words(size))).run(0, "", trainOnText+"-max_iters 20")
-		if !strings.Contains(got, fmt.Sprintf(`"train_batches":%d,`, batches)) || !strings.Contains(got, `"step":20,"val_loss"`) {
+		want := fmt.Sprintf(`"train_batches":%d,`, batches)
+		if !strings.Contains(got, want) || !strings.Contains(got, `"step":20,"val_loss"`) {
 			t.Errorf("%d bytes: got %s", size, got)
 		}
 	}
