@@ -18,7 +18,9 @@ func records(format string, count int) string {
 func TestHowATableWasSavedChangesNoResult(t *testing.T) {
 	clean := "id,name,legs\n" + records("%d,Zoë%[1]d,4", 60)
 	semicolons, tabs := strings.ReplaceAll(clean, ",", ";"), strings.ReplaceAll(clean, ",", "\t")
-	want := newTextFolder(t, clean).train("a list of 60 items", "-column name")
+	reference := newTextFolder(t, clean)
+	reference.run(0, "a list of 60 items", trainOnText+"-column name -json=0 -checkpoint_dir counted")
+	want := reference.train("", "-column name")
 	for how, text := range map[string]string{
 		"a byte-order mark and CRLF": "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":                         strings.ReplaceAll(clean, "\n", "\r"),
@@ -34,7 +36,7 @@ func TestHowATableWasSavedChangesNoResult(t *testing.T) {
 	} {
 		t.Run(how, func(t *testing.T) {
 			f := newTextFolder(t, text)
-			f.same(f.train("a list of 60 items", "-column name"), want)
+			f.same(f.train("", "-column name"), want)
 		})
 	}
 	f := newTextFolder(t, savedAs(t, "windows-1252", semicolons))
