@@ -163,6 +163,7 @@ func TestOptionsAndLayouts(t *testing.T) {
 		{"a", `{"a": "x", "tags": [{"b": 1}]}`, Options{Column: "a"}, "x", "json"},
 		{"a.jsonl", `{"a": "x", "tags": [{"a": 1}]}`, Options{Column: "a"}, "x", "json"},
 		{"a", `{"p": [{"a": 1}], "q": [{"a": 2}]}`, Options{Column: "a"}, "1|2", `json, records in "p", "q"`},
+		{"a.jsonl", `[{"a": "x"}, {"a": "y"}]`, Options{Column: "a"}, "x|y", "json"},
 		{"a.csv", " \n", Options{Column: "a"}, "", "csv, no header"},
 	} {
 		got, layout, err := read(c.name, c.text, c.o)

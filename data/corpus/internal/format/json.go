@@ -48,7 +48,9 @@ func readJSON(file *reading) error {
 	r.decoder.UseNumber()
 
 	var err error
-	isLines := r.ending == ".jsonl" || r.ending == ".ndjson" || gjson.Get(head, secondValue).Exists()
+	document := gjson.Parse(head)
+	namedAsLines := r.ending == ".jsonl" || r.ending == ".ndjson"
+	isLines := namedAsLines && !document.IsArray() || gjson.Get(head, secondValue).Exists()
 	if isLines {
 		err = r.readLines()
 	} else {
@@ -58,7 +60,6 @@ func readJSON(file *reading) error {
 		err = r.readEnd()
 	}
 	// A document whose arrays lack the field is a record itself.
-	document := gjson.Parse(head)
 	isRecord := !isLines && document.IsObject() && len(file.head) < maxRecordBytes
 	if err == nil && r.values == 0 && isRecord && (r.options.Column != "" || len(r.names) == 0) {
 		err = r.useRecord(document, "", 0)
