@@ -17,7 +17,11 @@ import (
 )
 
 // The names of the formats.
-const Text, CSV, JSON = "text", "csv", "json"
+const (
+	Text = "text"
+	CSV  = "csv"
+	JSON = "json"
+)
 
 const auto = "auto"
 
