@@ -84,9 +84,9 @@ func openText(r io.Reader, encoding string) (io.Reader, error) {
 	}
 	r = buffered
 	if encoding != Auto && (encoding != UTF8 || !isStrict) {
-		r = transform.NewReader(r, decoderFor(encoding))
+		r = transform.NewReader(r, eager{decoderFor(encoding)})
 	}
-	return transform.NewReader(r, &cleaner{isStrict: isStrict}), nil
+	return transform.NewReader(r, eager{&cleaner{isStrict: isStrict}}), nil
 }
 
 // startsWith waits for no more bytes than it takes to tell.
@@ -166,5 +166,24 @@ func (c *cleaner) Transform(dst, src []byte, atEOF bool) (written, read int, err
 type composer struct{ norm.Form }
 
 func (c composer) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	return c.Form.Transform(dst, src, atEOF || bytes.HasSuffix(src, []byte{'\n'}))
+	lines := src[:bytes.LastIndexByte(src, '\n')+1]
+	if len(lines) == 0 || atEOF {
+		return c.Form.Transform(dst, src, atEOF)
+	}
+	written, read, err = c.Form.Transform(dst, lines, true)
+	if read < len(src) {
+		err = transform.ErrShortDst
+	}
+	return written, read, err
+}
+
+// eager passes on what it has written before it asks for more, which a transform.Reader does only if dst is full.
+type eager struct{ transform.Transformer }
+
+func (e eager) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = e.Transformer.Transform(dst, src, atEOF)
+	if written > 0 && errors.Is(err, transform.ErrShortSrc) {
+		err = transform.ErrShortDst
+	}
+	return written, read, err
 }

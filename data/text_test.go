@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"errors"
 	"flag"
 	"io"
 	"strings"
@@ -135,12 +134,12 @@ func TestEncodings(t *testing.T) {
 }
 
 func TestALineThatHasArrivedIsNotHeldBack(t *testing.T) {
-	for _, line := range []string{"\n", "a\n", "é\r", french} {
-		errWaiting := errors.New("it waited for more")
-		text := Decode(io.MultiReader(strings.NewReader(line), iotest.ErrReader(errWaiting)), Auto)
+	for _, test := range [][2]string{{"\n"}, {"a\n"}, {"é\r"}, {french}, {"ab\n", "e"}, {"ab\n", "\xc3"}} {
+		line, more := test[0], strings.NewReader("more")
+		text := Decode(io.MultiReader(strings.NewReader(line+test[1]), more), Auto)
 		got := make([]byte, 100)
 		n, err := text.Read(got)
-		if string(got[:n]) != strings.ReplaceAll(line, "\r", "\n") || err != nil {
+		if string(got[:n]) != strings.ReplaceAll(line, "\r", "\n") || err != nil || more.Len() == 0 {
 			t.Errorf("of %q, got %q (%v)", line, got[:n], err)
 		}
 	}

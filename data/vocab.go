@@ -1,3 +1,5 @@
+// Package data holds what training and scoring share: a model's vocabulary, the one way from bytes to text, and the
+// one splitter of items. Only Vocab is a stable API. Its sub-packages read a corpus and cut it into batches.
 package data
 
 import (
@@ -28,16 +30,8 @@ const endSymbol rune = -1
 func labelSymbol(index int) rune { return endSymbol - 1 - rune(index) }
 func labelIndex(symbol rune) int { return int(endSymbol - 1 - symbol) }
 
-// NewVocab numbers symbols from 0, in the order given. They are Unicode characters or, if bytes
-// is set, raw bytes from 0 to 255.
-func NewVocab(symbols []rune, bytes bool) (Vocab, error) {
-	if i := slices.IndexFunc(symbols, func(symbol rune) bool { return symbol < 0 }); i >= 0 {
-		return Vocab{}, notASymbol(symbols[i], bytes)
-	}
-	return NewListVocab(symbols, bytes, nil)
-}
-
-// NewListVocab is like NewVocab, but also takes special symbols. There must be one for each label.
+// NewListVocab numbers symbols from 0, in the order given. They are Unicode characters or, if bytes is set, raw bytes
+// from 0 to 255. There must also be a special symbol for each label.
 func NewListVocab(symbols []rune, bytes bool, labels []string) (Vocab, error) {
 	v := vocabOf(slices.Clone(symbols), bytes, slices.Clone(labels))
 	for id, symbol := range symbols {
