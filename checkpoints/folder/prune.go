@@ -50,7 +50,7 @@ func (p *Pruner) Add(saved string, keep int) error {
 		failure = cmp.Or(failure, err)
 		return err == nil
 	})
-	p.files = append(old, latest...)
+	p.files = slices.Concat(old, latest)
 	return failure
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/charrnn/charrnn/model"
 )
 
-// ErrNoModel, like every error of this package, reads on from a file's name.
+// ErrNoModel reads on from a file's name, as every error of this package does.
 var ErrNoModel = errors.New("is not a checkpoint: it is a Torch file that holds no char-rnn or torch-rnn model")
 
 func unsupported(format string, args ...any) error {

@@ -209,7 +209,7 @@ func (r Report) listDifferences(c *comparison) {
 			case field.Is(options.Path):
 				shown = withoutFolder(text)
 			}
-			c.Rows[i].Values = append(row.Values, shown)
+			c.Rows[i].Values = append(c.Rows[i].Values, shown)
 		}
 	}
 }
