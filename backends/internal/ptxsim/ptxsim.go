@@ -10,7 +10,7 @@
 //
 // The stand-in reads these variables:
 //
-//	PTXSIM_DEVICES    a comma-separated list of sm_61, sm_70, sm_75, sm_86 and sm_90; CUDA_VISIBLE_DEVICES picks from it
+//	PTXSIM_DEVICES    some of sm_61,sm_70,sm_75,sm_86,sm_90; CUDA_VISIBLE_DEVICES picks from them
 //	PTXSIM_DRIVER     the driver's version, by default 12090
 //	PTXSIM_MEMORY     the bytes that can be allocated on a device, whatever it claims to have
 //	PTXSIM_EXCLUSIVE  a file to lock, which lets only one process at a time have a context
@@ -31,6 +31,7 @@ package ptxsim
 
 import (
 	"crypto/sha256"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,6 +48,9 @@ import (
 )
 
 const libraryName = "libcuda.so.1"
+
+//go:embed testdata
+var sources embed.FS
 
 // On is testenv.Rerun with the stand-in as the CUDA driver, and with no OpenCL platform.
 // devices is the value of PTXSIM_DEVICES.
@@ -135,13 +139,16 @@ func buildTools() (compiler, include string, err error) {
 	if compiler, err = exec.LookPath("c++"); err != nil {
 		return "", "", errors.New("a C++ compiler")
 	}
-	return compiler, filepath.Dir(headers[0]), nil
+	include, err = filepath.Abs(filepath.Dir(headers[0]))
+	return compiler, include, err
 }
 
 func build(compiler, include string) (dir string, err error) {
 	flags := []string{
-		"-std=c++20", "-O2", "-ftree-vectorize", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
-		"-Wall", "-Werror", "-Wno-psabi", "-isystem", include, "-pthread", "-shared", "-fPIC", "-Wl,-Bsymbolic,-soname," + libraryName,
+		"-std=c++20", "-O2", "-ftree-vectorize", "-march=native",
+		"-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
+		"-Wall", "-Werror", "-Wno-psabi", "-isystem", include,
+		"-pthread", "-shared", "-fPIC", "-Wl,-Bsymbolic,-soname," + libraryName,
 	}
 	// The library suits only this processor, and the compiler's macros say which that is.
 	macros, err := exec.Command(compiler, "-march=native", "-dM", "-E", "-x", "c++", os.DevNull).Output()
@@ -150,16 +157,12 @@ func build(compiler, include string) (dir string, err error) {
 	}
 	digest := sha256.New()
 	fmt.Fprintln(digest, flags, string(macros))
-	_, self, _, _ := runtime.Caller(0)
-	files, _ := filepath.Glob(filepath.Join(filepath.Dir(self), "testdata", "*.*"))
-	var unit strings.Builder // one translation unit, so that the C++ headers are read once
+	files, _ := fs.Glob(sources, "testdata/*") // The pattern is sound.
+	var unit strings.Builder                   // With one translation unit, the C++ headers are read once.
 	for _, file := range files {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			return "", err
-		}
+		text, _ := sources.ReadFile(file) // It is embedded.
 		digest.Write(text)
-		if extension := filepath.Ext(file); extension == ".cc" || extension == ".c" {
+		if filepath.Ext(file) == ".cc" {
 			fmt.Fprintf(&unit, "#include %q\n", file)
 		}
 	}
@@ -172,9 +175,17 @@ func build(compiler, include string) (dir string, err error) {
 		return "", err
 	}
 	// Other packages' tests may be building it too.
-	unfinished := fmt.Sprint(library, ".", os.Getpid())
+	work, err := os.MkdirTemp(dir, "build")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(work)
+	if err := os.CopyFS(work, sources); err != nil {
+		return "", err
+	}
+	unfinished := filepath.Join(work, libraryName)
 	command := exec.Command(compiler, append(flags, "-o", unfinished, "-x", "c++", "-")...)
-	command.Stdin = strings.NewReader(unit.String())
+	command.Dir, command.Stdin = work, strings.NewReader(unit.String())
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w:\n%s", err, output)
 	}
