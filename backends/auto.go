@@ -84,7 +84,8 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 func (s *deviceSelector) tryGPU(c candidate) {
 	key := verdictKey("speed", c.Backend, c.gpu.Info, s.target.Precision, bits.Len64(uint64(stepFLOPs(s.spec))))
 	if took, known := loadVerdict[time.Duration](key); known && took > 0 {
-		if s.tryCPU(); took > slowFactor*s.best {
+		s.tryCPU()
+		if took > slowFactor*s.best {
 			s.timed[c.Name] = true
 			s.times = append(s.times, describeTime(took, c.Device)+cachedNote())
 			return
@@ -125,7 +126,7 @@ func (s *deviceSelector) tryCPU() {
 	if opened, err := s.target.openOn(c, s.spec); err != nil {
 		s.skip(c.Device, err)
 	} else {
-		_, _ = s.timeEngine(opened) // which notes a failure
+		_, _ = s.timeEngine(opened) // It notes a failure itself.
 	}
 }
 
@@ -162,7 +163,7 @@ func (s *deviceSelector) closeBestGPU() {
 func (s *deviceSelector) keepBestGPU() bool {
 	if e, ok := s.bestGPU.Engine.(*gpu.Engine); ok {
 		var err error
-		if !s.target.trial { // whose results nobody sees
+		if !s.target.trial { // Nobody sees a trial's results.
 			err = e.Clear()
 		}
 		if err == nil {
@@ -213,7 +214,8 @@ func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Dura
 		if min(took, minStep) > slowFactor*bestStep+allowance {
 			break
 		}
-		if allowance = 0; took < timingBudget/4 && steps < spec.Steps {
+		allowance = 0
+		if took < timingBudget/4 && steps < spec.Steps {
 			steps, allowance = min(4*steps, spec.Steps), setupAllowance
 		}
 	}

@@ -53,7 +53,7 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	}()
 	got, err := in.run(e, gradientLink{send: grads})
 	if cause := <-done; cause != nil {
-		panic(cause) // on this goroutine, where the program can catch it
+		panic(cause) // The program can catch it on this goroutine.
 	}
 	if err := cmp.Or(err, cpuErr); err != nil {
 		return err

@@ -41,7 +41,8 @@ func TestTheTunerFindsAShorterStepOnACoarseClock(t *testing.T) {
 	pass := useClock(t, windowsTick)
 	card := newCard("card")
 	card.onRun = func(s fakeSequence) {
-		if pass(2 * time.Millisecond); s.args("step_forward") == nil {
+		pass(2 * time.Millisecond)
+		if s.args("step_forward") == nil {
 			pass(time.Millisecond / 2)
 		}
 	}
@@ -78,7 +79,8 @@ func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
 	for ; len(last.Notices()) > 0 && runs < 20; runs++ {
 		last = open(t, onOpenCL)
 	}
-	if wantText(t, last.Device().Variant, "dinput=128x64"); runs < 3 || runs == 20 {
+	wantText(t, last.Device().Variant, "dinput=128x64")
+	if runs < 3 || runs == 20 {
 		t.Errorf("the tuning took %d runs", runs-1)
 	}
 	for variant, times := range timed {

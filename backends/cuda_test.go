@@ -30,7 +30,7 @@ func (p program) matchesTheCPU(t *testing.T, env []string, flags, precision stri
 	}
 	tolerance := map[string]float64{"fp32": 1e-4, "tf32": 1e-3, "fp16": 1e-3, "bf16": 1e-2}[precision]
 	losses := func(c *checkpoints.Checkpoint) []float32 {
-		return append(c.Run.TrainLosses, float32(c.Run.Validations[0].Loss)) // which shows the last update
+		return append(c.Run.TrainLosses, float32(c.Run.Validations[0].Loss)) // The validation shows the last update.
 	}
 	if !slices.EqualFunc(losses(got), losses(want), func(a, b float32) bool { return math.Abs(float64(a-b)) <= tolerance }) {
 		t.Errorf("the losses are %v, and on the CPU %v", losses(got), losses(want))
@@ -180,7 +180,8 @@ func (p program) testExclusive(t *testing.T) {
 	} {
 		env := append(ptxsim.Env(t, "sm_86"), ptxsim.File(t, "PTXSIM_EXCLUSIVE"))
 		output, c := p.train(t, env, flags+" -precision tf32")
-		if wantText(t, output, want); c == nil || c.Run.Backend != "cuda" || strings.Contains(output, "UNAVAILABLE") {
+		wantText(t, output, want)
+		if c == nil || c.Run.Backend != "cuda" || strings.Contains(output, "UNAVAILABLE") {
 			t.Errorf("%s did not stay on the card:\n%s", flags, output)
 		}
 	}
@@ -235,10 +236,12 @@ func (p program) testFailures(t *testing.T) {
 			}
 			env := append(ptxsim.Env(t, "sm_86"), c.env)
 			output, saved := p.train(t, env, smallModel+"-max_iters 1 -backend cuda")
-			if wantText(t, output, c.want...); saved != nil {
+			wantText(t, output, c.want...)
+			if saved != nil {
 				t.Error("-backend cuda trained")
 			}
-			if output, saved = p.train(t, env, smallModel+"-max_iters 1"); saved == nil || saved.Run.Backend != "cpu" {
+			output, saved = p.train(t, env, smallModel+"-max_iters 1")
+			if saved == nil || saved.Run.Backend != "cpu" {
 				t.Errorf("auto did not train on the CPU:\n%s", output)
 			}
 			hasCard := !slices.Contains([]string{"no driver", "stub", "no card", "hidden card"}, c.name)
@@ -255,7 +258,7 @@ func lacksCUDADriver(m backends.MissingBackend) bool {
 
 func (p program) testHandOver(t *testing.T) {
 	for _, c := range []struct{ corrupt, precision, refused, taken string }{
-		{"dynamic_shared", "bf16", "mma-bf16", "group256"}, // which the time loop of every fast path has
+		{"dynamic_shared", "bf16", "mma-bf16", "group256"}, // The time loop of every fast path has this.
 		{"mma.sync", "tf32", "mma-tf32", "resident"},
 	} {
 		env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_CORRUPT="+c.corrupt)
@@ -300,7 +303,8 @@ func TestTheCommandOnGorgoniasBinding(t *testing.T) {
 	env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_LOG="+log)
 	p.matchesTheCPU(t, env, smallModel, "fp32", 10)
 	launches, err := os.ReadFile(log)
-	if wantText(t, string(launches), "launch recur_forward"); err != nil || bytes.Contains(launches, []byte("graph")) {
+	wantText(t, string(launches), "launch recur_forward")
+	if err != nil || bytes.Contains(launches, []byte("graph")) {
 		t.Errorf("the launches are not plain (%v):\n%s", err, launches)
 	}
 

@@ -23,12 +23,12 @@ type Device struct {
 	// Family is the family and model of the cpu back end's processor. A virtual machine often hides them in Name.
 	Family string `json:"family,omitempty"`
 
-	Memory      uint64 `json:"memory_bytes,omitempty"`       // for the cpu back end, what is free now
+	Memory      uint64 `json:"memory_bytes,omitempty"`       // For the CPU, it is what is free now.
 	MaxBuffer   uint64 `json:"max_buffer_bytes,omitempty"`   // the largest single allocation
-	LocalMemory int    `json:"local_memory_bytes,omitempty"` // of one work-group
+	LocalMemory int    `json:"local_memory_bytes,omitempty"` // Each work-group has this much.
 	MaxGroup    int    `json:"max_group,omitempty"`          // threads in a work-group
 	Units       int    `json:"compute_units,omitempty"`
-	Threads     int    `json:"threads,omitempty"` // that the cpu back end uses
+	Threads     int    `json:"threads,omitempty"` // The cpu back end uses this many.
 
 	// These list the kernel sets that the device can run and their precisions, the fastest first.
 	// In the Device of a Session or Stream, each holds only the one in use.

@@ -30,10 +30,10 @@ type fake struct {
 
 	// Faults.
 	allocErr, buildErr error
-	kernelMaxGroup     int                               // if lower than the device's
-	launchMaxGroup     int                               // likewise, but the driver says so only when the time loop is launched
+	kernelMaxGroup     int                               // This may be lower than the device's limit.
+	launchMaxGroup     int                               // This limit shows only when the time loop is launched.
 	spoil              func(map[engine.Region][]float32) // may change what a run has computed
-	spoilOnly          string                            // if set, only in a sequence with this kernel
+	spoilOnly          string                            // If set, only a sequence with this kernel is spoiled.
 	inert              bool                              // whether launches do nothing
 	lost               bool
 	onBuild            func() // is called at each module's first use
@@ -77,7 +77,7 @@ func plugIn(t *testing.T, fakes ...*fake) { backends.UseBackends(t, nil, list(t,
 
 type fakeDriver struct {
 	*fake
-	buffers [][]uint32 // by gpu.Buffer
+	buffers [][]uint32 // A gpu.Buffer is an index here.
 	params  gpu.Arg
 }
 

@@ -144,7 +144,8 @@ func handshake(world *mpi.World, d Device, rows int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if precisions = slices.Compact(slices.Sorted(slices.Values(precisions))); len(precisions) > 1 {
+	precisions = slices.Compact(slices.Sorted(slices.Values(precisions)))
+	if len(precisions) > 1 {
 		return nil, fmt.Errorf("the ranks' devices differ in their fastest precision (%s); give -precision fp32", strings.Join(precisions, ", "))
 	}
 	placement := fmt.Sprintf("rank %d on %s: %d rows, %s", world.Rank, world.Host.Name, rows, d)

@@ -59,7 +59,8 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 			var tries []int
 			for _, note := range []string{"", fault.note} {
 				output, c := p.train(t, env, smallModel+"-max_iters 1")
-				if wantText(t, output, append(want, fault.symptom, note)...); c == nil || c.Run.Backend != "cpu" || strings.Contains(output, "goroutine") {
+				wantText(t, output, append(want, fault.symptom, note)...)
+				if c == nil || c.Run.Backend != "cpu" || strings.Contains(output, "goroutine") {
 					t.Fatalf("it did not simply train on the CPU:\n%s", output)
 				}
 				tries = append(tries, len(linesWith(t, log, tried)))
@@ -83,7 +84,8 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 
 			must(t, os.Remove(filepath.Join(vendors, "pocl.icd"))) // its checks would take long
 			report, err := p.run(t, env, "selftest")
-			if wantText(t, report, "fail  opencl", fault.symptom, "ok    cpu", " 1 failed"); err == nil {
+			wantText(t, report, "fail  opencl", fault.symptom, "ok    cpu", " 1 failed")
+			if err == nil {
 				t.Error("selftest succeeded")
 			}
 		})
@@ -164,7 +166,8 @@ func TestACardThatLedIsTimedFirstAgain(t *testing.T) {
 	wantTimed := func(want ...string) {
 		t.Helper()
 		timed = nil
-		if open(t, target); !slices.Equal(timed, want) {
+		open(t, target)
+		if !slices.Equal(timed, want) {
 			t.Errorf("it timed %v, want %v", timed, want)
 		}
 	}

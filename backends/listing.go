@@ -32,7 +32,7 @@ func (e listingError) Error() string { return string(e) }
 // listingVerdict is how a back end's drivers behaved when a child listed their devices.
 type listingVerdict struct {
 	Failures []string        // a line for each driver that did not return
-	Sound    []opencl.Vendor // if there are Failures, the drivers that can be loaded together
+	Sound    []opencl.Vendor // If there are Failures, these drivers can be loaded together.
 	passing  bool            // whether any of them may be gone by the next run
 }
 

@@ -120,7 +120,7 @@ func (t Target) probe(c candidate, v gpu.Variant) error {
 	if err != nil {
 		return nil //nolint:nilerr // without a child, the set can only be tried here
 	}
-	defer process.Stop() // before this process wants the device, which may allow only one
+	defer process.Stop() // The device may allow only one process, and this one wants it next.
 
 	spec.Steps = min(spec.Steps, checkSteps)
 	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/minFLOPS*float64(time.Second))

@@ -16,7 +16,7 @@ type Spec struct {
 	Rows    int     // sequences in a batch
 	Steps   int     // the maximum number of time steps in a batch
 	Dropout float32 // the fraction of each layer's outputs that training drops
-	Seed    uint64  // of the dropout masks
+	Seed    uint64  // This decides the dropout masks.
 	Resets  bool    // whether batches may have Resets
 	Method  string  // the optimizer: one of Methods, or empty for rmsprop
 	// Trial is for a Session that is only timed. Kernels that have passed their check against the CPU are then not
@@ -49,7 +49,7 @@ const NoTarget = engine.NoTarget
 type Batch struct {
 	Inputs  []int32
 	Targets []int32
-	Resets  []bool // where a row's state becomes zero before it reads the input; may be nil
+	Resets  []bool // A row's state becomes zero before it reads a marked input. This may be nil.
 }
 
 // checkBatch guards the kernels, which use symbols as addresses.

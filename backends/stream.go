@@ -49,7 +49,8 @@ func (s *Stream) Device() Device { return s.session.device }
 func (s *Stream) Feed(inputs []int32, resets []bool) ([]float32, error) {
 	s.session.Eval(Batch{Inputs: inputs, Targets: s.noTargets[:min(len(inputs), len(s.noTargets))], Resets: resets})
 	var err error
-	if s.losses, err = s.session.Losses(s.losses[:0]); err != nil {
+	s.losses, err = s.session.Losses(s.losses[:0])
+	if err != nil {
 		return nil, err
 	}
 	logProbs := s.logProbs[:len(inputs)*s.session.spec.Model.Vocab]

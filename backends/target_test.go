@@ -263,7 +263,8 @@ func TestASoundCUDACardKeepsOpenCLUnloaded(t *testing.T) {
 			loaded = true
 			return noDriver()
 		})
-		if open(t, backends.Target{}); loaded == sound {
+		open(t, backends.Target{})
+		if loaded == sound {
 			t.Errorf("with a card that is sound (%v), OpenCL was loaded (%v)", sound, loaded)
 		}
 	}
@@ -278,7 +279,8 @@ func TestADeviceFarBehindIsTimedOnce(t *testing.T) {
 	plugIn(t, card)
 	session := open(t, onOpenCL)
 	batches = 0
-	if must(t, backends.TimeAgainst(session, time.Nanosecond)); batches != 1 {
+	must(t, backends.TimeAgainst(session, time.Nanosecond))
+	if batches != 1 {
 		t.Errorf("it ran %d batches", batches)
 	}
 }

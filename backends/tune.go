@@ -28,7 +28,7 @@ type tuning struct {
 	Kernels     string
 	Settings    gpu.Settings
 	Usual, Best time.Duration // a step, with the default variant and with this one
-	Modules     []string      // that this variant has run with
+	Modules     []string      // This variant has run with these.
 	Tried       []string      // the variants that have been timed, or refused
 	CutShort    bool          // whether others are left for a later run
 }
@@ -75,7 +75,7 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 	for _, set := range t.candidateSets(sets) {
 		request.Sets = append(request.Sets, set.Name)
 	}
-	if err := initial.Close(); err != nil { // which leaves the device's memory to the others
+	if err := initial.Close(); err != nil { // The other variants need the device's memory.
 		return running{}, err
 	}
 
@@ -129,7 +129,8 @@ func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
 			}
 			return found, err
 		}
-		if found = reply.Best; reply.Err != nil {
+		found = reply.Best
+		if reply.Err != nil {
 			return found, reply.Err
 		}
 		storeVerdict[*gpu.PlainError](modulesKey(c, found.Modules), nil) // a child has survived them

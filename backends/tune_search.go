@@ -169,7 +169,7 @@ func measureVariant(
 	if bestStep == 0 {
 		warmUp = warmUpTime
 	}
-	took, err = timing.Local.Mean(warmUp, steps) // which may include the end of a build
+	took, err = timing.Local.Mean(warmUp, steps) // This time may include the end of a build.
 	for i := 0; i < tuneSamples && err == nil; i++ {
 		hasTime := i == 0 && took < time.Second || deadline.Sub(timing.Now()) > took
 		hopeless := i > 0 && bestStep > 0 && float64(took) > earlyStopFactor*float64(bestStep)

@@ -40,11 +40,13 @@ func TestTheFastestVariantIsTimedOnce(t *testing.T) {
 		t.Errorf("the second run timed %d variants, took %s, and said %q", *timed, again.Device().Variant, again.Notices())
 	}
 	for variant, want := range map[string]string{"default": "loop=rows1", "loop=rows2,overlap=on": "loop=rows2,overlap=on,"} {
-		if wantText(t, open(t, backends.Target{Backend: "opencl", Variant: variant}).Device().Variant, want); *timed > 0 {
+		wantText(t, open(t, backends.Target{Backend: "opencl", Variant: variant}).Device().Variant, want)
+		if *timed > 0 {
 			t.Errorf("-variant %s timed others", variant)
 		}
 	}
-	if open(t, backends.Target{Backend: "opencl", Variant: "tune"}); *timed == 0 {
+	open(t, backends.Target{Backend: "opencl", Variant: "tune"})
+	if *timed == 0 {
 		t.Error("-variant tune timed nothing")
 	}
 }
@@ -87,7 +89,8 @@ func TestAnUnknownVariantListsTheChoices(t *testing.T) {
 	plugIn(t, newCard("card"))
 	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`, "loop, overlap")
 	err := refusal(t, backends.Target{Backend: "opencl", Variant: "linear=3x3"})
-	if wantText(t, err, "use 128x64 or 64x64"); strings.Contains(fmt.Sprint(err), "group1") {
+	wantText(t, err, "use 128x64 or 64x64")
+	if strings.Contains(fmt.Sprint(err), "group1") {
 		t.Errorf("it advises the slowest set's tiles: %v", err)
 	}
 }

@@ -26,7 +26,7 @@ type Config struct {
 // FieldError is a setting that cannot have its value.
 type FieldError struct {
 	Name   string // the setting's JSON name, which is also its flag's
-	Reason string // which reads on from the name
+	Reason string // This reads on from the name.
 }
 
 func (e *FieldError) Error() string { return "-" + e.Name + " " + e.Reason }
@@ -39,7 +39,8 @@ func (c Config) Validate() error {
 			names = append(names, string(info.cell))
 		}
 		last := len(names) - 1
-		return &FieldError{"model", fmt.Sprintf("must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], c.Cell)}
+		choices := strings.Join(names[:last], ", ") + " or " + names[last]
+		return &FieldError{"model", fmt.Sprintf("must be %s, not %q", choices, c.Cell)}
 	}
 	for _, size := range []struct {
 		name         string

@@ -11,7 +11,8 @@ func TestCheckSizeCountsAsLayoutDoes(t *testing.T) {
 		if err := config.CheckSize(); err != nil {
 			t.Errorf("%d parameters: %v", config.Layout().Size, err)
 		}
-		if config.Vocab++; config.CheckSize() == nil {
+		config.Vocab++
+		if config.CheckSize() == nil {
 			t.Errorf("%d parameters pass", config.Layout().Size)
 		}
 	}

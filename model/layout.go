@@ -49,7 +49,7 @@ type Layout struct {
 	Layers        []Layer
 	DecoderWeight Tensor // [Vocab, H]
 	DecoderBias   Tensor // [Vocab]
-	Size          int    // of the flat buffer, which has no gaps
+	Size          int    // The flat buffer has so many values, and no gaps.
 }
 
 // Layout places c's parameters in the flat buffer.

@@ -39,7 +39,8 @@ func runInChild(target backends.Target, d backends.Device) iter.Seq[Result] {
 		if !worker.process.Running() || worker.device != d.String() {
 			worker.process.Stop()
 			var err error
-			if worker.process, err = child.Start(); err != nil {
+			worker.process, err = child.Start()
+			if err != nil {
 				runHere(target)(yield)
 				return
 			}
@@ -56,7 +57,8 @@ func runInChild(target backends.Target, d backends.Device) iter.Seq[Result] {
 				reply.Err.Text += "; this set's other checks were not run"
 			}
 			name := cases[done%len(cases)].nameFor(cells[done/len(cases)%len(cells)])
-			if done++; !yield(Result{name, reply.Err.Err()}) || last {
+			done++
+			if !yield(Result{name, reply.Err.Err()}) || last {
 				return
 			}
 		}

@@ -38,13 +38,16 @@ var regionNames = map[backends.Region]string{
 func tensors(spec engine.Spec, r backends.Region) []model.Tensor {
 	config := spec.Model
 	if r == backends.Carry || r == backends.EvalCarry {
-		return []model.Tensor{{Name: "state", Shape: []int{spec.Rows, config.Layers, config.Cell.States(), config.Hidden}}}
+		return []model.Tensor{{
+			Name: "state", Shape: []int{spec.Rows, config.Layers, config.Cell.States(), config.Hidden},
+		}}
 	}
 	layout := config.Layout()
 	all := layout.Tensors()
 	if r == backends.Moments && spec.Size(engine.Moments) > layout.Size {
 		for _, t := range layout.Tensors() {
-			all = append(all, model.Tensor{Name: "momentum of " + t.Name, Shape: t.Shape, Offset: layout.Size + t.Offset})
+			all = append(all,
+				model.Tensor{Name: "momentum of " + t.Name, Shape: t.Shape, Offset: layout.Size + t.Offset})
 		}
 	}
 	return all
@@ -71,7 +74,8 @@ func compare(t model.Tensor, got []float32, want []float64, scale, tolerance flo
 	if worst < 0 {
 		return nil
 	}
-	return fmt.Errorf("%s: got %.9g, want %.9g within %.2g", element(t, worst), got[worst], want[worst], tolerance*scale)
+	return fmt.Errorf("%s: got %.9g, want %.9g within %.2g",
+		element(t, worst), got[worst], want[worst], tolerance*scale)
 }
 
 // compareBits reports the first element of t that differs at all.

@@ -71,9 +71,13 @@ func TestInterpreterConforms(t *testing.T) {
 
 // With -v this lists the counts. The sizes fill whole tiles.
 func TestHotLoopsUseMemoryWell(t *testing.T) {
-	hot := []string{"linear", "input_gradient", "weight_gradient", "recur_forward", "recur_backward", "step_forward", "step_backward"}
+	hot := []string{
+		"linear", "input_gradient", "weight_gradient", "recur_forward",
+		"recur_backward", "step_forward", "step_backward",
+	}
 	for _, c := range []struct{ card, kernels string }{
-		{"sm_86", "mma-bf16"}, {"sm_86", "mma-tf32"}, {"sm_75", "mma-fp16"}, {"sm_70", "mma-fp16"}, {"sm_61", "group256"},
+		{"sm_86", "mma-bf16"}, {"sm_86", "mma-tf32"}, {"sm_75", "mma-fp16"},
+		{"sm_70", "mma-fp16"}, {"sm_61", "group256"},
 	} {
 		t.Run(c.card+"_"+c.kernels, func(t *testing.T) {
 			if !onInterpreter(t, c.card, ptxsim.File(t, "PTXSIM_REPORT")) {
@@ -145,8 +149,10 @@ var bugs = []bug{
 		wholeLoop, "rmsprop.*overrun of global memory: nothing is at",
 	},
 	{"wrong_tf32_fragment", "sm_86", "matmul_tf32_sm80_64x64", "mma-tf32", swapInA, "$1, $3, $2", stepwise, wrongSums},
-	{"wrong_bf16_fragment", "sm_86", "stepwise_rnn_bf16_sm80_32x32", "mma-bf16", swapInA, "$1, $3, $2", deepStep, wrongSums},
-	{"ldmatrix_not_transposed", "sm_86", "stepwise_rnn_bf16_sm80_16x16", "mma-bf16", `\.trans`, "", deepStep, wrongSums},
+	{"wrong_bf16_fragment", "sm_86", "stepwise_rnn_bf16_sm80_32x32",
+		"mma-bf16", swapInA, "$1, $3, $2", deepStep, wrongSums},
+	{"ldmatrix_not_transposed", "sm_86", "stepwise_rnn_bf16_sm80_16x16",
+		"mma-bf16", `\.trans`, "", deepStep, wrongSums},
 	{
 		"misaligned_ldmatrix", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
 		`(ldmatrix.*\[%r\d+)\]`, "$1+8]", wholeLoop, "linear.*misaligned",
@@ -155,8 +161,10 @@ var bugs = []bug{
 		"wrong_sm75_fragment", "sm_75", "matmul_fp16_sm75_64x64", "mma-fp16",
 		`(mma\.sync.*?\}, \{)(%r\d+), (%r\d+)`, "$1$3, $2", wholeLoop, wrongSums,
 	},
-	{"wrong_loop_fragment", "sm_86", "persistent_bf16_sm80_rnn_2", "mma-bf16", swapInA, "$1, $3, $2", wholeLoop, wrongSums},
-	{"wrong_sm70_layout", "sm_70", "matmul_fp16_sm70_64x64", "mma-fp16", `m8n8k4\.row\.col`, "m8n8k4.col.col", wholeLoop, wrongSums},
+	{"wrong_loop_fragment", "sm_86", "persistent_bf16_sm80_rnn_2",
+		"mma-bf16", swapInA, "$1, $3, $2", wholeLoop, wrongSums},
+	{"wrong_sm70_layout", "sm_70", "matmul_fp16_sm70_64x64", "mma-fp16",
+		`m8n8k4\.row\.col`, "m8n8k4.col.col", wholeLoop, wrongSums},
 }
 
 // plant returns the setting that makes the stand-in load the module with the bug in it.

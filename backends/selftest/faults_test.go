@@ -136,8 +136,10 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 			afterBackward(backends.EvalCarry, func(c []float32) { c[0] = 1e-9 })},
 		{"dropout is ignored", "dropout", "loss", wrapped{spec: func(s *engine.Spec) { s.Dropout = 0 }}},
 		{"the seed is cut short", "dropout", "loss", wrapped{spec: func(s *engine.Spec) { s.Seed &= math.MaxUint32 }}},
-		{"masks ignore the first row", "shard of a batch", "loss", wrapped{spec: func(s *engine.Spec) { s.FirstRow = 0 }}},
-		{"the mean is over too many rows", "shard of a batch", "gradient", wrapped{spec: func(s *engine.Spec) { s.TotalRows++ }}},
+		{"masks ignore the first row", "shard of a batch", "loss",
+			wrapped{spec: func(s *engine.Spec) { s.FirstRow = 0 }}},
+		{"the mean is over too many rows", "shard of a batch", "gradient",
+			wrapped{spec: func(s *engine.Spec) { s.TotalRows++ }}},
 		{"every step has one mask", "dropout", "loss after 2 batches",
 			beforeBackward(func(_ session, _ *backends.Batch, step *uint64) { *step = firstStep })},
 		{"state is not carried", "hidden state", "after 2 batches",
@@ -148,7 +150,8 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 			beforeBackward(func(session, *backends.Batch, *uint64) { panic("out of range") })},
 		{"nothing is clipped", "clipping", "moments",
 			beforeUpdate(func(_ session, o *backends.Optimizer) { o.Clip = math.MaxFloat32 })},
-		{"the rate is off", "update", "parameters", beforeUpdate(func(_ session, o *backends.Optimizer) { o.Rate *= 1.001 })},
+		{"the rate is off", "update", "parameters",
+			beforeUpdate(func(_ session, o *backends.Optimizer) { o.Rate *= 1.001 })},
 		{"moments are forgotten", "update", "moments",
 			beforeUpdate(func(s session, _ *backends.Optimizer) { edit(s, backends.Moments, zero) })},
 		{"new weights are not used", "hidden 17", "loss after 2 batches", staleWeights()},
@@ -159,8 +162,12 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"Eval trains", "eval", "loss", faulty{eval: func(s session, b backends.Batch) { s.Backward(b, 0) }}.planted()},
 		{"a NaN loss is hidden", "NaN weight", "want NaN", faulty{loss: func(float32) float32 { return 1 }}.planted()},
 		{"runs differ", "same bits twice", "want exactly", drifting()},
-		{"a stream does not reset", "stream of one row", "logprobs[0 0 ", wrapped{stream: func(s stream) stream { return neverResets{s} }}},
-		{"a stream forgets", "stream of one row", "logprobs[1 0 ", wrapped{stream: func(s stream) stream { return forgets{s} }}},
+		{"a stream does not reset", "stream of one row", "logprobs[0 0 ", wrapped{stream: func(s stream) stream {
+			return neverResets{s}
+		}}},
+		{"a stream forgets", "stream of one row", "logprobs[1 0 ", wrapped{stream: func(s stream) stream {
+			return forgets{s}
+		}}},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
 			fault.device.device = targetDevice{Backend: "cpu"}

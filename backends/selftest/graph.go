@@ -84,7 +84,8 @@ func (g *graph) cell(l layer, x node, state gorgonia.Nodes) {
 	h := state[0]
 	switch g.spec.Model.Cell {
 	case model.LSTM:
-		input, forget, candidate, output := sigmoid(gate(0, h)), sigmoid(gate(1, h)), tanh(gate(2, h)), sigmoid(gate(3, h))
+		input, forget, candidate, output := sigmoid(gate(0,
+			h)), sigmoid(gate(1, h)), tanh(gate(2, h)), sigmoid(gate(3, h))
 		state[1] = add(times(forget, state[1]), times(input, candidate))
 		state[0] = times(output, tanh(state[1]))
 	case model.GRU:

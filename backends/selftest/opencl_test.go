@@ -106,7 +106,7 @@ func TestRusticlConforms(t *testing.T) {
 		t.Run(kernels, func(t *testing.T) {
 			t.Parallel()
 			if testenv.OnRusticl(t) {
-				keepOneCell(slices.Index(cells, model.GRU)) // which has the most stages
+				keepOneCell(slices.Index(cells, model.GRU)) // A GRU has the most stages.
 				conforms(t, onOpenCL(kernels), kernels != "group1")
 			}
 		})
@@ -137,7 +137,7 @@ type grind struct {
 	kernels       string
 	cell          model.Cell
 	uninitialised bool // whether to look for such values too, which is several times slower
-	turn          int  // of the variant
+	turn          int  // This chooses the variant.
 	testCase
 }
 
@@ -164,7 +164,8 @@ func grinds(level string) []grind {
 		}
 		for j, cell := range cells {
 			for k, c := range cases {
-				add(level == "product" || all && i == 0 && j == (k+2)%len(cells), grind{kernels, cell, false, j + k/len(cells), c})
+				add(level == "product" || all && i == 0 && j == (k+2)%len(cells),
+					grind{kernels, cell, false, j + k/len(cells), c})
 			}
 		}
 	}

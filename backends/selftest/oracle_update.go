@@ -45,7 +45,8 @@ func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []flo
 			for i := range x {
 				v[i] = decay*v[i] + (1-decay)*g[i]*g[i]
 				m[i] = engine.Momentum*m[i] + (1-engine.Momentum)*g[i]
-				x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum, step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
+				x[i] -= lr * m[i] / (1 - math.Pow(engine.Momentum,
+					step)) / (math.Sqrt(v[i]/(1-math.Pow(decay, step))) + engine.Epsilon)
 			}
 		default:
 			panic("the oracle has no formula for the optimizer " + method)

@@ -91,7 +91,10 @@ func clipping(t *trial) {
 func randomGradients(t *trial) {
 	for step, norm := range []float32{2, 1000} {
 		t.write(backends.Grads, t.uniform(t.size(backends.Grads), 1))
-		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3, Step: uint64(step + 1), EmbeddingRate: float32(2 * step)})
+		t.update(backends.Optimizer{
+			Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3,
+			Step: uint64(step + 1), EmbeddingRate: float32(2 * step),
+		})
 	}
 	oneBatch(t)
 }
@@ -217,7 +220,8 @@ func nanWeights(t *trial) {
 		tensor.In(params)[tensor.Len()-1] = float32(math.NaN())
 		t.write(backends.Params, params)
 		t.session.Backward(b, t.nextStep())
-		t.check("with a NaN in "+tensor.Name, compare(lossTensor(1), t.losses(1), []float64{math.NaN()}, minLogScale, t.tolerance))
+		t.check("with a NaN in "+tensor.Name,
+			compare(lossTensor(1), t.losses(1), []float64{math.NaN()}, minLogScale, t.tolerance))
 		t.write(backends.Carry, zeros)
 	}
 	t.write(backends.Params, sound)

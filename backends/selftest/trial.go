@@ -19,7 +19,7 @@ type trial struct {
 	random    *rand.Rand
 	want      map[backends.Region][]float64 // the oracle's Params, Carry and EvalCarry
 	batches   int                           // how many have run
-	tolerance float64                       // for the session's precision
+	tolerance float64                       // This suits the session's precision.
 	err       error
 }
 
@@ -37,7 +37,8 @@ func newTrial(d device, spec engine.Spec) *trial {
 // perform opens a session with random parameters, and runs a script on it.
 func (t *trial) perform(script func(*trial)) error {
 	var err error
-	if t.session, err = t.device.open(t.spec); err != nil {
+	t.session, err = t.device.open(t.spec)
+	if err != nil {
 		return err
 	}
 	t.tolerance = matmulTolerance(t.session.Device().Precisions[0])
@@ -70,7 +71,7 @@ func (t *trial) uniform(n int, limit float64) []float32 {
 func (t *trial) randomParams() []float32 {
 	var params []float32
 	for _, tensor := range t.spec.Model.Layout().Tensors() {
-		limit := 0.5 // for a bias, or the embedding, of which a symbol picks one column
+		limit := 0.5 // This suits a bias, and the embedding, of which a symbol picks one column.
 		if tensor.Role == model.HiddenWeight || tensor.Role == model.OutputWeight {
 			limit = 1.5 / math.Sqrt(float64(tensor.Shape[1]))
 		}

@@ -75,7 +75,8 @@ func (now Clock) Least(limit time.Duration, work Work) (time.Duration, error) {
 		}
 		least = min(least, mean)
 		var end time.Time
-		if end, err = now(); end.Sub(start) >= limit {
+		end, err = now()
+		if end.Sub(start) >= limit {
 			break
 		}
 	}

@@ -24,8 +24,8 @@ const neonMacros = `// Go's assembler lacks these. Their operands are the number
 #define FSQRT4(n, d) ENCODE(0x6ea1f800, 0, n, d) // fsqrt vd.4s, vn.4s
 #define SSHR4(count, n, d) ENCODE(0x4f000400, 64-(count), n, d) // sshr vd.4s, vn.4s, #count
 #define LDRQ(m, n, d) ENCODE(0x3ce06800, m, n, d) // ldr qd, [xn, xm]
-#define FMLA4(m, lane, n, d) ENCODE(0x4f801000 | ((lane)&1)<<21 | ((lane)>>1)<<11, m, n, d) // fmla vd.4s, vn.4s, vm.s[lane]
-`
+#define FMLA4(m, lane, n, d) ENCODE(0x4f801000 | ((lane)&1)<<21 | ((lane)>>1)<<11, m, n, d) ` +
+	"// fmla vd.4s, vn.4s, vm.s[lane]\n"
 
 // neonOperations are formats of y, x and the result.
 var neonOperations = map[operation]string{

@@ -38,7 +38,8 @@ func encodeStandIns(file *ir.File) {
 			p1 := ^source&15<<3 | 0b100 | actual.prefix
 			p2 := 0b10<<5 | ^source>>4&1<<3
 			modRM := 0b11<<6 | dst&7<<3 | rm&7
-			i.Opcode = fmt.Sprintf("LONG $%#08x; WORD $%#04x // %s %s, %s, %s", 0x62|p0<<8|p1<<16|p2<<24, actual.opcode|modRM<<8,
+			i.Opcode = fmt.Sprintf("LONG $%#08x; WORD $%#04x // %s %s, %s, %s",
+				0x62|p0<<8|p1<<16|p2<<24, actual.opcode|modRM<<8,
 				actual.name, i.Operands[0].Asm(), i.Operands[1].Asm(), i.Operands[2].Asm())
 			i.Operands = nil
 		}

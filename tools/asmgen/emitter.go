@@ -13,6 +13,17 @@ const (
 	vecBlockBytes = 64 // kernel.Lanes floats
 )
 
+// These equal the constants of package engine, which this module cannot import.
+// The kernels' tests fail if they differ.
+const (
+	mixStride = 0x9e3779b9
+	mixFirst  = 0x85ebca6b
+	mixSecond = 0xc2b2ae35
+
+	epsilon       = 1e-8
+	momentumDecay = 0.9
+)
+
 // emitter writes the functions of one instruction set. Each takes (mem []float32, args *T).
 type emitter struct {
 	machine

@@ -81,7 +81,7 @@ const (
 // isa is an instruction set.
 type isa struct {
 	name, goarch   string
-	bytes          int  // in a vector
+	bytes          int  // A vector has so many.
 	accumulators   int  // the most registers that a matmul's tile may take
 	wholeConstants bool // constants are kept as whole vectors, because a broadcast costs more than a load
 }

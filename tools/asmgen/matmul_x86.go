@@ -78,7 +78,8 @@ func (l segmentLoop) plainLoop(depth scalar) {
 	})
 }
 
-// unrolledLoops add the k-steps unroll at a time if either stride of a is 1. They leave in depth the number that remain.
+// unrolledLoops add the k-steps unroll at a time if either stride of a is 1.
+// They leave in depth the number that remain.
 func (l segmentLoop) unrolledLoops(depth scalar) {
 	done := l.newLabel("unrolled")
 	l.CMPQ(depth, operand.U8(unroll))

@@ -1,12 +1,5 @@
 package main
 
-// These equal the constants of package engine, which this module cannot import.
-// The kernels' tests fail if they differ.
-const (
-	epsilon       = 1e-8
-	momentumDecay = 0.9
-)
-
 // clipper returns a function that loads a vector of the gradient, scaled and clipped.
 func clipper(e *emitter) func(at scalar) vector {
 	grads, scale, high := e.pointer(e.field("Grads")), e.broadcast(e.field("Scale")), e.broadcast(e.field("Clip"))
@@ -28,7 +21,8 @@ func rmsprop(e *emitter) {
 }
 
 func adamW(e *emitter) {
-	params, squares, momenta := e.pointer(e.field("Params")), e.pointer(e.field("Squares")), e.pointer(e.field("Momenta"))
+	params, squares := e.pointer(e.field("Params")), e.pointer(e.field("Squares"))
+	momenta := e.pointer(e.field("Momenta"))
 	gradient, decay := clipper(e), e.broadcast(e.field("Decay"))
 	fresh, floor := e.sub(e.constant(1), decay), e.constant(epsilon)
 	old, recent := e.constant(momentumDecay), e.constant(1-momentumDecay)

@@ -2,14 +2,6 @@ package main
 
 import "github.com/mmcloughlin/avo/operand"
 
-// These equal the constants of package engine, which this module cannot import.
-// The kernels' tests fail if they differ.
-const (
-	mixStride = 0x9e3779b9
-	mixFirst  = 0x85ebca6b
-	mixSecond = 0xc2b2ae35
-)
-
 func softmax(e *emitter) {
 	src, dst := e.pointer(e.field("Src")), e.pointer(e.field("Dst"))
 	largest := e.load(operand.Mem{Base: src})

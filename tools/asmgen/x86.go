@@ -127,9 +127,9 @@ func (m *x86) multiplyAdd(xs, ys []vector, z func() vector) {
 }
 
 func (m *x86) swap(x vector, groupBytes int) vector {
-	order := operand.U8(0b10_11_00_01) // of four parts: swaps neighbours
+	order := operand.U8(0b10_11_00_01) // Of four parts, this swaps neighbours.
 	if groupBytes == 8 || groupBytes == 32 {
-		order = 0b01_00_11_10 // swaps halves
+		order = 0b01_00_11_10 // This swaps halves.
 	}
 	switch {
 	case groupBytes < 16:

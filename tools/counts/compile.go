@@ -30,13 +30,16 @@ func toolkitProgram(name string) string {
 func findToolkit() error {
 	for _, name := range []string{"ptxas", "nvdisasm"} {
 		if _, err := exec.LookPath(toolkitProgram(name)); err != nil {
-			return fmt.Errorf("%s is missing; install conda-forge's cuda-nvcc-tools, cuda-nvdisasm and cuda-cudart-dev, and set CHARRNN_CUDA to their prefix", toolkitProgram(name))
+			return fmt.Errorf("%s is missing; "+
+				"install conda-forge's cuda-nvcc-tools, cuda-nvdisasm and cuda-cudart-dev, "+
+				"and set CHARRNN_CUDA to their prefix", toolkitProgram(name))
 		}
 	}
 	return nil
 }
 
-var resources = regexp.MustCompile(`(?s)Compiling entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers`)
+var resources = regexp.MustCompile(
+	`(?s)Compiling entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers`)
 
 // compile returns the kernels of a PTX file, by name.
 func compile(ptx, sm string) (map[string]kernel, error) {

@@ -56,11 +56,13 @@ func TestInnerLoop(t *testing.T) {
 			turn{opcode: "HMMA", instructions: 7, math: 2, loads: 16},
 		},
 		"loads only in a loop within": {
-			listing(".L_x_0:", "@P0 BRA `(.L_x_2)", ".L_x_1:", load, "@P2 BRA `(.L_x_1)", ".L_x_2:", mma, "@P3 BRA `(.L_x_0)", "EXIT"),
+			listing(".L_x_0:", "@P0 BRA `(.L_x_2)", ".L_x_1:", load,
+				"@P2 BRA `(.L_x_1)", ".L_x_2:", mma, "@P3 BRA `(.L_x_0)", "EXIT"),
 			turn{opcode: "HMMA", instructions: 5, math: 1, nested: 2, nestedLoads: 4},
 		},
 		"the inner of two": {
-			listing(".L_x_0:", "FFMA R0", ".L_x_1:", "FFMA R0", "FFMA R1", "@P0 BRA `(.L_x_1)", "@P1 BRA `(.L_x_0)", "EXIT"),
+			listing(".L_x_0:", "FFMA R0", ".L_x_1:", "FFMA R0", "FFMA R1",
+				"@P0 BRA `(.L_x_1)", "@P1 BRA `(.L_x_0)", "EXIT"),
 			turn{opcode: "FFMA", instructions: 3, math: 2},
 		},
 	} {
@@ -87,14 +89,17 @@ func TestAStep(t *testing.T) {
 		t.Skip("builds charrnn, and needs Linux, a C++ compiler and NVIDIA's tools: ", err)
 	}
 	const hidden, vocabulary, positions = 64, 65, 16 * 8
-	s, err := runStep(options{card: "sm_90", train: strings.Fields("-rnn_size 64 -num_layers 1 -batch_size 16 -seq_length 8")}, t.TempDir())
+	s, err := runStep(options{
+		card: "sm_90", train: strings.Fields("-rnn_size 64 -num_layers 1 -batch_size 16 -seq_length 8"),
+	}, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
 	// Each weight outside the embedding takes three multiply-adds a position, and padding adds some.
 	const weights = 4*hidden*hidden + hidden*vocabulary
 	rows, total := merge(s.launches)
-	if minOps := int64(3 * weights * positions); s.sms != 132 || total.multiplyAdds < minOps || total.multiplyAdds > 8*minOps ||
+	minOps := int64(3 * weights * positions)
+	if s.sms != 132 || total.multiplyAdds < minOps || total.multiplyAdds > 8*minOps ||
 		total.read < 4*weights || total.written < 4*weights {
 		t.Errorf("got %+v on %d SMs", total, s.sms)
 	}

@@ -4,10 +4,10 @@ import "slices"
 
 // ends is the parts of a kernel that its matmul cannot hide. They are counted along the listing, on all paths together.
 type ends struct {
-	all    int // instructions, without the padding after them
-	before int // its first copy of an operand
-	stalls int // of those, the ones that wait for a load from global memory
-	after  int // its last barrier
+	all    int // This counts its instructions, without the padding after them.
+	before int // So many come before its first copy of an operand.
+	stalls int // So many of those wait for a load from global memory.
+	after  int // So many come after its last barrier.
 }
 
 // endsOf leaves all but the total 0 for a kernel that copies no operands.

@@ -33,7 +33,8 @@ func innerLoop(code []instruction) turn {
 		if loops[head] == nil {
 			continue
 		}
-		if t := bestTurn(code, loops, head, opcode); cmp.Or(t.math-chosen.math, t.instructions-chosen.instructions) > 0 {
+		t := bestTurn(code, loops, head, opcode)
+		if cmp.Or(t.math-chosen.math, t.instructions-chosen.instructions) > 0 {
 			chosen = t
 		}
 	}
@@ -89,7 +90,7 @@ func bestTurn(code []instruction, loops map[int]body, head int, opcode string) t
 			}
 		}
 	}
-	rest := map[int]*turn{} // from an instruction to the turn's end; nil if there is no way, or none yet
+	rest := map[int]*turn{} // This has the way from an instruction to the turn's end, or nil if none is known.
 	var from func(i int) *turn
 	from = func(i int) *turn {
 		if t, ok := rest[i]; ok || !loops[head][i] {

@@ -1,6 +1,6 @@
 // Counts prints what can be known without a card about each launch of one training step on CUDA:
 //
-//	go run ./counts -card sm_90 -sm sm_86 -rnn_size 512 -num_layers 3 -precision bf16
+//	go run ./counts -card sm_90 -sm sm_86 -- -rnn_size 512 -num_layers 3 -precision bf16
 //
 // It runs charrnn on the stand-in driver, which tallies the launches, and compiles the PTX that
 // they used with ptxas. It knows nothing of the kernels. Nothing that it prints is a measurement.
@@ -19,29 +19,19 @@ import (
 	"strings"
 )
 
-// trainFlags are those of charrnn train that need no -- before them.
-var trainFlags = []string{"rnn_size", "num_layers", "model", "precision", "optim", "batch_size", "seq_length", "dropout", "variant"}
-
 type options struct {
-	charrnn, card, sm string
-	train             []string
+	card, sm string
+	train    []string
 }
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("counts: ")
 	var o options
-	flag.StringVar(&o.charrnn, "charrnn", "", "the binary to run (default one built from this tree)")
 	flag.StringVar(&o.card, "card", "sm_90", "the card to plan the step for: "+smNames())
 	flag.StringVar(&o.sm, "sm", "", "the SM to compile for and fit blocks on (default the card's)")
-	for _, name := range trainFlags {
-		flag.Func(name, "as for charrnn train", func(value string) error {
-			o.train = append(o.train, "-"+name+"="+value)
-			return nil
-		})
-	}
 	flag.Parse()
-	o.sm, o.train = cmp.Or(o.sm, o.card), append(o.train, flag.Args()...)
+	o.sm, o.train = cmp.Or(o.sm, o.card), flag.Args()
 	if err := count(os.Stdout, o); err != nil {
 		log.Fatal(err)
 	}
@@ -70,7 +60,8 @@ func count(out io.Writer, o options) error {
 	modules := map[string]map[string]kernel{}
 	for _, l := range s.launches {
 		if modules[l.ptx] == nil {
-			if modules[l.ptx], err = compile(l.ptx, o.sm); err != nil {
+			modules[l.ptx], err = compile(l.ptx, o.sm)
+			if err != nil {
 				return err
 			}
 		}
@@ -78,7 +69,8 @@ func count(out io.Writer, o options) error {
 	for _, notice := range s.notices {
 		fmt.Fprintln(out, notice)
 	}
-	fmt.Fprintf(out, "One step of train %s\nplanned for %s (%d SMs), compiled for %s. These are counts, not measurements.\n\n",
+	fmt.Fprintf(out, "One step of train %s\nplanned for %s (%d SMs), compiled for %s. "+
+		"These are counts, not measurements.\n\n",
 		strings.Join(o.train, " "), o.card, s.sms, o.sm)
 	return printTable(out, s, modules, sms[o.sm])
 }

@@ -38,7 +38,8 @@ func parseSASS(text string) []instruction {
 		switch in.opcode {
 		case "BRA", "BRX", "SYNC", "BRK", "CONT", "EXIT", "RET":
 			jumps[len(code)] = sassLabel.FindAllString(operands, -1)
-			continues = guard != "" || in.opcode == "BRA" && strings.Contains(operands, ",") // the condition may be an operand
+			// The condition may be an operand.
+			continues = guard != "" || in.opcode == "BRA" && strings.Contains(operands, ",")
 		case "LDG", "LDGSTS":
 			in.loads = loadBytes(modifiers)
 		}

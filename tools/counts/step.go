@@ -47,21 +47,18 @@ func output(name string, args ...string) (string, error) {
 	return strings.TrimSpace(string(text)), nil
 }
 
-// prepare returns the binary to run, and the stand-in driver's folder.
-func prepare(charrnn, scratch string) (binary, driver string, err error) {
+// prepare builds charrnn and the stand-in driver, and returns the latter's folder.
+func prepare(binary string) (driver string, err error) {
 	tools, err := output("go", "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	root := filepath.Dir(tools)
-	if charrnn == "" {
-		charrnn = filepath.Join(scratch, "charrnn")
-		if _, err := output("go", "build", "-C", root, "-o", charrnn, "./cmd/charrnn"); err != nil {
-			return "", "", err
-		}
+	if _, err := output("go", "build", "-C", root, "-o", binary, "./cmd/charrnn"); err != nil {
+		return "", err
 	}
 	driver, err = output("go", "run", "-C", root, "./backends/internal/ptxsim/locate")
-	return charrnn, driver[strings.LastIndex(driver, "\n")+1:], err
+	return driver[strings.LastIndex(driver, "\n")+1:], err
 }
 
 // randomText has the size of tinyshakespeare, and as many different symbols.
@@ -73,19 +70,13 @@ func randomText() []byte {
 	return text
 }
 
-var (
-	variantFlag = regexp.MustCompile(`(?m)^\s*-variant\s`)
-	notice      = regexp.MustCompile(`(?m)^(charrnn|ptxsim): .*`)
-)
+var notice = regexp.MustCompile(`(?m)^(charrnn|ptxsim): .*`)
 
 // runStep trains for one step on the stand-in. The binary first checks its kernels against the CPU,
 // so the stand-in computes until the first line of JSON, and only tallies after that.
 func runStep(o options, scratch string) (step, error) {
-	binary, driver, err := prepare(o.charrnn, scratch)
-	if err != nil {
-		return step{}, err
-	}
-	help, err := output(binary, "train", "-h")
+	binary := filepath.Join(scratch, "charrnn")
+	driver, err := prepare(binary)
 	if err != nil {
 		return step{}, err
 	}
@@ -99,14 +90,16 @@ func runStep(o options, scratch string) (step, error) {
 	}
 	defer events.Close()
 
-	args := []string{"train", "-json", "-backend=cuda", "-data=" + corpus, "-train_frac=1", "-val_frac=0", "-max_iters=1", "-checkpoint_dir=" + filepath.Join(scratch, "cv")}
-	if variantFlag.MatchString(help) && !strings.Contains(strings.Join(o.train, " "), "-variant") {
-		args = append(args, "-variant=default") // the stand-in's times could not choose one
+	// The stand-in's times could not choose a variant. A later -variant replaces this one.
+	args := []string{
+		"train", "-json", "-backend=cuda", "-variant=default", "-data=" + corpus, "-train_frac=1", "-val_frac=0",
+		"-max_iters=1", "-checkpoint_dir=" + filepath.Join(scratch, "cv"),
 	}
 	train := exec.Command(binary, append(args, o.train...)...)
 	var messages strings.Builder
 	train.Stdout, train.Stderr = events, &messages
-	train.Env = append(os.Environ(), "LD_LIBRARY_PATH="+driver, "OCL_ICD_VENDORS="+driver, "CUDA_VISIBLE_DEVICES=0", "CHARRNN_CACHE=off",
+	train.Env = append(os.Environ(), "LD_LIBRARY_PATH="+driver, "OCL_ICD_VENDORS="+driver,
+		"CUDA_VISIBLE_DEVICES=0", "CHARRNN_CACHE=off",
 		"PTXSIM_DEVICES="+o.card, "PTXSIM_TALLY="+tally, "PTXSIM_TALLY_AFTER="+events.Name())
 	if err := train.Run(); err != nil {
 		return step{}, fmt.Errorf("charrnn train: %w\n%s", err, messages.String())
@@ -131,8 +124,9 @@ func readTally(path string) (step, error) {
 		}
 		for line := range strings.Lines(lines) {
 			l := launch{work: work{launches: 1}}
-			if _, err := fmt.Sscanf(line, "launch %s %s %d %d %d %d %d %d %d %d", &l.kernel, &l.ptx, &l.grid[0], &l.grid[1], &l.grid[2],
-				&l.threads, &l.shared, &l.read, &l.written, &l.multiplyAdds); err != nil {
+			_, err := fmt.Sscanf(line, "launch %s %s %d %d %d %d %d %d %d %d", &l.kernel, &l.ptx,
+				&l.grid[0], &l.grid[1], &l.grid[2], &l.threads, &l.shared, &l.read, &l.written, &l.multiplyAdds)
+			if err != nil {
 				return step{}, fmt.Errorf("the tally has the line %q: %w", line, err)
 			}
 			l.ptx = path + "." + l.ptx + ".ptx"

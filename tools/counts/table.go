@@ -35,16 +35,18 @@ func merge(launches []launch) (rows []launch, total work) {
 func printTable(out io.Writer, s step, modules map[string]map[string]kernel, limits sm) error {
 	rows, total := merge(s.launches)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "kernel\ttimes\tgrid\tblocks\twaves\tbusy\tthreads\tshared KiB\tregisters\tspills\tfit\toccupancy\tmath\t"+
-		"loop\tfor\teach\tcode\tbefore\tstalls\tafter\tread MB\twritten MB")
+	fmt.Fprintln(table, "kernel\ttimes\tgrid\tblocks\twaves\tbusy\tthreads\tshared KiB\tregisters\tspills\t"+
+		"fit\toccupancy\tmath\tloop\tfor\teach\tcode\tbefore\tstalls\tafter\tread MB\twritten MB")
 	for _, row := range rows {
 		k, blocks := modules[row.ptx][row.kernel], row.grid[0]*row.grid[1]*row.grid[2]
 		fit, occupancy := limits.fit(row.threads, k.registers, row.shared)
 		waves := ceilDiv(blocks, s.sms)
 		fmt.Fprintf(table, "%s\t%d\t%dx%dx%d\t%d\t%d\t%.0f%%\t%d\t%.1f\t%d\t%d\t%d\t%.0f%%\t%.1f%%\t%s\t%s\t%s\n",
-			row.kernel, row.launches, row.grid[0], row.grid[1], row.grid[2], blocks, waves, 100*float64(blocks)/float64(waves*s.sms),
+			row.kernel, row.launches, row.grid[0], row.grid[1], row.grid[2],
+			blocks, waves, 100*float64(blocks)/float64(waves*s.sms),
 			row.threads, float64(row.shared)/1024, k.registers, k.spills, fit, 100*occupancy,
-			100*float64(row.multiplyAdds)/float64(max(total.multiplyAdds, 1)), loopCells(k.loop), endCells(k.ends), byteCells(row.work))
+			100*float64(row.multiplyAdds)/float64(max(total.multiplyAdds, 1)),
+			loopCells(k.loop), endCells(k.ends), byteCells(row.work))
 	}
 	fmt.Fprintf(table, "total\t%d%s%s\n", total.launches, strings.Repeat("\t", 19), byteCells(total))
 	if err := table.Flush(); err != nil {
@@ -62,7 +64,8 @@ func loopCells(t turn) string {
 	if t.nested > 0 {
 		more = "+"
 	}
-	return fmt.Sprintf("%d%s\t%d %s\t%.1f", t.instructions, more, t.math, t.opcode, float64(t.instructions)/float64(t.math))
+	return fmt.Sprintf("%d%s\t%d %s\t%.1f", t.instructions, more,
+		t.math, t.opcode, float64(t.instructions)/float64(t.math))
 }
 
 func endCells(e ends) string {

@@ -8,8 +8,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/charrnn/charrnn/data/atomicfile"
 )
 
 // Variable names the cache's folder, or is "off".
@@ -66,14 +69,11 @@ func (k Key) Put(value []byte) {
 	if dir == "" || os.MkdirAll(dir, 0o700) != nil {
 		return
 	}
-	file, err := os.CreateTemp(dir, ".unfinished")
-	if err != nil {
-		return
-	}
-	_, err = file.Write(append(k.checksum(value), value...))
-	if file.Close() != nil || err != nil || os.Rename(file.Name(), filepath.Join(dir, string(k))) != nil {
-		_ = os.Remove(file.Name())
-	}
+	// A cache that cannot be written only costs time.
+	_ = atomicfile.Write(filepath.Join(dir, string(k)), func(w io.Writer) error {
+		_, err := w.Write(append(k.checksum(value), value...))
+		return err
+	})
 }
 
 // Load is Get for a value that Store wrote.

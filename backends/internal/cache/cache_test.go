@@ -42,7 +42,8 @@ func TestWithoutAFolderNothingIsKept(t *testing.T) {
 	for _, dir := range []string{"off", filepath.Join("file", "below")} {
 		t.Setenv(Variable, dir)
 		key, got := NewKey("test"), 0
-		if key.Store(1); key.Load(&got) {
+		key.Store(1)
+		if key.Load(&got) {
 			t.Errorf("with %s, got %d", dir, got)
 		}
 	}

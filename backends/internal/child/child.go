@@ -59,7 +59,7 @@ func Serve(stdin io.Reader, stdout io.Writer) (wasChild bool) {
 		if json.Unmarshal(lines.Bytes(), &r) != nil || tasks[r.Task] == nil {
 			break
 		}
-		go func() { // so that the end of stdin is seen while a driver hangs
+		go func() { // This sees the end of stdin even while a driver hangs.
 			tasks[r.Task](r.Input, func(output any) {
 				text, _ := json.Marshal(output) // outputs are plain data
 				send(reply{text})

@@ -34,7 +34,7 @@ func Timeout() time.Duration {
 
 // Failure is a child that crashed or hung.
 type Failure struct {
-	What string // as in "crashed (SIGSEGV)"
+	What string // An example is "crashed (SIGSEGV)".
 	// Passing is set if the next try may well succeed: the child was only slow, or something outside ended it,
 	// as a lack of memory may.
 	Passing bool

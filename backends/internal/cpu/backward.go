@@ -19,7 +19,8 @@ func (w *worker) backwardStage(s *shard, o op) {
 			}
 		}
 		c := w.cellArgs(l, o.t, s.rows, panel)
-		c.DNext, c.DCell = s.dNext.index(s.rows.first, panel.first*lanes), s.dCell.index(s.rows.first, panel.first*lanes)
+		c.DNext = s.dNext.index(s.rows.first, panel.first*lanes)
+		c.DCell = s.dCell.index(s.rows.first, panel.first*lanes)
 		w.kernels.Backward[w.stages[o.stage].Epilogue](w.mem, c)
 	}
 	if last {
@@ -28,7 +29,8 @@ func (w *worker) backwardStage(s *shard, o op) {
 	}
 	// dNext = (the next stage's dGates) W_hh, with cellBackward after each panel
 	columns := span{next.FirstGate * l.padded, (next.FirstGate + next.Gates) * l.padded}
-	w.multiply(s, s.dNext, w.zeros, l.values.from(nextT*w.spec.Rows, 0), l.recurrent.backward, columns, s.hiddenPanels, cellBackward)
+	w.multiply(s, s.dNext, w.zeros, l.values.from(nextT*w.spec.Rows, 0),
+		l.recurrent.backward, columns, s.hiddenPanels, cellBackward)
 }
 
 // inputGradient takes a time step's gradients back through a layer's input weights, to the output of
@@ -39,7 +41,8 @@ func (w *worker) inputGradient(s *shard, o op) {
 		d = &w.layers[o.layer].dense
 	}
 	columns := span{0, (d.gates-1)*d.padded + d.units}
-	w.multiply(s, w.dOut.from(first, 0), w.zeros, d.values.from(first, 0), d.weights[0].backward, columns, s.hiddenPanels, nil)
+	w.multiply(s, w.dOut.from(first, 0), w.zeros, d.values.from(first, 0),
+		d.weights[0].backward, columns, s.hiddenPanels, nil)
 	if w.spec.Dropout > 0 {
 		w.applyMask(s, w.dOut, w.dOut, o.layer-1, o.t)
 	}

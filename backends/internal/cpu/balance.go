@@ -54,7 +54,7 @@ type gradientSchedule struct {
 	tasks   []gradientTask
 	next    counter        // the first task that no thread has taken
 	started counter        // shards whose passes have begun
-	passed  []atomic.Int32 // for each layer and then the decoder, the shards that have gone back through it
+	passed  []atomic.Int32 // These count the shards that have gone back through each layer, and the decoder.
 }
 
 func (g *gradientSchedule) reset() {
@@ -85,5 +85,6 @@ func (w *worker) takeGradients() {
 	}
 }
 
-// gradientWait is long enough for a thread that is merely slow. For one that the system has put aside, it only wastes a core.
+// gradientWait is long enough for a thread that is merely slow.
+// For one that the system has put aside, it only wastes a core.
 const gradientWait = 5 * time.Millisecond

@@ -14,10 +14,10 @@ type batch1 struct {
 	primed       bool   // whether precompute has been started for the first layer's next state
 
 	// On a busy machine the second thread is often away, and its polling only takes time from the caller.
-	matmuls, byCaller int // in this period
+	matmuls, byCaller int // Both count from the start of this period.
 	alonePeriods      int // left before the second thread is tried again
 
-	stagePanels [][]span // of the vector blocks of each stage's gates
+	stagePanels [][]span // These divide the vector blocks of each stage's gates.
 }
 
 // minPrecomputedWeights is the size of a recurrent matrix that is worth handing to another thread.
@@ -79,7 +79,8 @@ func (w *worker) runBatch1() {
 func (w *worker) startPrecompute(layer, t int) {
 	const period, rest = 8192, 8 // a period spans several of the system's time slices
 	l := w.batch1
-	if l.matmuls++; l.matmuls == period {
+	l.matmuls++
+	if l.matmuls == period {
 		if l.alonePeriods == 0 && l.byCaller > period/3 {
 			l.alonePeriods = rest + 1
 		}
@@ -109,7 +110,10 @@ func (w *worker) batch1Layer(layer, t, symbol int) {
 	if layers > 1 { // the next layer's state is known already
 		w.startPrecompute((layer+1)%layers, t+(layer+1)/layers)
 	}
-	w.scatter = kernel.Scatter{Src: w.batch1.precomputed.index(layer, 0), Dst: values.at, VecBlocks: w.stages[0].Gates * vecBlocks(l.units), Index: firstRow}
+	w.scatter = kernel.Scatter{
+		Src: w.batch1.precomputed.index(layer, 0), Dst: values.at,
+		VecBlocks: w.stages[0].Gates * vecBlocks(l.units), Index: firstRow,
+	}
 	w.kernels.Scatter(w.mem, &w.scatter)
 	for i, stage := range w.stages {
 		if i > 0 {
@@ -125,5 +129,6 @@ func (w *worker) batch1Layer(layer, t, symbol int) {
 // multiplyRow sets a stage's gates in out to those in start plus their matmul with a weight at time t.
 func (w *worker) multiplyRow(out, start matrix, weight *weight, stage, t int) {
 	operand := weight.operands[w.stages[stage].FirstGate].from(t, 0)
-	w.multiply(&w.shards[0], out, start, operand, weight.forward, span{0, w.spec.Model.Hidden}, w.batch1.stagePanels[stage], nil)
+	w.multiply(&w.shards[0], out, start, operand, weight.forward,
+		span{0, w.spec.Model.Hidden}, w.batch1.stagePanels[stage], nil)
 }

@@ -24,12 +24,12 @@ import (
 type Engine struct {
 	spec         engine.Spec
 	kernels      *kernel.Set
-	matmulKernel func([]float32, *kernel.Matmul) // for the model's matmuls
+	matmulKernel func([]float32, *kernel.Matmul) // The model's matmuls use this one.
 	packing      int                             // the packing factor: values in each float of an operand, 2 in bf16
 	mem          []float32
 	network
 	split
-	batch1 *batch1 // if the batch is one sequence, decoded by the batch-1 path
+	batch1 *batch1 // This is nil unless the batch-1 path decodes one sequence.
 	pool   *pool
 
 	throughTime, gradients, repack job
@@ -42,7 +42,7 @@ type Engine struct {
 	hiddenState []float32 // trainState or evalState
 	mask        engine.Mask
 	stepKey     uint32
-	op          op // if the threads share columns
+	op          op // This is set if the threads share columns.
 
 	trainState, evalState []float32
 	positionLoss          []float32
@@ -81,11 +81,13 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	for i := range workers {
 		workers[i] = newWorker(e, p)
 	}
-	if e.mem, err = allocate(memory.size); err != nil {
+	e.mem, err = allocate(memory.size)
+	if err != nil {
 		return nil, err
 	}
 	for unit := e.decoder.units; unit < e.decoder.padded; unit++ {
-		e.mem[e.decoder.table.index(0, unit)] = float32(math.Inf(-1)) // so that the softmax gives padding no probability
+		// The softmax then gives the padding no probability.
+		e.mem[e.decoder.table.index(0, unit)] = float32(math.Inf(-1))
 	}
 	e.trainState = make([]float32, spec.Size(engine.Carry))
 	e.evalState = make([]float32, spec.Size(engine.EvalCarry))

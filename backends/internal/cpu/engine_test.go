@@ -94,7 +94,8 @@ func TestSplitKeepsThreadsBusy(t *testing.T) {
 			if busy := float64(len(owners)) / float64(threads*largest); busy < least {
 				t.Errorf("hidden %d: %d threads are %.0f%% busy", hidden, threads, 100*busy)
 			}
-			if e.gradientJob(threads); len(e.schedule.tasks) < min(4*threads, 64) {
+			e.gradientJob(threads)
+			if len(e.schedule.tasks) < min(4*threads, 64) {
 				t.Errorf("hidden %d: %d threads have %d blocks of the gradient", hidden, threads, len(e.schedule.tasks))
 			}
 		}
@@ -150,13 +151,14 @@ func BenchmarkStep(b *testing.B) {
 		short,
 	} {
 		for _, kernels := range Kernels() {
-			b.Run(fmt.Sprintf("%s%dx%d/%s", spec.Model.Cell, spec.Model.Layers, spec.Model.Hidden, kernels), func(b *testing.B) {
-				step := stepper(b, spec, kernels, 0)
-				step()
-				for b.Loop() {
+			b.Run(fmt.Sprintf("%s%dx%d/%s", spec.Model.Cell, spec.Model.Layers, spec.Model.Hidden, kernels),
+				func(b *testing.B) {
+					step := stepper(b, spec, kernels, 0)
 					step()
-				}
-			})
+					for b.Loop() {
+						step()
+					}
+				})
 		}
 	}
 }
@@ -165,7 +167,10 @@ func TestRowsFollowTheThreadsSpeeds(t *testing.T) {
 	for _, c := range []struct {
 		speeds []float64
 		want   []int
-	}{{[]float64{3, 2}, []int{30, 20}}, {[]float64{1e-9, 1, 1}, []int{1, 24, 25}}, {[]float64{1e-9, 1e-9, 1}, []int{1, 15, 34}}} {
+	}{
+		{[]float64{3, 2}, []int{30, 20}}, {[]float64{1e-9, 1, 1}, []int{1, 24, 25}},
+		{[]float64{1e-9, 1e-9, 1}, []int{1, 15, 34}},
+	} {
 		e, err := New(testSpec(model.LSTM, 1, 8, 50, 2), "", len(c.speeds))
 		if err != nil {
 			t.Fatal(err)
@@ -176,8 +181,10 @@ func TestRowsFollowTheThreadsSpeeds(t *testing.T) {
 		e.rebalance()
 		next := 0
 		for i, s := range e.shards {
-			if s.rows != (span{next, next + c.want[i]}) || s.tiles[0].first != next || s.tiles[len(s.tiles)-1].end != s.rows.end {
-				t.Errorf("at speeds %v, shard %d has rows %v in tiles %v; want %d rows", c.speeds, i, s.rows, s.tiles, c.want[i])
+			if s.rows != (span{next, next + c.want[i]}) || s.tiles[0].first != next ||
+				s.tiles[len(s.tiles)-1].end != s.rows.end {
+				t.Errorf("at speeds %v, shard %d has rows %v in tiles %v; want %d rows",
+					c.speeds, i, s.rows, s.tiles, c.want[i])
 			}
 			next = s.rows.end
 		}

@@ -12,7 +12,8 @@ import (
 func (w *worker) forwardStage(s *shard, o op) {
 	l, stage, first := w.layers[o.layer], w.stages[o.stage], o.t*w.spec.Rows
 	if o.stage == 0 {
-		w.prefetch(s, o.t+1, len(s.tiles)*len(s.singleVecBlocks), ceilDiv(l.units, w.packing)*len(l.weights), l.forwardBuffers)
+		w.prefetch(s, o.t+1, len(s.tiles)*len(s.singleVecBlocks),
+			ceilDiv(l.units, w.packing)*len(l.weights), l.forwardBuffers)
 	}
 	panels, vecBlockStep := s.hiddenPanels, 1
 	if stage.Gates > 1 {
@@ -43,7 +44,8 @@ func (w *worker) forwardStage(s *shard, o op) {
 				p.Start[i] = table.index(int(symbol), 0)
 			}
 			// gates += x W_ihᵀ + h W_hhᵀ
-			p.Segments[0].A, p.Segments[1].A = firstA[0]+tile.first*p.Segments[0].ARow, firstA[1]+tile.first*p.Segments[1].ARow
+			p.Segments[0].A = firstA[0] + tile.first*p.Segments[0].ARow
+			p.Segments[1].A = firstA[1] + tile.first*p.Segments[1].ARow
 			w.prefetcher.aim(p)
 			w.matmulKernel(w.mem, p)
 		}

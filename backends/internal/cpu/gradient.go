@@ -16,9 +16,9 @@ const gradientSide = 256
 type gradientTask struct {
 	block
 	layer     int    // the decoder counts as the one after the last
-	tiles     []span // of the block's units, counted from its first
-	vecBlocks span   // of the weights' columns
-	panels    []span // of those vector blocks, counted from the first
+	tiles     []span // These divide the block's units, counted from its first.
+	vecBlocks span   // The task covers these columns of the weights.
+	panels    []span // These divide vecBlocks, counted from the first.
 }
 
 func (e *Engine) gradientJob(threads int) job {
@@ -35,13 +35,15 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 	var tasks []gradientTask
 	for layer, d := range slices.Backward(e.denses()) {
 		blocks := d.blocks(rows)
-		if last := len(blocks) - 1; layer == 0 && threads > 1 { // small tasks at the end let the threads finish together
+		if layer == 0 && threads > 1 { // Small tasks at the end let the threads finish together.
+			last := len(blocks) - 1
 			blocks = append(blocks[:last], blocks[last].split(max(rows/4, lanes))...)
 		}
 		for _, b := range blocks {
 			tiles := span{0, b.units.len()}.split(kernel.MaxRows)
 			for _, part := range (span{0, vecBlocks(e.spec.Model.Hidden)}).split(gradientSide / lanes) {
-				tasks = append(tasks, gradientTask{b, layer, tiles, part, span{0, part.len()}.split(kernel.MaxVecBlocks)})
+				panels := span{0, part.len()}.split(kernel.MaxVecBlocks)
+				tasks = append(tasks, gradientTask{b, layer, tiles, part, panels})
 			}
 		}
 	}
@@ -92,7 +94,9 @@ func (w *worker) sumOuterProducts(task *gradientTask, positions span) {
 		if positions.first == 0 {
 			start = w.zeros
 		}
-		*t = kernel.Segment{ARow: 1, AStep: a.stride, BVecBlock: lanes, BStep: b.stride, Depth: ceilDiv(positions.len(), w.packing)}
+		*t = kernel.Segment{
+			ARow: 1, AStep: a.stride, BVecBlock: lanes, BStep: b.stride, Depth: ceilDiv(positions.len(), w.packing),
+		}
 		for _, panel := range task.panels {
 			p.VecBlocks, t.B = panel.len(), b.index(0, panel.first*lanes)
 			for _, tile := range task.tiles {

@@ -32,6 +32,6 @@ func cpuInfo(names ...string) string {
 func preferHugePages(mem []float32) {
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(&mem[0])), len(mem)*floatBytes)
 	if skip := int(-uintptr(unsafe.Pointer(&mem[0])) % uintptr(os.Getpagesize())); skip < len(bytes) {
-		_ = unix.Madvise(bytes[skip:], unix.MADV_HUGEPAGE) // only a hint
+		_ = unix.Madvise(bytes[skip:], unix.MADV_HUGEPAGE) // This is only a hint.
 	}
 }

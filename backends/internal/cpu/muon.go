@@ -31,7 +31,10 @@ func (p planner) muonMatrices() []*muonMatrix {
 	var all []*muonMatrix
 	square := func() matrix { return p.matrix(p.Model.Hidden, p.Model.Hidden) }
 	for _, t := range p.UpdatedBy(engine.Muon) {
-		all = append(all, &muonMatrix{tensor: t, x: p.matrix(t.Shape[0], p.Model.Hidden), g: square(), p: square(), q: square(), gp: square(), nextQ: square()})
+		all = append(all, &muonMatrix{
+			tensor: t, x: p.matrix(t.Shape[0], p.Model.Hidden),
+			g: square(), p: square(), q: square(), gp: square(), nextQ: square(),
+		})
 	}
 	return all
 }
@@ -96,7 +99,9 @@ func (w *worker) muonMomentum(m *muonMatrix, rows span) {
 	hidden, k := w.spec.Model.Hidden, &w.momentum
 	*k = kernel.Momentum{VecBlocks: hidden / lanes, Clip: w.optimizer.Clip, Scale: w.normScale}
 	for row := rows.first; row < rows.end; row++ {
-		k.Grads, k.Momenta, k.Dst = m.canonical(w.grads).index(row, 0), m.canonical(w.momenta).index(row, 0), m.x.index(row, 0)
+		k.Grads = m.canonical(w.grads).index(row, 0)
+		k.Momenta = m.canonical(w.momenta).index(row, 0)
+		k.Dst = m.x.index(row, 0)
 		if k.VecBlocks > 0 {
 			w.kernels.Momentum(w.mem, k)
 		}
@@ -108,7 +113,10 @@ func (w *worker) muonGram(m *muonMatrix, rows span) {
 	// In runs, so that the part of X at hand stays in the first-level cache.
 	g, start := m.g.from(rows.first, 0), w.zeros
 	for first := 0; first < m.tensor.Shape[0]; first += gradientDepth {
-		transposed := kernel.Segment{A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride, Depth: min(gradientDepth, m.tensor.Shape[0]-first)}
+		transposed := kernel.Segment{
+			A: m.x.index(first, rows.first), ARow: 1, AStep: m.x.stride,
+			Depth: min(gradientDepth, m.tensor.Shape[0]-first),
+		}
 		w.multiplySegment(g, start, transposed, m.x.from(first, 0), rows.len(), rows.end)
 		start = g
 	}
@@ -118,7 +126,8 @@ func (w *worker) muonGram(m *muonMatrix, rows span) {
 func (w *worker) muonPolynomial(m *muonMatrix, rows span) {
 	w.multiplyRows(m.p.from(rows.first, 0), m.g.from(rows.first, 0), m.g, rows.len(), rows.end)
 	scale := m.normalizer * m.normalizer
-	w.combineRows(m.p.from(rows.first, 0), engine.MuonC*scale*scale, m.g.from(rows.first, 0), engine.MuonB*scale, rows.len(), rows.end)
+	w.combineRows(m.p.from(rows.first, 0), engine.MuonC*scale*scale,
+		m.g.from(rows.first, 0), engine.MuonB*scale, rows.len(), rows.end)
 	for row := rows.first; row < rows.end; row++ {
 		w.mem[m.p.index(row, row)] += engine.MuonA
 	}
@@ -139,7 +148,8 @@ func (w *worker) muonNextG(m *muonMatrix, rows span) { w.multiplySymmetric(m.g, 
 func (w *worker) muonStep(m *muonMatrix, rows span) {
 	hidden, lr := w.spec.Model.Hidden, w.optimizer.Rate*engine.MuonScale(m.tensor)*m.normalizer
 	w.multiplyRows(w.rows[0], m.x.from(rows.first, 0), m.q, rows.len(), hidden)
-	w.combineRows(m.canonical(w.params).from(rows.first, 0), w.optimizer.Keep(m.tensor.Role), w.rows[0], -lr, rows.len(), hidden)
+	w.combineRows(m.canonical(w.params).from(rows.first, 0),
+		w.optimizer.Keep(m.tensor.Role), w.rows[0], -lr, rows.len(), hidden)
 }
 
 // combineRows sets the first rows and columns of dst to dstScale dst + srcScale src.
@@ -147,7 +157,8 @@ func (w *worker) combineRows(dst matrix, dstScale float32, src matrix, srcScale 
 	k := &w.combine
 	*k = kernel.Combine{VecBlocks: columns / lanes, DstScale: dstScale, SrcScale: srcScale}
 	for row := range rows {
-		if k.Dst, k.Src = dst.index(row, 0), src.index(row, 0); k.VecBlocks > 0 {
+		k.Dst, k.Src = dst.index(row, 0), src.index(row, 0)
+		if k.VecBlocks > 0 {
 			w.kernels.Combine(w.mem, k)
 		}
 		k.Finish(w.mem, columns)
@@ -175,7 +186,8 @@ func (w *worker) mirror(m matrix, rows span) {
 
 // multiplyRows sets the first rows and columns of out to those of a times the square b.
 func (w *worker) multiplyRows(out, a, b matrix, rows, columns int) {
-	w.multiplySegment(out, w.zeros, kernel.Segment{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}, b, rows, columns)
+	segment := kernel.Segment{A: a.at, ARow: a.stride, AStep: 1, Depth: w.spec.Model.Hidden}
+	w.multiplySegment(out, w.zeros, segment, b, rows, columns)
 }
 
 // multiplySegment sets n rows of out to start plus the left side of a segment times b, in fp32. It

@@ -138,7 +138,10 @@ func (p planner) layer(tensors model.Layer, below *layer, stages []model.Stage) 
 }
 
 func (p planner) dense(gates, units int, embedding *model.Tensor, biases ...model.Tensor) dense {
-	d := dense{gates: gates, units: units, padded: vecBlocks(units) * lanes, biases: biases, embedding: embedding, tableRows: 1}
+	d := dense{
+		gates: gates, units: units, padded: vecBlocks(units) * lanes,
+		biases: biases, embedding: embedding, tableRows: 1,
+	}
 	table := func() matrix { return matrix{at: p.floats(d.width())} }
 	if embedding != nil {
 		d.tableRows = p.Model.Vocab

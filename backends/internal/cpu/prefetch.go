@@ -53,7 +53,8 @@ func (f *prefetcher) aim(p *kernel.Matmul) {
 	}
 	head := &f.queue[0]
 	p.Ahead, p.AheadStep = head.at, head.step
-	if head.at, head.count = head.at+head.next, head.count-1; head.count == 0 {
+	head.at, head.count = head.at+head.next, head.count-1
+	if head.count == 0 {
 		f.queue = f.queue[1:]
 	}
 }

@@ -6,7 +6,7 @@ import "github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 // time step. That is cheap while they fit its cache, or while it has many rows to use them on.
 // Otherwise teams of threads share rows and split the columns, with a barrier after each op.
 const (
-	cachedWeightFloats = 200 << 10 // in a second-level cache of 1 MiB
+	cachedWeightFloats = 200 << 10 // So many fit in a second-level cache of 1 MiB.
 	rowsPerTeam        = 24        // enough to hide reading weights from the shared cache
 	minOpWork          = 1 << 18   // multiply-adds of a thread that are worth a barrier
 )
@@ -15,7 +15,7 @@ const (
 type split struct {
 	shards   []shard
 	teamSize int // shards with the same rows
-	maxRows  int // in a shard
+	maxRows  int // No shard has more rows.
 }
 
 // shard is one task's part of every op.
@@ -23,12 +23,12 @@ type shard struct {
 	rows      span
 	tiles     []span // rows, cut into register tiles
 	lossRows  span   // the rows whose softmax it takes
-	vecBlocks span   // of hidden units
+	vecBlocks span   // The shard covers these hidden units.
 	// The panels of its matmuls: as many vector blocks as one tile holds.
 	hiddenPanels, singleVecBlocks, vocabPanels []span
 	dNext, dCell                               matrix // indexed by the batch's rows; see kernel.Cell
 
-	speed float64 // in positions a second; 0 until it is known
+	speed float64 // The unit is positions a second, and 0 is unknown.
 }
 
 // setRows moves a shard that has no team. It allocates nothing.
@@ -65,7 +65,7 @@ func (p planner) teams(threads int) (teams, size int) {
 func (p planner) split(threads int) split {
 	teams, size := p.teams(threads)
 	all := split{teamSize: size, maxRows: ceilDiv(p.Rows, teams)}
-	if size == 1 { // with room to be rebalanced
+	if size == 1 { // The tiles get room to be rebalanced.
 		all.maxRows = min(2*all.maxRows, p.Rows)
 	}
 	var dNext, dCell matrix
@@ -77,7 +77,8 @@ func (p planner) split(threads int) split {
 		for member := range size {
 			s := shard{
 				rows: rows, lossRows: rows.part(member, size), dNext: dNext, dCell: dCell,
-				tiles:       append(make([]span, 0, ceilDiv(all.maxRows, kernel.MaxRows)), rows.split(kernel.MaxRows)...),
+				tiles: append(make([]span, 0, ceilDiv(all.maxRows, kernel.MaxRows)),
+					rows.split(kernel.MaxRows)...),
 				vecBlocks:   span{0, vecBlocks(p.Model.Hidden)}.part(member, size),
 				vocabPanels: span{0, vecBlocks(p.Model.Vocab)}.part(member, size).split(kernel.MaxVecBlocks),
 			}
@@ -95,7 +96,8 @@ func (e *Engine) timeJob() job {
 	}
 	return job{len(e.shards), func(w *worker, task int) {
 		e.schedule.started.Add(1)
-		if w.runShard(&e.shards[task]); e.training {
+		w.runShard(&e.shards[task])
+		if e.training {
 			w.takeGradients()
 		}
 	}}

@@ -15,7 +15,7 @@ type updates struct {
 	muon
 
 	optimizer engine.Optimizer
-	squares   []float64 // of the gradient, summed by each task of gradNorm
+	squares   []float64 // Each task of gradNorm sums the gradient's squares into one.
 	normScale float32
 }
 
@@ -82,8 +82,10 @@ func (w *worker) applyAdamW(role model.Role, part span) {
 	at, o := part.first, w.optimizer
 	c1, c2 := o.Corrections()
 	w.adamW = kernel.AdamW{
-		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at, Momenta: w.momenta + at, VecBlocks: part.len() / lanes,
-		LearningRate: o.Rate * o.RateScale(role) * c1, Keep: o.Keep(role), Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
+		Params: w.params + at, Grads: w.grads + at, Squares: w.moments + at,
+		Momenta: w.momenta + at, VecBlocks: part.len() / lanes,
+		LearningRate: o.Rate * o.RateScale(role) * c1, Keep: o.Keep(role),
+		Decay: o.Decay, SquareCorrection: c2, Clip: o.Clip, Scale: w.normScale,
 	}
 	if w.adamW.VecBlocks > 0 {
 		w.kernels.AdamW(w.mem, &w.adamW)

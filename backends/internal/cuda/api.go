@@ -33,20 +33,42 @@ type api struct {
 // symbols is what cuda.h's macros make of each name. Without _v2, a name is an older function.
 func (cu *api) symbols() map[string]*dl.Func {
 	return map[string]*dl.Func{
-		"cuInit": &cu.init, "cuDriverGetVersion": &cu.getVersion, "cuGetErrorName": &cu.getErrorName,
-		"cuDeviceGetCount": &cu.getCount, "cuDeviceGet": &cu.getDevice, "cuDeviceGetName": &cu.getName,
-		"cuDeviceTotalMem_v2": &cu.getMemory, "cuDeviceGetAttribute": &cu.getAttribute,
-		"cuDevicePrimaryCtxRetain": &cu.retainContext, "cuCtxSetCurrent": &cu.setContext,
-		"cuMemAlloc_v2": &cu.alloc, "cuMemFree_v2": &cu.free, "cuMemGetInfo_v2": &cu.getFreeMemory,
-		"cuMemHostAlloc": &cu.allocHost, "cuMemFreeHost": &cu.freeHost,
-		"cuMemcpyHtoDAsync_v2": &cu.upload, "cuMemcpyDtoHAsync_v2": &cu.fetch,
-		"cuModuleLoadDataEx": &cu.loadModule, "cuModuleGetFunction": &cu.getKernel,
-		"cuFuncGetAttribute": &cu.getKernelInfo, "cuFuncSetAttribute": &cu.setKernel, "cuLaunchKernel": &cu.launchKernel,
-		"cuStreamCreate": &cu.createStream, "cuStreamDestroy_v2": &cu.destroyStream, "cuStreamSynchronize": &cu.awaitStream,
-		"cuStreamBeginCapture_v2": &cu.beginCapture, "cuStreamEndCapture": &cu.endCapture, "cuGraphDestroy": &cu.destroyGraph,
-		"cuGraphInstantiateWithFlags": &cu.instantiate, "cuGraphLaunch": &cu.launchGraph, "cuGraphExecDestroy": &cu.destroyInstance,
-		"cuEventCreate": &cu.createEvent, "cuEventDestroy_v2": &cu.destroyEvent, "cuEventRecord": &cu.recordEvent,
-		"cuEventSynchronize": &cu.awaitEvent, "cuEventElapsedTime": &cu.timeBetween,
+		"cuInit":                      &cu.init,
+		"cuDriverGetVersion":          &cu.getVersion,
+		"cuGetErrorName":              &cu.getErrorName,
+		"cuDeviceGetCount":            &cu.getCount,
+		"cuDeviceGet":                 &cu.getDevice,
+		"cuDeviceGetName":             &cu.getName,
+		"cuDeviceTotalMem_v2":         &cu.getMemory,
+		"cuDeviceGetAttribute":        &cu.getAttribute,
+		"cuDevicePrimaryCtxRetain":    &cu.retainContext,
+		"cuCtxSetCurrent":             &cu.setContext,
+		"cuMemAlloc_v2":               &cu.alloc,
+		"cuMemFree_v2":                &cu.free,
+		"cuMemGetInfo_v2":             &cu.getFreeMemory,
+		"cuMemHostAlloc":              &cu.allocHost,
+		"cuMemFreeHost":               &cu.freeHost,
+		"cuMemcpyHtoDAsync_v2":        &cu.upload,
+		"cuMemcpyDtoHAsync_v2":        &cu.fetch,
+		"cuModuleLoadDataEx":          &cu.loadModule,
+		"cuModuleGetFunction":         &cu.getKernel,
+		"cuFuncGetAttribute":          &cu.getKernelInfo,
+		"cuFuncSetAttribute":          &cu.setKernel,
+		"cuLaunchKernel":              &cu.launchKernel,
+		"cuStreamCreate":              &cu.createStream,
+		"cuStreamDestroy_v2":          &cu.destroyStream,
+		"cuStreamSynchronize":         &cu.awaitStream,
+		"cuStreamBeginCapture_v2":     &cu.beginCapture,
+		"cuStreamEndCapture":          &cu.endCapture,
+		"cuGraphDestroy":              &cu.destroyGraph,
+		"cuGraphInstantiateWithFlags": &cu.instantiate,
+		"cuGraphLaunch":               &cu.launchGraph,
+		"cuGraphExecDestroy":          &cu.destroyInstance,
+		"cuEventCreate":               &cu.createEvent,
+		"cuEventDestroy_v2":           &cu.destroyEvent,
+		"cuEventRecord":               &cu.recordEvent,
+		"cuEventSynchronize":          &cu.awaitEvent,
+		"cuEventElapsedTime":          &cu.timeBetween,
 	}
 }
 
@@ -71,15 +93,18 @@ func load(names ...string) (binding, error) {
 		return nil, fmt.Errorf("no CUDA driver (%w); %s", err, installAdvice())
 	}
 	cu := new(api)
-	if err := library.Bind(map[string]*dl.Func{"cuDriverGetVersion": &cu.getVersion, "cuGetErrorName": &cu.getErrorName}); err != nil {
+	oldest := map[string]*dl.Func{"cuDriverGetVersion": &cu.getVersion, "cuGetErrorName": &cu.getErrorName}
+	if err := library.Bind(oldest); err != nil {
 		return nil, fmt.Errorf("the CUDA driver is unusable (%w); %s", err, installAdvice())
 	}
 	version := cu.version()
 	if err := library.Bind(cu.symbols()); err != nil {
-		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (%w); %s", versionName(version), err, updateDriver))
+		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (%w); %s",
+			versionName(version), err, updateDriver))
 	}
 	if version > 0 && version < oldestVersion {
-		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (cuDriverGetVersion gives %d); %s", versionName(version), version, updateDriver))
+		return nil, gpu.Unavailable(fmt.Errorf("the driver for %s is too old (cuDriverGetVersion gives %d); %s",
+			versionName(version), version, updateDriver))
 	}
 	if err := cu.call(cu.init, 0); err != nil {
 		return nil, startError(fmt.Sprintf("%s (%s)", versionName(version), library.Name), err)
@@ -95,7 +120,8 @@ func installAdvice() string {
 	if onJetson() {
 		return "on a Jetson the driver comes with JetPack; start a container with --runtime nvidia"
 	}
-	return "for an NVIDIA card, install its driver (under WSL2, in Windows; start a container with --gpus all); no toolkit is needed"
+	return "for an NVIDIA card, install its driver (under WSL2, in Windows; " +
+		"start a container with --gpus all); no toolkit is needed"
 }
 
 // call calls one of the functions, all of which return a status.

@@ -15,7 +15,7 @@ type card struct {
 	mu       sync.Mutex
 	retained bool
 	primary  contextHandle
-	modules  map[string]moduleHandle // by name
+	modules  map[string]moduleHandle // The key is the module's name.
 }
 
 // context returns the card's primary context, which it gets from retain the first time.

@@ -41,7 +41,8 @@ func (api) identify(ordinal int) (string, uint64, error) {
 	device, err := cu.GetDevice(ordinal)
 	name, nameErr := device.Name()
 	memory, memoryErr := device.TotalMem()
-	return name, uint64(memory), cmp.Or(named("cuDeviceGet", err), named("cuDeviceGetName", nameErr), named("cuDeviceTotalMem", memoryErr))
+	err = cmp.Or(named("cuDeviceGet", err), named("cuDeviceGetName", nameErr), named("cuDeviceTotalMem", memoryErr))
+	return name, uint64(memory), err
 }
 
 func (api) attribute(ordinal, name int) (int, error) {
@@ -105,7 +106,8 @@ func (d *driver) Upload(dst gpu.Buffer, src []uint32) error {
 		if len(src) == 0 {
 			return nil
 		}
-		return named("cuMemcpyHtoD", cu.MemcpyHtoD(cu.DevicePtr(dst), unsafe.Pointer(&src[0]), int64(len(src))*wordBytes))
+		return named("cuMemcpyHtoD",
+			cu.MemcpyHtoD(cu.DevicePtr(dst), unsafe.Pointer(&src[0]), int64(len(src))*wordBytes))
 	})
 }
 
@@ -114,7 +116,8 @@ func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
 		if len(dst) == 0 {
 			return d.wait()
 		}
-		return named("cuMemcpyDtoH", cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), int64(len(dst))*wordBytes))
+		return named("cuMemcpyDtoH",
+			cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), int64(len(dst))*wordBytes))
 	})
 }
 
@@ -172,7 +175,8 @@ func (s *sequence) add(l gpu.Launch) error {
 		pointers[i] = unsafe.Pointer(&values[i])
 	}
 	s.launches = append(s.launches, func() error {
-		err := kernel.Launch(l.Groups[0], l.Groups[1], l.Groups[2], l.Module.Group, 1, 1, l.Module.SharedBytes, s.driver.stream, pointers)
+		err := kernel.Launch(l.Groups[0], l.Groups[1], l.Groups[2],
+			l.Module.Group, 1, 1, l.Module.SharedBytes, s.driver.stream, pointers)
 		return named("cuLaunchKernel", err)
 	})
 	return checkLimits(l, s.driver.card.info, func(attribute int) (int, error) {

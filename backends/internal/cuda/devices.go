@@ -17,7 +17,7 @@ const oldestCapability = 52
 // binding is a started driver library. Each build has one kind, a function start that makes it,
 // a type driver that it opens, and the types contextHandle and moduleHandle.
 type binding interface {
-	version() int // as in 12090 for CUDA 12.9; 0 if the library does not say
+	version() int // CUDA 12.9 is 12090, and 0 means that the library does not say.
 	count() (int, error)
 	identify(ordinal int) (name string, memory uint64, err error)
 	attribute(ordinal, name int) (int, error)
@@ -61,7 +61,8 @@ func list(b binding) ([]gpu.Device, error) {
 		return nil, startError(driver, err)
 	}
 	if count == 0 {
-		return nil, fmt.Errorf("the driver for %s finds no card: cuDeviceGetCount counts 0; %s", driver, noDeviceAdvice())
+		return nil, fmt.Errorf("the driver for %s finds no card: cuDeviceGetCount counts 0; %s",
+			driver, noDeviceAdvice())
 	}
 	var devices []gpu.Device
 	var problems []string
@@ -72,7 +73,8 @@ func list(b binding) ([]gpu.Device, error) {
 			problems = append(problems, explain(info, "reading its limits", err).Error())
 		case info.Capability < oldestCapability:
 			problems = append(problems, fmt.Sprintf(
-				"%s (driver for %s) is an sm_%d card, and the CUDA kernels need sm_%d or later; use -backend opencl or -backend cpu",
+				"%s (driver for %s) is an sm_%d card, and the CUDA kernels need sm_%d or later; "+
+					"use -backend opencl or -backend cpu",
 				info.Name, driver, info.Capability, oldestCapability))
 		default:
 			c := &card{ordinal: ordinal, info: info, modules: map[string]moduleHandle{}}

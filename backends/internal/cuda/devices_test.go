@@ -15,11 +15,14 @@ func (c cards) count() (int, error)                { return len(c), nil }
 func (cards) identify(int) (string, uint64, error) { return "GeForce", 1 << 30, nil }
 func (cards) open(*card) (gpu.Driver, error)       { return nil, nil }
 func (c cards) attribute(ordinal, name int) (int, error) {
-	return map[int]int{deviceMajor: c[ordinal] / 10, deviceMinor: c[ordinal] % 10, deviceShared: 48 << 10, deviceMaxGroup: 1024}[name], nil
+	return map[int]int{
+		deviceMajor: c[ordinal] / 10, deviceMinor: c[ordinal] % 10, deviceShared: 48 << 10, deviceMaxGroup: 1024,
+	}[name], nil
 }
 
 func TestOldCardsAreRefused(t *testing.T) {
-	const refusal = "GeForce (driver for CUDA 11.4) is an sm_50 card, and the CUDA kernels need sm_52 or later; use -backend opencl"
+	const refusal = "GeForce (driver for CUDA 11.4) is an sm_50 card, and the CUDA kernels need sm_52 or later; " +
+		"use -backend opencl"
 	devices, err := list(cards{35, 52, 50})
 	wantError(t, err, "sm_35", refusal)
 	if len(devices) != 1 || devices[0].Capability != 52 || len(devices[0].Kernels()) != 1 {

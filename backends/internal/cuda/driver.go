@@ -30,7 +30,7 @@ type driver struct {
 	sequences map[*sequence]struct{}
 	staging   staging
 
-	args [11]uintptr // of the call in progress
+	args [11]uintptr // These belong to the call in progress.
 }
 
 func (cu *api) open(c *card) (gpu.Driver, error) {
@@ -47,7 +47,8 @@ func (cu *api) open(c *card) (gpu.Driver, error) {
 	}
 	d := &driver{cu: cu, card: c, context: context, sequences: map[*sequence]struct{}{}}
 	err = d.do("starting", func() (err error) {
-		if d.stream, err = get[uintptr](cu, cu.createStream, streamNonBlocking); err != nil {
+		d.stream, err = get[uintptr](cu, cu.createStream, streamNonBlocking)
+		if err != nil {
 			return err
 		}
 		return d.allocStaging()
@@ -113,7 +114,7 @@ func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
 
 // Close frees all that it can, even on a lost device, and returns the first failure.
 func (d *driver) Close() error {
-	if d.stream == 0 { // and so nothing else is left
+	if d.stream == 0 { // Then nothing else is left.
 		return nil
 	}
 	err := d.do("closing", func() error {
@@ -121,7 +122,8 @@ func (d *driver) Close() error {
 		for s := range d.sequences {
 			err = cmp.Or(err, s.release())
 		}
-		return cmp.Or(err, d.releaseStaging(), d.release(d.cu.free, d.buffers...), d.release(d.cu.destroyStream, d.stream))
+		return cmp.Or(err, d.releaseStaging(), d.release(d.cu.free, d.buffers...),
+			d.release(d.cu.destroyStream, d.stream))
 	})
 	d.stream, d.buffers = 0, nil
 	return err

@@ -26,7 +26,8 @@ import (
 func inToolkit(t *testing.T, path, pack string) string {
 	t.Helper()
 	found, _ := filepath.Glob(filepath.Join(ptxsim.Toolkit(), "targets", "*", path))
-	testenv.Need(t, len(found) > 0, fmt.Sprintf("%s under %s (conda-forge: %s), or CHARRNN_CUDA", path, ptxsim.Toolkit(), pack))
+	testenv.Need(t, len(found) > 0,
+		fmt.Sprintf("%s under %s (conda-forge: %s), or CHARRNN_CUDA", path, ptxsim.Toolkit(), pack))
 	return found[0]
 }
 
@@ -59,7 +60,8 @@ func TestConstantsAndSymbolsMatchTheHeader(t *testing.T) {
 		plain := strings.TrimSuffix(symbol, "_v2")
 		fmt.Fprintf(&checks, "enum { bound_%s = sizeof &%s, check_%s = BOUND(%s) };\n", symbol, symbol, symbol, plain)
 	}
-	if output, err := testenv.CC(t, "-fsyntax-only", "-include", header, tempFile(t, "checks.c", checks.String())); err != nil {
+	output, err := testenv.CC(t, "-fsyntax-only", "-include", header, tempFile(t, "checks.c", checks.String()))
+	if err != nil {
 		t.Errorf("%v:\n%s", err, output)
 	}
 }
@@ -78,7 +80,8 @@ func TestLibrariesThatAreNoUse(t *testing.T) {
 	})
 	t.Run("without newer symbols", func(t *testing.T) {
 		_, err := load(testenv.BuildLibrary(t, tempFile(t, "old.c",
-			"int cuDriverGetVersion(int *version) { *version = 10020; return 0; }\nint cuGetErrorName(void) { return 1; }\n")))
+			"int cuDriverGetVersion(int *version) { *version = 10020; "+
+				"return 0; }\nint cuGetErrorName(void) { return 1; }\n")))
 		wantError(t, err, "the driver for CUDA 10.2 is too old", " lacks cu", "470")
 	})
 }
@@ -100,9 +103,11 @@ func TestCardsHaveTheirOwnLimits(t *testing.T) {
 	must(t, err)
 	var got []string
 	for _, d := range devices {
-		got = append(got, fmt.Sprintf("sm_%d, %d KiB, %s, %s", d.Capability, d.LocalBytes>>10, d.Driver, d.Kernels()[0].Name))
+		got = append(got,
+			fmt.Sprintf("sm_%d, %d KiB, %s, %s", d.Capability, d.LocalBytes>>10, d.Driver, d.Kernels()[0].Name))
 	}
-	if want := []string{"sm_61, 48 KiB, CUDA 12.9, group256", "sm_86, 99 KiB, CUDA 12.9, mma-bf16"}; !slices.Equal(got, want) {
+	want := []string{"sm_61, 48 KiB, CUDA 12.9, group256", "sm_86, 99 KiB, CUDA 12.9, mma-bf16"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -143,7 +148,10 @@ func TestCopiesSurviveOtherThreadsCardsAndAFullRing(t *testing.T) {
 	must(t, errors.Join(onNewThread(d.Close), other.Close(), d.Close()))
 }
 
-var tiny = engine.Spec{Model: model.Config{Cell: model.LSTM, Vocab: 3, Hidden: 4, Layers: 1}, Rows: 1, TotalRows: 1, Steps: 2, Training: true}
+var tiny = engine.Spec{
+	Model: model.Config{Cell: model.LSTM, Vocab: 3, Hidden: 4, Layers: 1},
+	Rows:  1, TotalRows: 1, Steps: 2, Training: true,
+}
 
 func openEngine(t *testing.T) (*gpu.Engine, error) {
 	t.Helper()
@@ -182,7 +190,9 @@ func TestAStepAllocatesNothingAndCanBeTimed(t *testing.T) {
 	}
 	e, err := openEngine(t)
 	must(t, err)
-	batch, optimizer := engine.Batch{Inputs: []int32{0, 1}, Targets: []int32{1, 2}}, engine.Optimizer{Rate: 0.01, Decay: 0.95, Clip: 5}
+	batch, optimizer := engine.Batch{
+		Inputs: []int32{0, 1}, Targets: []int32{1, 2},
+	}, engine.Optimizer{Rate: 0.01, Decay: 0.95, Clip: 5}
 	allocations := testing.AllocsPerRun(2*stagingSlots, func() {
 		e.Backward(batch, 1)
 		e.Update(optimizer)
@@ -207,7 +217,8 @@ func TestEveryFailingCallIsNamed(t *testing.T) {
 		}
 		t.Run(symbol, func(t *testing.T) {
 			if ptxsim.On(t, "sm_86", "PTXSIM_FAIL="+symbol+":12345") {
-				wantError(t, useEveryCall(), symbol+" returned code 12345", "CUDA failed on ", "(driver for CUDA 12.9)", "-backend cpu")
+				wantError(t, useEveryCall(), symbol+" returned code 12345",
+					"CUDA failed on ", "(driver for CUDA 12.9)", "-backend cpu")
 			}
 		})
 	}
@@ -250,7 +261,8 @@ func TestWhichCodesAreFaults(t *testing.T) {
 	faults := []status{214, 700, 702, 710, 714, 715, 716, 717, 718, 719}
 	for code := range status(1000) {
 		err := explain(gpu.Info{}, "waiting", callError{code: code})
-		if errors.Is(err, gpu.ErrFault) != slices.Contains(faults, code) || errors.Is(err, gpu.ErrLimit) != (code == 701) {
+		if errors.Is(err, gpu.ErrFault) != slices.Contains(faults, code) ||
+			errors.Is(err, gpu.ErrLimit) != (code == 701) {
 			t.Errorf("code %d is of the wrong kind", code)
 		}
 	}

@@ -34,7 +34,8 @@ func (e callError) Is(target error) bool {
 		return target == gpu.ErrLimit
 	case watchdog:
 		return target == gpu.ErrFault || target == gpu.ErrWatchdog
-	case illegalAddress, assertion, stackFault, illegalOpcode, misaligned, wrongSpace, invalidPC, launchFailed, memoryFault:
+	case illegalAddress, assertion, stackFault, illegalOpcode,
+		misaligned, wrongSpace, invalidPC, launchFailed, memoryFault:
 		return target == gpu.ErrFault
 	}
 	return false
@@ -54,7 +55,8 @@ func explain(info gpu.Info, doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("CUDA failed on %s (driver for %s) while %s: %w; %s", info.Name, info.Driver, doing, err, advice(err))
+	return fmt.Errorf("CUDA failed on %s (driver for %s) while %s: %w; %s",
+		info.Name, info.Driver, doing, err, advice(err))
 }
 
 func allocating(bytes int) string { return "allocating " + humanize.IBytes(uint64(bytes)) }
@@ -73,11 +75,13 @@ func advice(err error) string {
 	case outOfMemory:
 		return gpu.OutOfMemory
 	case stubLibrary:
-		return "this library is the toolkit's stub, not a driver: take its folder out of LD_LIBRARY_PATH, or install NVIDIA's driver"
+		return "this library is the toolkit's stub, not a driver: " +
+			"take its folder out of LD_LIBRARY_PATH, or install NVIDIA's driver"
 	case noDevice, invalidDevice:
 		return noDeviceAdvice()
 	case unavailable:
-		return "another program has the card to itself, or its compute mode forbids use: see nvidia-smi, or use another device"
+		return "another program has the card to itself, or its compute mode forbids use: " +
+			"see nvidia-smi, or use another device"
 	case memoryFault:
 		return "the card's memory is faulty: see nvidia-smi -q -d ECC, and use another device"
 	case ptxTooNew:
@@ -87,16 +91,21 @@ func advice(err error) string {
 	case compilerDisabled:
 		return "the driver may not compile kernels: unset CUDA_DISABLE_PTX_JIT and CUDA_DISABLE_JIT"
 	case watchdog:
-		return "the display's watchdog stopped a kernel that ran too long: lower -seq_length or -batch_size, or use a card that drives no display"
+		return "the display's watchdog stopped a kernel that ran too long: " +
+			"lower -seq_length or -batch_size, or use a card that drives no display"
 	case notReady:
-		return "on a machine with NVSwitch, nvidia-fabricmanager must be running, at the driver's version: start that service"
+		return "on a machine with NVSwitch, nvidia-fabricmanager must be running, at the driver's version: " +
+			"start that service"
 	case driverMismatch:
-		return "the library and the kernel module are of different drivers: restart the computer, or reinstall the driver"
+		return "the library and the kernel module are of different drivers: " +
+			"restart the computer, or reinstall the driver"
 	case compatMismatch:
-		return "a forward-compatibility library hides the driver's own: take cuda/compat out of the library path, or update the driver"
+		return "a forward-compatibility library hides the driver's own: " +
+			"take cuda/compat out of the library path, or update the driver"
 	}
 	if codeOf(err) == invalidPTX || errors.Is(err, gpu.ErrFault) {
-		return "a kernel is at fault, or the driver: report this with the output of charrnn selftest, and use -backend opencl or -backend cpu"
+		return "a kernel is at fault, or the driver: " +
+			"report this with the output of charrnn selftest, and use -backend opencl or -backend cpu"
 	}
 	return gpu.OtherDevice
 }
@@ -109,17 +118,20 @@ func startAdvice(err error) string {
 			"or close programs that fill the card or the host"
 	case code == unknownError && runtime.GOOS == "linux":
 		return "the kernel module nvidia_uvm is probably missing, or stale after a suspend: reload it " +
-			"(sudo modprobe -r nvidia_uvm; sudo modprobe nvidia_uvm) or restart the computer; a container needs /dev/nvidia-uvm"
+			"(sudo modprobe -r nvidia_uvm; sudo modprobe nvidia_uvm) or restart the computer; " +
+			"a container needs /dev/nvidia-uvm"
 	}
 	return advice(err)
 }
 
 func noDeviceAdvice() string {
 	if visible, ok := os.LookupEnv("CUDA_VISIBLE_DEVICES"); ok {
-		return fmt.Sprintf("CUDA_VISIBLE_DEVICES is %q, which may hide the card: unset it, or name one that nvidia-smi -L lists", visible)
+		return fmt.Sprintf("CUDA_VISIBLE_DEVICES is %q, which may hide the card: "+
+			"unset it, or name one that nvidia-smi -L lists", visible)
 	}
 	if _, err := os.Stat(wslLibrary); err == nil {
-		return "under WSL2 the driver comes from Windows: update it there, and remove any NVIDIA driver installed inside Linux"
+		return "under WSL2 the driver comes from Windows: " +
+			"update it there, and remove any NVIDIA driver installed inside Linux"
 	}
 	if onJetson() {
 		return "on a Jetson, check that you are in the group video; start a container with --runtime nvidia"

@@ -46,7 +46,8 @@ func checkLimits(l gpu.Launch, info gpu.Info, get func(attribute int) (int, erro
 	case err != nil:
 		return err
 	case l.Module.Group > maxGroup:
-		return fmt.Errorf("%w: it needs groups of %d threads, and cuFuncGetAttribute allows %d", gpu.ErrLimit, l.Module.Group, maxGroup)
+		return fmt.Errorf("%w: it needs groups of %d threads, and cuFuncGetAttribute allows %d",
+			gpu.ErrLimit, l.Module.Group, maxGroup)
 	case shared > info.LocalBytes:
 		return fmt.Errorf("%w: it needs %d bytes of shared memory, of %d", gpu.ErrLimit, shared, info.LocalBytes)
 	case max(l.Groups[1], l.Groups[2]) > maxGridYZ:

@@ -89,7 +89,8 @@ func TestEveryArchitectureKeepsItsKernelsInRegisters(t *testing.T) {
 				kernels, output := strings.Count(ptx, ".entry "), filepath.Join(t.TempDir(), "cubin")
 				input := filepath.Join(t.TempDir(), module.Name+".ptx")
 				must(t, os.WriteFile(input, []byte(ptx), 0o600))
-				report, err := exec.Command(ptxas, "-v", fmt.Sprint("-arch=sm_", architecture), "-o", output, input).CombinedOutput()
+				report, err := exec.Command(ptxas, "-v", fmt.Sprint("-arch=sm_", architecture),
+					"-o", output, input).CombinedOutput()
 				if err != nil || kernels == 0 || len(clean.FindAll(report, -1)) != kernels {
 					t.Errorf("(%v):\n%s", err, report)
 				}
@@ -110,7 +111,9 @@ func TestLimitsOfAKernel(t *testing.T) {
 		{128, 0, maxGridYZ + 1, "more groups than CUDA allows: [1 65536 1]"},
 	} {
 		l := gpu.Launch{Module: &gpu.Module{Group: c.group, SharedBytes: c.shared}, Groups: [3]int{1, c.groupsY, 1}}
-		err := checkLimits(l, gpu.Info{LocalBytes: 4000}, func(attribute int) (int, error) { return attributes[attribute], nil })
+		err := checkLimits(l, gpu.Info{LocalBytes: 4000}, func(attribute int) (int, error) {
+			return attributes[attribute], nil
+		})
 		if c.want == "" {
 			must(t, err)
 			continue

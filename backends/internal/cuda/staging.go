@@ -29,10 +29,11 @@ func (d *driver) allocStaging() error {
 	if err != nil {
 		return err
 	}
-	s.words = unsafe.Slice(first, stagingSlots*slotWords) // not Go's memory
+	s.words = unsafe.Slice(first, stagingSlots*slotWords) // This is not Go's memory.
 	for i := range s.copied {
 		// With a ring of work ahead of it the card does not go idle, so the host need not spin.
-		if s.copied[i], err = get[uintptr](d.cu, d.cu.createEvent, eventUntimed|eventSleeps); err != nil {
+		s.copied[i], err = get[uintptr](d.cu, d.cu.createEvent, eventUntimed|eventSleeps)
+		if err != nil {
 			return err
 		}
 	}
@@ -56,11 +57,12 @@ func (d *driver) stage(dst uintptr, src []uint32) error {
 	s := &d.staging
 	slot, copied := s.words[s.next*slotWords:], s.copied[s.next]
 	s.next = (s.next + 1) % stagingSlots
-	if err := d.call(d.cu.awaitEvent, copied); err != nil { // which returns at once if never recorded
+	if err := d.call(d.cu.awaitEvent, copied); err != nil { // An event that was never recorded is no wait.
 		return err
 	}
 	copy(slot, src)
-	if err := d.call(d.cu.upload, dst, uintptr(unsafe.Pointer(&slot[0])), uintptr(len(src))*wordBytes, d.stream); err != nil {
+	bytes := uintptr(len(src)) * wordBytes
+	if err := d.call(d.cu.upload, dst, uintptr(unsafe.Pointer(&slot[0])), bytes, d.stream); err != nil {
 		return err
 	}
 	return d.call(d.cu.recordEvent, copied, d.stream)
@@ -69,6 +71,6 @@ func (d *driver) stage(dst uintptr, src []uint32) error {
 // releaseStaging frees the ring, once the stream is idle.
 func (d *driver) releaseStaging() error {
 	address, events := uintptr(unsafe.Pointer(unsafe.SliceData(d.staging.words))), d.staging.copied
-	d.staging = staging{} // before the address can be reused, so that the collector never follows it
+	d.staging = staging{} // The collector must not follow the address once it can be reused.
 	return cmp.Or(d.release(d.cu.destroyEvent, events[:]...), d.release(d.cu.freeHost, address))
 }

@@ -33,7 +33,8 @@ func TestCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	var sum int64
-	if result := int32(weigh.Call(uintptr(unsafe.Pointer(&sum)), 1, 2, 3, 4, 5, 6, 7, 8, 9)); result != -1 || sum != 285 {
+	result := int32(weigh.Call(uintptr(unsafe.Pointer(&sum)), 1, 2, 3, 4, 5, 6, 7, 8, 9))
+	if result != -1 || sum != 285 {
 		t.Errorf("got %d and %d, want -1 and 285", result, sum)
 	}
 }

@@ -22,7 +22,7 @@ var signals struct {
 	sync.Mutex
 	sigaction Func
 	goHandler uintptr
-	saved     [32]action // by signal number
+	saved     [32]action // The index is the signal's number.
 }
 
 // KeepSignals notes the program's signal handlers, and puts back any that a library has replaced

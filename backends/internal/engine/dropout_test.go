@@ -28,8 +28,9 @@ func TestMasksDropTheirShareIndependently(t *testing.T) {
 				}
 			}
 		}
-		if math.Abs(one-share) > 0.005 || math.Abs(both-share*share) > 0.005 {
-			t.Errorf("the next %s drops %.4f, and %.4f in common; want %g and %.2f", name, one, both, share, share*share)
+		if !(max(math.Abs(one-share), math.Abs(both-share*share)) <= 0.005) { // NaN fails too.
+			t.Errorf("the next %s drops %.4f, and %.4f in common; want %g and %.2f",
+				name, one, both, share, share*share)
 		}
 	}
 }

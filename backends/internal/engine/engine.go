@@ -46,7 +46,7 @@ type Spec struct {
 	// These rows are rows FirstRow and on of a batch of TotalRows, which other engines share.
 	FirstRow, TotalRows int
 	Dropout             float32
-	Seed                uint64 // of the dropout masks
+	Seed                uint64 // This decides the dropout masks.
 	Resets              bool   // whether batches may have Resets
 	Method              string // the optimizer: one of Methods, or empty for RMSprop
 	Training            bool   // whether Backward and Update may be called
@@ -60,7 +60,8 @@ func (s Spec) Check() error {
 	if s.Training && s.method().name == "" {
 		names := Methods()
 		last := len(names) - 1
-		return fmt.Errorf("the method must be %s or %s, not %q", strings.Join(names[:last], ", "), names[last], s.Method)
+		return fmt.Errorf("the method must be %s or %s, not %q",
+			strings.Join(names[:last], ", "), names[last], s.Method)
 	}
 	return nil
 }
@@ -72,7 +73,7 @@ const NoTarget = -1
 type Batch struct {
 	Inputs  []int32
 	Targets []int32
-	Resets  []bool // where a row's state becomes zero before it reads the input; may be nil
+	Resets  []bool // A row's state becomes zero before it reads a marked input. This may be nil.
 }
 
 // Region is a part of an engine's memory that callers can see.

@@ -78,9 +78,11 @@ func (s Spec) UpdatedBy(formula string) []model.Tensor {
 
 // The constants of the methods.
 const (
-	Epsilon       = 1e-8
-	Momentum      = 0.9
-	EmbeddingRate = 5 // the usual multiple of the learning rate: each column of the embedding learns only from its own symbol
+	Epsilon  = 1e-8
+	Momentum = 0.9
+	// EmbeddingRate is the usual multiple of the learning rate, since a column of the embedding learns only from
+	// its own symbol.
+	EmbeddingRate = 5
 
 	// Keller Jordan's Newton-Schulz iteration, which takes every singular value near to 1.
 	MuonSteps   = 5
@@ -95,7 +97,7 @@ const (
 //	g = min(max(g NormScale(sum of all g²), -Clip), Clip)
 type Optimizer struct {
 	Rate          float32 // the learning rate
-	Decay         float32 // of the squared-gradient average
+	Decay         float32 // This is RMSprop's alpha, and Adam's beta2.
 	Clip          float32
 	Norm          float32 // the limit on the whole gradient's L2 norm; 0 for no limit
 	WeightDecay   float32

@@ -29,7 +29,7 @@ func ShortLog(log string) string {
 		}
 	}
 	if first, _, _ := strings.Cut(log, "\n"); len(lines) == 0 && first != "" && !strings.ContainsAny(first, "#;{") {
-		lines = []string{first} // not from the compiler proper: "Compile Server Error."
+		lines = []string{first} // A log such as "Compile Server Error." is not from the compiler proper.
 	}
 	var text strings.Builder
 	for _, line := range lines[:min(len(lines), maxLogLines)] {

@@ -10,8 +10,8 @@ import (
 // The header of the batch buffer; see kernels/batch.h. Launches are prepared once, so all that
 // changes between steps travels in this buffer, in one upload.
 const (
-	batchKey    = iota // of the dropout masks
-	batchLosses        // where this batch's losses go in the ring
+	batchKey    = iota // This decides the dropout masks.
+	batchLosses        // This batch's losses go at this place in the ring.
 	batchLearningRate
 	batchDecay
 	batchClip
@@ -54,7 +54,7 @@ func (words hostBatch) withOrder(inputs []int32, vocab int) hostBatch {
 		starts[symbol]++
 	}
 	for symbol := range vocab {
-		starts[symbol+1] += starts[symbol] // for now, where each symbol ends
+		starts[symbol+1] += starts[symbol] // For now this is where each symbol ends.
 	}
 	for position := n - 1; position >= 0; position-- {
 		starts[inputs[position]]--
@@ -67,7 +67,8 @@ func (words hostBatch) setOptimizer(o engine.Optimizer) {
 	c1, c2 := o.Corrections()
 	settings := [...]float32{
 		batchLearningRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, maxGradNorm: o.Norm, gradNormScale: 1,
-		batchKeep: o.Keep(model.HiddenWeight), batchMomentumCorrection: c1, batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(model.Embedding),
+		batchKeep: o.Keep(model.HiddenWeight), batchMomentumCorrection: c1,
+		batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(model.Embedding),
 	}
 	for word := batchLearningRate; word < len(settings); word++ {
 		words[word] = math.Float32bits(settings[word])

@@ -55,7 +55,8 @@ func (c *chooser) chooseLoop() {
 	}
 }
 
-// chooseOverlap overlaps layers whose time step cannot fill the device, unless that pushes their weights out of the cache.
+// chooseOverlap overlaps layers whose time step cannot fill the device, unless that pushes their weights out
+// of the cache.
 func (c *chooser) chooseOverlap() {
 	matrixBytes := c.width * c.hidden * operandBytes(c.Precision)
 	overflows := matrixBytes <= c.info.CacheBytes && c.hiddenMatrices*matrixBytes > c.info.CacheBytes
@@ -91,7 +92,8 @@ func (c *chooser) chooseStepTiles() {
 		cost := func(t tiled) int {
 			return t.stepCost(t.groups(c.Spec.Rows, columns, matrices), c.units, addsPerOperand)
 		}
-		return c.chooseTile(name, modules, slices.MinFunc(modules, func(a, b tiled) int { return cmp.Compare(cost(a), cost(b)) }))
+		cheapest := slices.MinFunc(modules, func(a, b tiled) int { return cmp.Compare(cost(a), cost(b)) })
+		return c.chooseTile(name, modules, cheapest)
 	}
 	modules := c.stepwise[c.Spec.Model.Cell]
 	if c.Spec.Training {

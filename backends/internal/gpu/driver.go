@@ -15,11 +15,11 @@ type Info struct {
 	Name       string
 	Type       string
 	Driver     string // its name and version, for people
-	Memory     uint64 // in bytes, as are the next two
+	Memory     uint64 // This and the next two are in bytes.
 	MaxBuffer  uint64
 	LocalBytes int // the most that one group can have
 	MaxGroup   int // threads in a group, all in the first dimension
-	CacheBytes int // of the cache that all compute units share; 0 if unknown
+	CacheBytes int // All compute units share this cache. It is 0 if unknown.
 	Units      int // compute units
 	Capability int // CUDA's compute capability, as in 86 for sm_86; 0 on other drivers
 	// Exclusive is whether the device admits only one process at a time.

@@ -209,7 +209,8 @@ func (e *Engine) Losses(dst []float32) ([]float32, error) {
 
 // Read implements engine.Engine.
 func (e *Engine) Read(r engine.Region, dst []float32) error {
-	if e.flush(); e.err == nil {
+	e.flush()
+	if e.err == nil {
 		e.err = e.driver.Download(words(dst), e.memory.region(r))
 	}
 	return e.err
@@ -217,7 +218,8 @@ func (e *Engine) Read(r engine.Region, dst []float32) error {
 
 // Write implements engine.Engine.
 func (e *Engine) Write(r engine.Region, src []float32) error {
-	if e.flush(); e.err == nil {
+	e.flush()
+	if e.err == nil {
 		e.err = e.driver.Upload(e.memory.region(r), words(src))
 	}
 	e.deferred.pack = r == engine.Params
@@ -246,7 +248,8 @@ func (e *Engine) Profile(b engine.Batch, step uint64, o engine.Optimizer) ([]Ker
 		return nil, e.err
 	}
 	var times []time.Duration
-	if times, e.err = sequence.Time(); e.err != nil {
+	times, e.err = sequence.Time()
+	if e.err != nil {
 		return nil, e.err
 	}
 	var profile []KernelTime

@@ -27,7 +27,10 @@ func Plain(err error) *PlainError {
 	if err == nil {
 		return nil
 	}
-	return &PlainError{err.Error(), errors.Is(err, ErrLimit), errors.Is(err, ErrFault), errors.Is(err, ErrWatchdog), errors.Is(err, ErrUnavailable)}
+	return &PlainError{
+		err.Error(), errors.Is(err, ErrLimit), errors.Is(err, ErrFault),
+		errors.Is(err, ErrWatchdog), errors.Is(err, ErrUnavailable),
+	}
 }
 
 // Err is the reverse of Plain.

@@ -12,14 +12,14 @@ import (
 // Kernels is a set of modules that can run any model. Where it has several for one job, a Variant chooses.
 type Kernels struct {
 	Name      string
-	Precision string // of the operands of its matmuls
+	Precision string // Its matmuls round their operands to this.
 	// Specialized sets use what only some of NVIDIA's cards have. A portable set follows them in
 	// Info.Kernels, and can take over if they fail.
 	Specialized bool
 
 	localBytes int // the most that any of its kernels takes
 	pointwise  *Module
-	persistent []timeLoop // by rows in a group; may be empty
+	persistent []timeLoop // These are in order of rows in a group. There may be none.
 	// Each of these has the largest tile first. Muon's are fp32 in every set.
 	matmul, muon []tiled
 	stepwise     map[model.Cell][]tiled
@@ -88,7 +88,9 @@ func pointwiseModule(name string, group int, precision string) *Module {
 	return &Module{
 		Name: "pointwise_" + name, Group: group, precision: precision,
 		defines: []define{{"LANES", softmaxLanes(group)}, {"SUM_COLUMNS", sumColumns(group)}},
-		files:   []string{"batch.h", "matrix.h", "chunk.h", "fragment.h", "softmax.cl", "gradient.cl", "update.cl", "pack.cl"},
+		files: []string{
+			"batch.h", "matrix.h", "chunk.h", "fragment.h", "softmax.cl", "gradient.cl", "update.cl", "pack.cl",
+		},
 	}
 }
 
@@ -97,12 +99,15 @@ func portable(group, localBytes int, loopRows []int, matmul, stepwise, muon []ti
 	name := fmt.Sprint("group", group)
 	fma := arithmetic{name: name, precision: engine.FP32, partThreads: 1, files: []string{"tile_fma.h"}}
 	k := &Kernels{
-		Name: name, Precision: engine.FP32, localBytes: localBytes, pointwise: pointwiseModule(name, group, engine.FP32),
-		matmul: fma.modules("matmul", matmulFiles, matmul), stepwise: fma.stepwise(stepwise),
-		muon: fma.modules("muon", muonFiles, muon),
+		Name: name, Precision: engine.FP32, localBytes: localBytes,
+		pointwise: pointwiseModule(name, group, engine.FP32),
+		matmul:    fma.modules("matmul", matmulFiles, matmul),
+		stepwise:  fma.stepwise(stepwise),
+		muon:      fma.modules("muon", muonFiles, muon),
 	}
 	for _, rows := range loopRows {
-		k.persistent = append(k.persistent, newTimeLoop(Module{Name: name, Group: group, precision: engine.FP32}, rows, "chunk_streamed.h", "loop_fma.h"))
+		base := Module{Name: name, Group: group, precision: engine.FP32}
+		k.persistent = append(k.persistent, newTimeLoop(base, rows, "chunk_streamed.h", "loop_fma.h"))
 	}
 	return k
 }
@@ -111,7 +116,10 @@ func portable(group, localBytes int, loopRows []int, matmul, stepwise, muon []ti
 // k-steps of each chunk in shared memory, and the rest in registers, of which a thread may have 255.
 func resident(base Kernels, name string, capability, sharedDepth int, loopRows ...int) *Kernels {
 	const group, staticBytesPerRow = 256, 10 << 10
-	loop := Module{Name: name, Group: group, SharedBytes: (sharedDepth*maxChunks*4 + group) * wordBytes, Capability: capability, precision: anyPrecision}
+	loop := Module{
+		Name: name, Group: group, SharedBytes: (sharedDepth*maxChunks*4 + group) * wordBytes,
+		Capability: capability, precision: anyPrecision,
+	}
 	base.Name, base.Specialized, base.persistent = "resident", true, nil
 	for _, rows := range loopRows {
 		base.persistent = append(base.persistent, newTimeLoop(loop, rows, "chunk_resident.h", "loop_fma.h"))
@@ -123,7 +131,8 @@ func resident(base Kernels, name string, capability, sharedDepth int, loopRows .
 // tensorCores returns base with its tiled matmuls, other than Muon's, on the tensor cores.
 func tensorCores(base Kernels, precision string, capability int, pointwise *Module) *Kernels {
 	mma := arithmetic{
-		name: fmt.Sprintf("%s_sm%d", precision, capability), precision: precision, capability: capability, partThreads: 32,
+		name:      fmt.Sprintf("%s_sm%d", precision, capability),
+		precision: precision, capability: capability, partThreads: 32,
 		files: []string{"staging_mma.h", "mma_instruction.h", "mma.h", "tile_mma.h"},
 	}
 	if capability == volta {
@@ -139,7 +148,9 @@ func tensorCores(base Kernels, precision string, capability int, pointwise *Modu
 	})
 	if operandBytes(precision) == 2 && capability > volta {
 		const group = 2 * maxPersistentHidden
-		module := Module{Name: mma.name, Group: group, SharedBytes: group * wordBytes, Capability: capability, precision: precision}
+		module := Module{
+			Name: mma.name, Group: group, SharedBytes: group * wordBytes, Capability: capability, precision: precision,
+		}
 		loop := newTimeLoop(module, 2, "fragment.h", "mma_instruction.h", "loop_mma.h")
 		loop.tensorCores = true
 		base.persistent = append(slices.Clip(base.persistent), loop)
@@ -160,8 +171,10 @@ var portableKernels = []*Kernels{
 		[]tile{{128, 64, 8, 1, 8, 8, 2}, {64, 64, 16, 1, 8, 4, 2}},
 		[]tile{{64, 64, 16, 1, 8, 4, 2}, {64, 32, 32, 2, 4, 4, 2}, {32, 32, 32, 4, 4, 4, 2}, {16, 16, 64, 16, 4, 4, 2}},
 		[]tile{{64, 64, 16, 1, 8, 4, 2}, {32, 32, 32, 4, 4, 4, 2}}),
-	portable(64, 14<<10, []int{1}, []tile{{64, 32, 16, 1, 8, 4, 2}}, []tile{{16, 16, 32, 4, 4, 4, 2}}, []tile{{32, 32, 16, 1, 4, 4, 2}}),
-	portable(1, 2<<10, nil, []tile{{8, 4, 8, 1, 8, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}),
+	portable(64, 14<<10, []int{1}, []tile{{64, 32, 16, 1, 8, 4, 2}},
+		[]tile{{16, 16, 32, 4, 4, 4, 2}}, []tile{{32, 32, 16, 1, 4, 4, 2}}),
+	portable(1, 2<<10, nil, []tile{{8, 4, 8, 1, 8, 4, 2}},
+		[]tile{{4, 4, 8, 1, 4, 4, 2}}, []tile{{4, 4, 8, 1, 4, 4, 2}}),
 }
 
 // generation is CUDA's cards up to a compute capability, and their sets in order of preference.
@@ -181,7 +194,8 @@ var generations = func() []generation {
 		{turing, []*Kernels{tensorCores(*large, engine.FP16, volta, fp16), large, fp32}},
 		{ampere, []*Kernels{tensorCores(*small, engine.FP16, turing, fp16), small, fp32}},
 		{math.MaxInt, []*Kernels{
-			tensorCores(*large, engine.BF16, ampere, pointwise(engine.BF16)), tensorCores(*large, engine.TF32, ampere, pointwise(engine.TF32)), large, fp32,
+			tensorCores(*large, engine.BF16, ampere, pointwise(engine.BF16)),
+			tensorCores(*large, engine.TF32, ampere, pointwise(engine.TF32)), large, fp32,
 		}},
 	}
 }()
@@ -209,10 +223,12 @@ func (k *Kernels) Serial() bool { return k.pointwise.Group == 1 }
 func (info Info) Kernels() []*Kernels {
 	sets := portableKernels
 	if info.Capability > 0 {
-		sets = generations[slices.IndexFunc(generations, func(g generation) bool { return info.Capability < g.below })].sets
+		i := slices.IndexFunc(generations, func(g generation) bool { return info.Capability < g.below })
+		sets = generations[i].sets
 	}
 	return slices.DeleteFunc(slices.Clone(sets), func(set *Kernels) bool {
-		return set.localBytes > info.LocalBytes || slices.ContainsFunc(set.Modules(), func(m *Module) bool { return m.Group > info.MaxGroup })
+		tooWide := func(m *Module) bool { return m.Group > info.MaxGroup }
+		return set.localBytes > info.LocalBytes || slices.ContainsFunc(set.Modules(), tooWide)
 	})
 }
 

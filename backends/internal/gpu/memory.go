@@ -85,7 +85,8 @@ func (m *memory) each(s shape, visit func(buffer *Buffer, words int)) {
 	visit(&m.partials, s.splits*s.weightRows()*s.hidden)
 	visit(&m.douts, units)
 	visit(&m.dcell, layers*s.Rows*2*s.hidden)
-	if m.dgates = m.gates; operands(gates) < gates {
+	m.dgates = m.gates
+	if operands(gates) < gates {
 		visit(&m.dgates, operands(gates))
 	}
 	if n := len(s.UpdatedBy(engine.Muon)); n > 0 {

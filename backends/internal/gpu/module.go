@@ -21,7 +21,7 @@ type Module struct {
 	SharedBytes int // the dynamic shared memory of each launch
 	Capability  int // the minimum Info.Capability that can run it
 	precision   string
-	minGroups   int // that must fit on a multiprocessor together
+	minGroups   int // So many groups must fit on a multiprocessor together.
 	defines     []define
 	files       []string
 }
@@ -49,16 +49,22 @@ func precisionNumber(precision string) int { return slices.Index(precisions, pre
 
 // shared is the constants that Go and the kernels must agree on.
 var shared = []define{
-	{"FP32", precisionNumber(engine.FP32)}, {"TF32", precisionNumber(engine.TF32)}, {"BF16", precisionNumber(engine.BF16)},
+	{"FP32", precisionNumber(engine.FP32)}, {"TF32", precisionNumber(engine.TF32)},
+	{"BF16", precisionNumber(engine.BF16)},
 	{"FP16", precisionNumber(engine.FP16)}, {"ANY_PRECISION", precisionNumber(anyPrecision)}, {"PADDING", padding},
-	{"MIX_STRIDE", unsigned(engine.MixStride)}, {"MIX_FIRST", unsigned(engine.MixFirst)}, {"MIX_SECOND", unsigned(engine.MixSecond)},
-	{"EPSILON", single(engine.Epsilon)}, {"MOMENTUM", single(engine.Momentum)}, {"MUON_EPSILON", single(engine.MuonEpsilon)},
+	{"MIX_STRIDE", unsigned(engine.MixStride)}, {"MIX_FIRST", unsigned(engine.MixFirst)},
+	{"MIX_SECOND", unsigned(engine.MixSecond)},
+	{"EPSILON", single(engine.Epsilon)}, {"MOMENTUM", single(engine.Momentum)},
+	{"MUON_EPSILON", single(engine.MuonEpsilon)},
 	{"MUON_A", single(engine.MuonA)}, {"MUON_B", single(engine.MuonB)}, {"MUON_C", single(engine.MuonC)},
-	{"MAX_GRAD_NORM", maxGradNorm}, {"GRAD_NORM_SCALE", gradNormScale}, {"BATCH_KEEP", batchKeep}, {"SQUARE_GROUPS", squareGroups},
+	{"MAX_GRAD_NORM", maxGradNorm}, {"GRAD_NORM_SCALE", gradNormScale},
+	{"BATCH_KEEP", batchKeep}, {"SQUARE_GROUPS", squareGroups},
 	{"BATCH_MOMENTUM_CORRECTION", batchMomentumCorrection}, {"BATCH_SQUARE_CORRECTION", batchSquareCorrection},
 	{"BATCH_KEY", batchKey}, {"BATCH_LOSSES", batchLosses}, {"BATCH_LEARNING_RATE", batchLearningRate},
-	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader}, {"BATCH_EMBEDDING_LR_SCALE", batchEmbeddingLRScale},
-	{"MAX_HIDDEN", maxPersistentHidden}, {"MAX_CHUNKS", maxChunks}, {"CHUNK_DEPTH", chunkDepth}, {"CHUNK_STRIDE", chunkStride},
+	{"BATCH_DECAY", batchDecay}, {"BATCH_CLIP", batchClip}, {"BATCH_HEADER", batchHeader},
+	{"BATCH_EMBEDDING_LR_SCALE", batchEmbeddingLRScale},
+	{"MAX_HIDDEN", maxPersistentHidden}, {"MAX_CHUNKS", maxChunks},
+	{"CHUNK_DEPTH", chunkDepth}, {"CHUNK_STRIDE", chunkStride},
 }
 
 func single(x float32) string  { return fmt.Sprintf("(%ef)", x) }
@@ -67,7 +73,10 @@ func unsigned(x uint32) string { return fmt.Sprintf("%#xu", x) }
 // Source is the module's whole text. It needs no options and includes no files.
 func (m *Module) Source() string {
 	var text strings.Builder
-	own := []define{{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes}, {"MIN_GROUPS", max(m.minGroups, 1)}, {"PRECISION", precisionNumber(m.precision)}}
+	own := []define{
+		{"GROUP", m.Group}, {"SHARED_BYTES", m.SharedBytes},
+		{"MIN_GROUPS", max(m.minGroups, 1)}, {"PRECISION", precisionNumber(m.precision)},
+	}
 	for _, cell := range model.Cells() {
 		for _, stage := range cell.Stages() {
 			own = append(own, define{stage.Name, stage.Epilogue})

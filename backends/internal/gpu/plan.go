@@ -8,7 +8,7 @@ import (
 
 // work is what one Sequence does: any of these, in this order.
 type work struct {
-	steps        int // of the forward pass; 0 for none
+	steps        int // The forward pass has so many time steps, which may be 0.
 	backward     bool
 	clipGradNorm bool
 	update       bool
@@ -17,7 +17,7 @@ type work struct {
 
 // plan writes down the launches of some work. It is the same for every driver.
 type plan struct {
-	shape // with the work's Steps
+	shape // Its Steps are the work's.
 	*memory
 	stages   []model.Stage
 	training bool
@@ -79,5 +79,6 @@ func (p *plan) pack() {
 	tableGroups := p.paddedVocab / padding * ceilDiv(p.width, module.Group)
 	groups := p.weightRows()/padding + tableGroups + p.Model.Layers*loopGroups
 	p.launch(module, "pack_weights", [3]int{groups, 1, 1}, p.weights, p.biases, p.table, p.packed, p.params, p.matrices,
-		p.Model.Layers, units, p.hidden, p.width, p.Model.Vocab, p.paddedVocab, loopGroups, loop != nil && loop.tensorCores)
+		p.Model.Layers, units, p.hidden, p.width, p.Model.Vocab,
+		p.paddedVocab, loopGroups, loop != nil && loop.tensorCores)
 }

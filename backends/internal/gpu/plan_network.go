@@ -34,7 +34,8 @@ func (p *plan) span() int { return p.variant.span(p.Steps) }
 // layerWaves has layers for levels, and spans of time steps for times. Without overlap there is one span.
 func (p *plan) layerWaves() []wave { return wavefront(p.Model.Layers, ceilDiv(p.Steps, p.span())) }
 
-// matrixWaves has weight matrices for levels, and single time steps. Matrix 2l is layer l's W_hh, and the next is the W_ih above it.
+// matrixWaves has weight matrices for levels, and single time steps.
+// Matrix 2l is layer l's W_hh, and the next is the W_ih above it.
 func (p *plan) matrixWaves() []wave { return wavefront(p.hiddenMatrices, p.Steps) }
 
 // forward runs the layers through time, then the decoder and the loss. kernels/cell.h has the cells' formulas.
@@ -45,7 +46,8 @@ func (p *plan) forward() {
 	v := p.variant
 	// h, c = the hidden state that the last batch left; the persistent kernels load it themselves
 	if v.loop == nil {
-		p.launch(v.forward.Module, "step_begin", [3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
+		p.launch(v.forward.Module, "step_begin",
+			[3]int{ceilDiv(p.Rows*p.hidden, v.forward.Group), 1, p.Model.Layers}, p.layerArgs()...)
 	}
 	// gates = x W_ihᵀ + h W_hhᵀ + biases;  h, c = cell(gates, h, c);  output = dropout(h)
 	if v.pipelined() {
@@ -71,7 +73,8 @@ func (p *plan) forward() {
 func (p *plan) backward() {
 	v := p.variant
 	// dOut = dLogits W_decoder
-	p.launch(v.dinput.Module, "input_gradient", v.dinput.grid(p.positions(), p.hidden, 1), append([]any{p.douts, p.results}, p.decoderArgs()...)...)
+	p.launch(v.dinput.Module, "input_gradient", v.dinput.grid(p.positions(), p.hidden, 1),
+		append([]any{p.douts, p.results}, p.decoderArgs()...)...)
 	// dGates, dCell = cell_backward(dropout(dOut) + dGates[t+1] W_hh, dCell);  the layer below's dOut = dGates W_ih
 	if v.pipelined() {
 		for _, w := range slices.Backward(p.matrixWaves()) {
@@ -102,12 +105,16 @@ func (p *plan) layerArgs(more ...any) []any {
 // linearArgs is LINEAR_PARAMETERS for a wave of layers.
 func (p *plan) linearArgs(w wave) []any {
 	span := p.span() * p.Rows
-	return []any{p.weights, p.width * p.hidden, p.positions(), p.width, p.hidden, w.first - 1, w.first, w.time * span, span}
+	return []any{
+		p.weights, p.width * p.hidden, p.positions(), p.width, p.hidden, w.first - 1, w.first, w.time * span, span,
+	}
 }
 
 // decoderArgs is LINEAR_PARAMETERS for the decoder.
 func (p *plan) decoderArgs() []any {
-	return []any{p.weights, p.width * p.hidden, p.positions(), p.paddedVocab, p.hidden, p.Model.Layers - 1, 0, 0, p.positions()}
+	return []any{
+		p.weights, p.width * p.hidden, p.positions(), p.paddedVocab, p.hidden, p.Model.Layers - 1, 0, 0, p.positions(),
+	}
 }
 
 func (p *plan) linear(w wave) {
@@ -119,7 +126,8 @@ func (p *plan) linear(w wave) {
 
 func (p *plan) inputGradient(w wave) {
 	if kernels := p.variant.dinput; w.count > 0 {
-		p.launch(kernels.Module, "input_gradient", kernels.grid(p.span()*p.Rows, p.hidden, w.count), append([]any{p.douts, p.dgates}, p.linearArgs(w)...)...)
+		p.launch(kernels.Module, "input_gradient", kernels.grid(p.span()*p.Rows, p.hidden, w.count),
+			append([]any{p.douts, p.dgates}, p.linearArgs(w)...)...)
 	}
 }
 
@@ -166,18 +174,22 @@ func (p *plan) stepBackward(w wave) {
 	}
 }
 
-// parameterGradients sums dW = dGatesᵀ x over all positions for each weight, then the embedding's and biases' gradients.
+// parameterGradients sums dW = dGatesᵀ x over all positions for each weight, then the embedding's and biases'
+// gradients.
 func (p *plan) parameterGradients() {
 	kernels := p.variant.dweight
 	splitDepth := ceilDiv(p.positions(), p.splits*kernels.k) * kernels.k
-	p.launch(kernels.Module, "weight_gradient", [3]int{p.gradientRowTiles(kernels.tile), ceilDiv(p.hidden, kernels.n), p.splits},
+	p.launch(kernels.Module, "weight_gradient",
+		[3]int{p.gradientRowTiles(kernels.tile), ceilDiv(p.hidden, kernels.n), p.splits},
 		p.partials, p.dgates, p.results, p.h, p.gatedH, p.output,
 		p.hiddenMatrices, p.positions(), p.width, p.hidden, p.paddedVocab, p.stageRows, splitDepth)
 
 	module, layers := p.variant.pointwise, p.Model.Layers
 	columns := sumColumns(module.Group)
-	groups := (layers+p.Model.Vocab)*ceilDiv(p.width, columns) + ceilDiv(p.paddedVocab, columns) + p.weightRows()/padding
+	groups := (layers+p.Model.Vocab)*ceilDiv(p.width, columns) +
+		ceilDiv(p.paddedVocab, columns) + p.weightRows()/padding
 	_, scale := p.gradientScales()
-	p.launch(module, "sum_gradients", [3]int{groups, 1, 1}, p.grads, p.partials, p.dgates, p.results, p.batch, p.matrices,
+	p.launch(module, "sum_gradients", [3]int{groups, 1, 1}, p.grads,
+		p.partials, p.dgates, p.results, p.batch, p.matrices,
 		layers, p.positions(), p.Model.Hidden, p.hidden, p.width, p.Model.Vocab, p.paddedVocab, p.splits, scale)
 }

@@ -19,7 +19,10 @@ func testSpec(cell model.Cell, hidden int) engine.Spec {
 	}
 }
 
-var h100 = Info{Memory: 1 << 40, MaxBuffer: 1 << 40, LocalBytes: 227 << 10, MaxGroup: 1024, Units: 132, Capability: 90, CacheBytes: 50 << 20}
+var h100 = Info{
+	Memory: 1 << 40, MaxBuffer: 1 << 40, LocalBytes: 227 << 10,
+	MaxGroup: 1024, Units: 132, Capability: 90, CacheBytes: 50 << 20,
+}
 
 func usual(kernels *Kernels, info Info, spec engine.Spec) Variant {
 	return kernels.variant(info, spec, func(c Choice) string { return c.Value })
@@ -28,7 +31,7 @@ func usual(kernels *Kernels, info Info, spec engine.Spec) Variant {
 // recorder is a Driver that computes nothing, and counts what it is asked to do.
 type recorder struct {
 	buffers, uploads, downloads, runs, open int
-	launches                                []Launch // of the last run
+	launches                                []Launch // These belong to the last run.
 }
 
 type recording struct {
@@ -69,7 +72,8 @@ func TestDefaultStepIsOneShortSequenceWithoutWaiting(t *testing.T) {
 		r, _, step := record(t, usual(kernels, h100, testSpec(model.LSTM, 128)))
 		step()
 		if r.uploads != 1 || r.runs != 1 || r.downloads != 0 || len(r.launches) > 14 {
-			t.Errorf("%s: %d uploads, %d runs, %d downloads, %d launches", kernels.Name, r.uploads, r.runs, r.downloads, len(r.launches))
+			t.Errorf("%s: %d uploads, %d runs, %d downloads, %d launches",
+				kernels.Name, r.uploads, r.runs, r.downloads, len(r.launches))
 		}
 		if n := testing.AllocsPerRun(50, step); n > 0 {
 			t.Errorf("%s: %g allocations a step", kernels.Name, n)

@@ -34,7 +34,8 @@ func (p *plan) adamW() {
 		largest = max(largest, t.Len())
 	}
 	groups := min(ceilDiv(largest, module.Group), 4*p.variant.units)
-	p.launch(module, "adamw", [3]int{groups, len(tensors), 1}, p.params, p.grads, p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
+	p.launch(module, "adamw", [3]int{groups, len(tensors), 1}, p.params, p.grads,
+		p.moments, p.batch, p.layout.Size, p.adamTensors, groups*module.Group)
 }
 
 // muonUpdate updates all hidden matrices at once.
@@ -44,7 +45,8 @@ func (p *plan) muonUpdate() {
 	// multiply sets one or two results, each given before its left factor.
 	multiply := func(right Buffer, depth int, pairs ...[2]Buffer) {
 		first, last := pairs[0], pairs[len(pairs)-1]
-		p.launch(kernels.Module, "muon_multiply", [3]int{tiles, len(pairs), matrices}, first[0], first[1], last[0], last[1], right, depth, p.hidden)
+		p.launch(kernels.Module, "muon_multiply", [3]int{tiles, len(pairs), matrices},
+			first[0], first[1], last[0], last[1], right, depth, p.hidden)
 	}
 
 	p.launch(pointwise, "muon_momentum", [3]int{p.Model.Cell.Gates() * units, matrices, 1},
@@ -55,7 +57,7 @@ func (p *plan) muonUpdate() {
 		polynomial, last := m.p, iteration == engine.MuonSteps-1
 		var matmuls [][2]Buffer
 		if iteration == 0 {
-			polynomial = m.q // which would have been the identity
+			polynomial = m.q // Q would have been the identity.
 		} else {
 			matmuls = append(matmuls, [2]Buffer{m.nextQ, m.q})
 			m.q, m.nextQ = m.nextQ, m.q
@@ -63,11 +65,14 @@ func (p *plan) muonUpdate() {
 		if !last {
 			matmuls = append(matmuls, [2]Buffer{m.gp, m.g})
 		}
-		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices}, polynomial, m.g, m.normalizers, p.hidden)
-		if multiply(polynomial, p.hidden, matmuls...); !last {
+		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices},
+			polynomial, m.g, m.normalizers, p.hidden)
+		multiply(polynomial, p.hidden, matmuls...)
+		if !last {
 			multiply(polynomial, p.hidden, [2]Buffer{m.g, m.gp})
 		}
 	}
 	p.launch(kernels.Module, "muon_step", kernels.grid(p.width, p.hidden, matrices),
-		p.params, m.x, m.q, m.normalizers, p.batch, p.matrices, units, p.hidden, p.width, engine.MuonScale(p.layout.Layers[0].WeightHH))
+		p.params, m.x, m.q, m.normalizers, p.batch, p.matrices, units,
+		p.hidden, p.width, engine.MuonScale(p.layout.Layers[0].WeightHH))
 }

@@ -103,8 +103,12 @@ func (s shape) matrixTable() []uint32 {
 		}
 	}
 	for _, layer := range s.layout.Layers {
-		m := matrix{bias: layer.BiasIH.Offset, otherBias: layer.BiasHH.Offset, gates: s.Model.Cell.Gates(), gateRows: s.Model.Hidden, paddedGateRows: s.hidden}
-		if m.weight = layer.WeightIH.Offset; layer.WeightIH.Role == model.HiddenWeight {
+		m := matrix{
+			bias: layer.BiasIH.Offset, otherBias: layer.BiasHH.Offset,
+			gates: s.Model.Cell.Gates(), gateRows: s.Model.Hidden, paddedGateRows: s.hidden,
+		}
+		m.weight = layer.WeightIH.Offset
+		if layer.WeightIH.Role == model.HiddenWeight {
 			add(m)
 		}
 		m.weight = layer.WeightHH.Offset
@@ -121,7 +125,8 @@ func (s shape) matrixTable() []uint32 {
 func (s shape) adamTable() []uint32 {
 	var words []uint32
 	for _, t := range s.UpdatedBy(engine.AdamW) {
-		words = append(words, uint32(t.Offset), uint32(t.Len()), boolWord(t.Role == model.HiddenWeight), boolWord(t.Role == model.Embedding))
+		words = append(words, uint32(t.Offset), uint32(t.Len()),
+			boolWord(t.Role == model.HiddenWeight), boolWord(t.Role == model.Embedding))
 	}
 	return words
 }

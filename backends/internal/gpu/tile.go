@@ -13,7 +13,7 @@ type tile struct {
 	m, n, k      int
 	slices       int // teams that share the k-steps
 	partM, partN int // the sums of one thread or, on tensor cores, of one warp
-	stages       int // of the pipeline, where copies are asynchronous; else it has two
+	stages       int // The pipeline has so many if copies are asynchronous, and otherwise two.
 }
 
 func (t tile) String() string { return fmt.Sprintf("%dx%d", t.m, t.n) }
@@ -60,7 +60,7 @@ type tiled struct {
 type arithmetic struct {
 	name, precision string
 	capability      int
-	partThreads     int // that share a tile's part
+	partThreads     int // So many threads share a tile's part.
 	files           []string
 }
 
@@ -73,8 +73,9 @@ func (a arithmetic) modules(job string, kernels []string, tiles []tile) []tiled 
 			pipeline, t.stages = "pipeline_registers.h", 2
 		}
 		m := &Module{
-			Name:  fmt.Sprintf("%s_%s_%s", job, a.name, t),
-			Group: t.m / t.partM * t.n / t.partN * t.slices * a.partThreads, Capability: a.capability, precision: a.precision,
+			Name:       fmt.Sprintf("%s_%s_%s", job, a.name, t),
+			Group:      t.m / t.partM * t.n / t.partN * t.slices * a.partThreads,
+			Capability: a.capability, precision: a.precision,
 			files: slices.Concat([]string{"tile.h"}, a.files, []string{pipeline}, kernels),
 			defines: []define{
 				{"TILE_M", t.m}, {"TILE_N", t.n}, {"TILE_K", t.k}, {"TILE_N_SHIFT", bits.TrailingZeros(uint(t.n))},

@@ -15,10 +15,12 @@ type Settings map[string]string
 // ParseSettings checks the names. Which values there are depends on the kernel set and the model.
 func ParseSettings(text string) (Settings, error) {
 	settings := Settings{}
-	for setting := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == ',' || r == ' ' }) {
+	parts := func(r rune) bool { return r == ',' || r == ' ' }
+	for setting := range strings.FieldsFuncSeq(strings.ToLower(text), parts) {
 		name, value, _ := strings.Cut(setting, "=")
 		if !slices.Contains(ChoiceNames, name) || value == "" {
-			return nil, fmt.Errorf("%q is not NAME=VALUE, with a name from %s", setting, strings.Join(ChoiceNames, ", "))
+			return nil, fmt.Errorf("%q is not NAME=VALUE, with a name from %s",
+				setting, strings.Join(ChoiceNames, ", "))
 		}
 		settings[name] = value
 	}
@@ -92,7 +94,8 @@ func (info Info) Variant(kernels string, spec engine.Spec, settings Settings) (V
 	v := k.variant(info, spec, func(c Choice) string {
 		value, given := settings[c.Name]
 		if given && !slices.Contains(c.Values, value) {
-			err = fmt.Errorf("the %s kernels have no variant with %s=%s for this model; use %s, or -variant default", k.Name, c.Name, value, strings.Join(c.Values, " or "))
+			err = fmt.Errorf("the %s kernels have no variant with %s=%s for this model; use %s, or -variant default",
+				k.Name, c.Name, value, strings.Join(c.Values, " or "))
 		} else if given {
 			return value
 		}

@@ -23,7 +23,7 @@ type dataParallel struct {
 	batch       engine.Batch // a buffer for this rank's rows
 	grads       []float32
 	inPlace     bool      // whether grads is the engine's own memory
-	lossWeights []float32 // for each queued loss, this rank's fraction of the targets
+	lossWeights []float32 // Each queued loss has this rank's fraction of the targets here.
 }
 
 // Wrap makes an engine for the global batch out of one that was opened for w.LocalSpec(global).
@@ -68,7 +68,9 @@ func (e *dataParallel) Eval(b engine.Batch) { e.Engine.Eval(e.shardBatch(b)) }
 
 // shardBatch returns this rank's rows of b, and queues the weight of their loss.
 func (e *dataParallel) shardBatch(b engine.Batch) engine.Batch {
-	local := engine.Batch{Inputs: localRows(e, e.batch.Inputs, b.Inputs), Targets: localRows(e, e.batch.Targets, b.Targets)}
+	local := engine.Batch{
+		Inputs: localRows(e, e.batch.Inputs, b.Inputs), Targets: localRows(e, e.batch.Targets, b.Targets),
+	}
 	if b.Resets != nil {
 		local.Resets = localRows(e, e.batch.Resets, b.Resets)
 	}
@@ -121,7 +123,7 @@ func (e *dataParallel) Read(r engine.Region, dst []float32) error {
 	if !isHiddenState(r) {
 		return e.abortOnError(e.Engine.Read(r, dst))
 	}
-	clear(dst) // so that summing gathers every rank's rows
+	clear(dst) // Summing then gathers every rank's rows.
 	if err := e.abortOnError(e.Engine.Read(r, e.localState(dst))); err != nil {
 		return err
 	}

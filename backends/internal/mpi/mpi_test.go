@@ -21,9 +21,10 @@ func TestLaunchersAreKnownByTheirVariables(t *testing.T) {
 		"PMI_RANK=3 PMI_SIZE=1":                                                {},
 		"PMI_RANK=-1 PMI_SIZE=2":                                               {},
 		"PMI_RANK=0 PMI_SIZE=-2":                                               {},
-		"SLURM_PTY_PORT=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 PMIX_NAMESPACE=job PMIX_RANK=0": {},                       // srun --pty bash
-		"SLURM_PTY_PORT=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 PMI_RANK=1 PMI_SIZE=2":          {1, 2, "libmpich.so.12"}, // mpirun in that shell
-		"PMI_RANK=1 PMI_SIZE=2 CHARRNN_MPI=off":                                                 {},
+		// These two are the shell of srun --pty bash, and mpirun in that shell.
+		"SLURM_PTY_PORT=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 PMIX_NAMESPACE=j PMIX_RANK=0": {},
+		"SLURM_PTY_PORT=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 PMI_RANK=1 PMI_SIZE=2":        {1, 2, "libmpich.so.12"},
+		"PMI_RANK=1 PMI_SIZE=2 CHARRNN_MPI=off":                                               {},
 	} {
 		env := map[string]string{}
 		for pair := range strings.FieldsSeq(variables) {
@@ -43,7 +44,8 @@ func TestLaunchersAreKnownByTheirVariables(t *testing.T) {
 func TestRanksDivideOnlyTheCoresThatTheyShare(t *testing.T) {
 	placements := []string{"a\n0 1 2 3 4", "ab\n0 1 2 3 4", "a\n0 1 2 3 4", "ab\n5 6 7 8 9"}
 	for rank, want := range []Host{
-		{Name: "a", Threads: 3}, {Name: "ab", Threads: 5}, {Name: "a", Rank: 1, Threads: 2}, {Name: "ab", Rank: 1, Threads: 5},
+		{Name: "a", Threads: 3}, {Name: "ab", Threads: 5},
+		{Name: "a", Rank: 1, Threads: 2}, {Name: "ab", Rank: 1, Threads: 5},
 	} {
 		if got := hostOf(placements, rank, 5); got != want {
 			t.Errorf("rank %d: got %+v, want %+v", rank, got, want)

@@ -54,13 +54,15 @@ func (w *World) Join() error {
 		if err != nil {
 			w.pmi.greet()
 			return fmt.Errorf("%s says that a launcher started this process, but no MPI library can be used: %w\n"+
-				"install the launcher's MPI, or set %s to its library's path, or to off for runs that share nothing", w.marker, err, envVariable)
+				"install the launcher's MPI, or set %s to its library's path, or to off for runs that share nothing",
+				w.marker, err, envVariable)
 		}
 		rank, size := l.commQuery(l.commRank), l.commQuery(l.commSize)
 		if rank != w.Rank || size != w.Size && w.Size != 0 {
 			l.close()
 			return fmt.Errorf("%s does not belong to the launcher that set %s: it makes this process rank %d of %d\n"+
-				"set %s to the path of the launcher's library, or to off for runs that share nothing; with srun, give --mpi=pmix or --mpi=pmi2",
+				"set %s to the path of the launcher's library, or to off for runs that share nothing; "+
+				"with srun, give --mpi=pmix or --mpi=pmi2",
 				l.name, w.marker, rank, size, envVariable)
 		}
 		w.library, w.Size = l, size

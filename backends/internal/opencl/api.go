@@ -84,7 +84,8 @@ func libraryNames() []string {
 func load(names ...string) (*api, error) {
 	library, err := dl.Open(names...)
 	if errors.Is(err, dl.ErrUnsupported) {
-		return nil, fmt.Errorf("%w; OpenCL needs a build for amd64 or arm64 Linux, macOS or Windows, without -tags static", err)
+		return nil, fmt.Errorf("%w; OpenCL needs a build for amd64 or arm64 Linux, macOS or Windows, "+
+			"without -tags static", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no OpenCL library (%w); %s", err, installAdvice())

@@ -45,7 +45,8 @@ func (d *device) loadBinary(source string) uintptr {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	id, size, address := d.id, uintptr(len(binary)), dl.Pin(&pinner, &binary[0])
-	program, err := create(d.cl.createFromBinary, d.context, 1, dl.Pin(&pinner, &id), dl.Pin(&pinner, &size), dl.Pin(&pinner, &address), 0)
+	program, err := create(d.cl.createFromBinary, d.context, 1,
+		dl.Pin(&pinner, &id), dl.Pin(&pinner, &size), dl.Pin(&pinner, &address), 0)
 	if err != nil || d.build(program) != nil {
 		return 0
 	}
@@ -66,7 +67,8 @@ func (d *device) storeBinary(source string, program uintptr) {
 	defer pinner.Unpin()
 	binary := make([]byte, size)
 	address := dl.Pin(&pinner, &binary[0])
-	if call(d.cl.getProgramInfo, program, programBinaries, unsafe.Sizeof(address), dl.Pin(&pinner, &address), 0) == nil {
+	err = call(d.cl.getProgramInfo, program, programBinaries, unsafe.Sizeof(address), dl.Pin(&pinner, &address), 0)
+	if err == nil {
 		key.Put(binary)
 	}
 }

@@ -91,7 +91,7 @@ func TestApplesProcessorCompilesEveryTime(t *testing.T) {
 	f := newFake(t)
 	t.Setenv(cache.Variable, t.TempDir())
 	for run := 1; run <= 2; run++ {
-		devices, _ := f.devices() // as a new process would
+		devices, _ := f.devices() // A new process would list them again.
 		d, err := devices[len(devices)-1].Open()
 		must(t, err)
 		_, err = d.Prepare(twoLaunches(1))

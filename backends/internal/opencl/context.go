@@ -20,7 +20,7 @@ type device struct {
 
 	mu       sync.Mutex
 	context  uintptr            // fixed once start has succeeded
-	programs map[string]program // by module name
+	programs map[string]program // The key is the module's name.
 }
 
 // start creates the context, unless there is one.
@@ -48,5 +48,6 @@ func (d *device) explain(doing string, err error) error {
 	}
 	var build buildError
 	errors.As(err, &build)
-	return fmt.Errorf("OpenCL failed on %s while %s: %w; %s%s", d.info.Name, doing, err, advice(err), gpu.ShortLog(build.log))
+	return fmt.Errorf("OpenCL failed on %s while %s: %w; %s%s",
+		d.info.Name, doing, err, advice(err), gpu.ShortLog(build.log))
 }

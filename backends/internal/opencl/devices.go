@@ -46,7 +46,7 @@ func (cl *api) devices() ([]gpu.Device, error) {
 	var devices []gpu.Device
 	var problems []string
 	for _, platform := range platforms {
-		name, _ := queryText(cl.getPlatformInfo, platform, platformName) // only a label
+		name, _ := queryText(cl.getPlatformInfo, platform, platformName) // The name is only a label.
 		name = cmp.Or(name, "unnamed platform")
 		ids, err := queryHandles(cl.getDeviceIDs, platform, typeAll)
 		if err != nil && !errors.Is(err, noDevice) {
@@ -148,7 +148,7 @@ func (p *properties) unitsInCore() int {
 	if property[uint32](p, deviceVendor) != intelVendor {
 		return 1
 	}
-	const usual = 8 // on the GPUs whose drivers do not say
+	const usual = 8 // This is usual on the GPUs whose drivers do not say.
 	units, _ := query[uint32](p.get, p.device, deviceUnitsInCore)
 	return cmp.Or(int(units), usual)
 }

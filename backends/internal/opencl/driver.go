@@ -46,7 +46,9 @@ func (d *device) open() (gpu.Driver, error) {
 	if err != nil {
 		return nil, d.explain("starting", err)
 	}
-	return &driver{device: d, queue: queue, sequences: map[*sequence]struct{}{}, faultAtOpen: d.notifications.fault()}, nil
+	return &driver{
+		device: d, queue: queue, sequences: map[*sequence]struct{}{}, faultAtOpen: d.notifications.fault(),
+	}, nil
 }
 
 // call is the function call without its allocation.
@@ -82,12 +84,13 @@ func (d *driver) Download(dst []uint32, src gpu.Buffer) error {
 // copyNow waits for the queue, and reads or writes the start of a buffer.
 func (d *driver) copyNow(transfer dl.Func, buffer gpu.Buffer, host []uint32) error {
 	defer d.waited()
-	if len(host) == 0 { // which OpenCL refuses to copy
+	if len(host) == 0 { // OpenCL refuses to copy nothing.
 		return d.call(d.cl.finish, d.queue)
 	}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	return d.call(transfer, d.queue, uintptr(buffer), blocking, 0, uintptr(len(host))*wordBytes, dl.Pin(&pinner, &host[0]), 0, 0, 0)
+	return d.call(transfer, d.queue, uintptr(buffer), blocking, 0,
+		uintptr(len(host))*wordBytes, dl.Pin(&pinner, &host[0]), 0, 0, 0)
 }
 
 // waited follows every wait for the whole queue.
@@ -123,7 +126,7 @@ func (d *driver) release() error {
 	err := cmp.Or(d.releaseStaging(), d.call(d.cl.finish, d.queue))
 	d.waited()
 	d.fault = cmp.Or(d.fault, d.reap())
-	for _, r := range d.inFlight { // which a lost device may never end
+	for _, r := range d.inFlight { // A lost device may never end these.
 		err = cmp.Or(err, d.call(d.cl.releaseEvent, r.event))
 	}
 	for s := range d.sequences {

@@ -122,7 +122,10 @@ func (f *fake) openRadeon(t *testing.T) gpu.Driver {
 
 func twoLaunches(group int) []gpu.Launch {
 	module, args := &gpu.Module{Name: fmt.Sprint("module", group), Group: group}, []gpu.Arg{{Word: 1}}
-	return []gpu.Launch{{Module: module, Kernel: "first", Groups: [3]int{1, 1, 1}, Args: args}, {Module: module, Kernel: "second", Groups: [3]int{3, 1, 1}, Args: args}}
+	return []gpu.Launch{
+		{Module: module, Kernel: "first", Groups: [3]int{1, 1, 1}, Args: args},
+		{Module: module, Kernel: "second", Groups: [3]int{3, 1, 1}, Args: args},
+	}
 }
 
 func TestConstantsMatchTheHeaders(t *testing.T) {
@@ -176,7 +179,8 @@ func TestDevicesAreSortedWithTheirOwnLimits(t *testing.T) {
 		s, err := d.Prepare(twoLaunches(device.MaxGroup))
 		must(t, err)
 		must(t, s.Run())
-		if _, err = d.Prepare(twoLaunches(device.MaxGroup + 1)); !errors.Is(err, gpu.ErrLimit) {
+		_, err = d.Prepare(twoLaunches(device.MaxGroup + 1))
+		if !errors.Is(err, gpu.ErrLimit) {
 			t.Errorf("%s past its limit: %v", device.Name, err)
 		}
 		must(t, d.Close())
@@ -197,7 +201,8 @@ func TestNoDeviceSaysWhy(t *testing.T) {
 		{"clGetPlatformIDs", noPlatform, "found no platform"},
 		{"clGetPlatformIDs", outOfHostMemory, "clGetPlatformIDs returned CL_OUT_OF_HOST_MEMORY (-6)"},
 		{"clGetDeviceIDs", noDevice, "Apple has none"},
-		{"clGetDeviceInfo", outOfResources, "Broken: clGetDeviceIDs returned CL_OUT_OF_HOST_MEMORY (-6); Apple: clGetDeviceInfo returned"},
+		{"clGetDeviceInfo", outOfResources,
+			"Broken: clGetDeviceIDs returned CL_OUT_OF_HOST_MEMORY (-6); Apple: clGetDeviceInfo returned"},
 	} {
 		f.fail(c.call, c.code, 0)
 		_, err := f.devices()
@@ -248,7 +253,8 @@ func TestDriversShareOneContextAndItsPrograms(t *testing.T) {
 	}
 	drivers.Wait()
 	must(t, exercise(device))
-	if got, want := []int{f.count(contexts), f.count(builds), f.count(liveObjects)}, []int{1, 2, 3}; !slices.Equal(got, want) {
+	got, want := []int{f.count(contexts), f.count(builds), f.count(liveObjects)}, []int{1, 2, 3}
+	if !slices.Equal(got, want) {
 		t.Errorf("contexts, builds and objects left: got %v, want %v", got, want)
 	}
 }
@@ -323,7 +329,9 @@ func TestDeviceLostAtEveryCall(t *testing.T) {
 
 func TestUploadsArriveWhole(t *testing.T) {
 	d := newFake(t).openRadeon(t)
-	sizes := []int{3, 1, 0, 9, 9, 9, 9, 9, minStagedWords, 5, minStagedWords + 1, 2, maxStagedWords, maxStagedWords + 1, 7}
+	sizes := []int{
+		3, 1, 0, 9, 9, 9, 9, 9, minStagedWords, 5, minStagedWords + 1, 2, maxStagedWords, maxStagedWords + 1, 7,
+	}
 	buffers := make([]gpu.Buffer, len(sizes))
 	for i, size := range sizes {
 		var err error

@@ -47,7 +47,7 @@ func (d *driver) reap() (err error) {
 	for _, r := range d.inFlight {
 		failure := d.call(d.cl.getEventInfo, r.event, eventStatus, unsafe.Sizeof(d.status), statusAt, 0)
 		if failure == nil && d.status > complete {
-			break // and the queue is in order
+			break // The queue is in order, so the rest have not ended either.
 		}
 		if failure == nil && d.status < complete {
 			failure = launchError(r.kernel, d.status)

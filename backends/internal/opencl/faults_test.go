@@ -32,7 +32,7 @@ func prepare(t *testing.T, device gpu.Device) prepared {
 	t.Helper()
 	d, err := device.Open()
 	must(t, err)
-	t.Cleanup(func() { _ = d.Close() }) // which repeats any fault
+	t.Cleanup(func() { _ = d.Close() }) // Close repeats any fault.
 	buffer, err := d.Alloc(1)
 	must(t, err)
 	s, err := d.Prepare(twoLaunches(64))
@@ -80,9 +80,11 @@ func TestAKilledKernelIsSeenInItsEvent(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for code, kind := range map[status]error{outOfResources: gpu.ErrFault, -9999: gpu.ErrFault, outOfMemory: nil, badGroupSize: gpu.ErrLimit} {
+			for code, kind := range map[status]error{
+				outOfResources: gpu.ErrFault, -9999: gpu.ErrFault, outOfMemory: nil, badGroupSize: gpu.ErrLimit,
+			} {
 				p := prepare(t, device)
-				f.killLaunch(1, code) // and the launch after it succeeds
+				f.killLaunch(1, code) // The launch after it succeeds.
 				err := use(p)
 				wantKind(t, err, kind)
 				wantError(t, err, "AMD Radeon", "first ended with "+code.Error())
@@ -124,7 +126,9 @@ func TestOtherReportsAreNotFaults(t *testing.T) {
 	f := newFake(t)
 	device := f.radeon(t)
 	p, other := prepare(t, device), prepare(t, device)
-	for _, text := range []string{"", "Build Warning : the log has no error", "shader statistics: 40 registers by default"} {
+	for _, text := range []string{
+		"", "Build Warning : the log has no error", "shader statistics: 40 registers by default",
+	} {
 		f.report.Call(cText(t, text))
 		must(t, cmp.Or(p.step(), p.read()))
 	}

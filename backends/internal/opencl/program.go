@@ -17,7 +17,7 @@ const buildOptions = "-cl-std=CL1.2 -cl-denorms-are-zero"
 // program is a module as it was built for a device.
 type program struct {
 	handle uintptr
-	cached bool // from a binary, which the driver may still refuse
+	cached bool // It came from a binary, which the driver may still refuse.
 }
 
 // kernel creates a cl_kernel. It builds the module at its first use, from the cached binary if
@@ -105,9 +105,11 @@ func (d *driver) checkLimits(kernel uintptr, group int) error {
 	case err != nil:
 		return err
 	case uintptr(group) > maxGroup:
-		return fmt.Errorf("%w: it needs groups of %d threads, and %s allows %d", gpu.ErrLimit, group, d.cl.getKernelInfo.Name, maxGroup)
+		return fmt.Errorf("%w: it needs groups of %d threads, and %s allows %d",
+			gpu.ErrLimit, group, d.cl.getKernelInfo.Name, maxGroup)
 	case localBytes > uint64(d.info.LocalBytes):
-		return fmt.Errorf("%w: %s says it needs %d bytes of local memory, of %d", gpu.ErrLimit, d.cl.getKernelInfo.Name, localBytes, d.info.LocalBytes)
+		return fmt.Errorf("%w: %s says it needs %d bytes of local memory, of %d",
+			gpu.ErrLimit, d.cl.getKernelInfo.Name, localBytes, d.info.LocalBytes)
 	}
 	return nil
 }

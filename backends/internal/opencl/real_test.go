@@ -47,7 +47,9 @@ func runProgram(t *testing.T, d *driver, handle uintptr) []uint32 {
 	buffer, err := d.Alloc(len(words))
 	must(t, err)
 	module := &gpu.Module{Name: "test", Group: len(words)}
-	s, err := d.Prepare([]gpu.Launch{{Module: module, Kernel: "k", Groups: [3]int{1, 1, 1}, Args: []gpu.Arg{{Buffer: buffer}}}})
+	s, err := d.Prepare([]gpu.Launch{{
+		Module: module, Kernel: "k", Groups: [3]int{1, 1, 1}, Args: []gpu.Arg{{Buffer: buffer}},
+	}})
 	must(t, err)
 	must(t, s.Run())
 	must(t, d.Download(words, buffer))
@@ -56,12 +58,14 @@ func runProgram(t *testing.T, d *driver, handle uintptr) []uint32 {
 }
 
 func TestSignalsSurvivePoCL(t *testing.T) {
-	t.Setenv("POCL_KERNEL_CACHE", "0") // so that the compiler runs
+	t.Setenv("POCL_KERNEL_CACHE", "0") // This makes the compiler run.
 	if !testenv.OnPoCL(t, 0) {
 		return
 	}
 	// SIGUSR1 is first because LLVM swallows it, but removes all its handlers at the first SIGINT.
-	signals, sent := make(chan os.Signal, 1), []syscall.Signal{syscall.SIGUSR1, syscall.SIGFPE, syscall.SIGINT, syscall.SIGTERM}
+	signals, sent := make(chan os.Signal, 1), []syscall.Signal{
+		syscall.SIGUSR1, syscall.SIGFPE, syscall.SIGINT, syscall.SIGTERM,
+	}
 	for _, s := range sent {
 		signal.Notify(signals, s)
 	}

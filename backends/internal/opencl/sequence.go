@@ -75,13 +75,14 @@ func (s *sequence) enqueue(queue uintptr) error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	if len(s.launches) > 0 {
-		pinner.Pin(&s.launches[0]) // and with it the whole array
+		pinner.Pin(&s.launches[0]) // This pins the whole array.
 	}
 	event := dl.Pin(&pinner, &d.event)
 	for i := range s.launches {
 		l := &s.launches[i]
 		global, local := uintptr(unsafe.Pointer(&l.global)), uintptr(unsafe.Pointer(&l.local))
-		if err := d.call(d.cl.enqueueKernel, queue, l.kernel, uintptr(len(l.global)), 0, global, local, 0, 0, event); err != nil {
+		err := d.call(d.cl.enqueueKernel, queue, l.kernel, uintptr(len(l.global)), 0, global, local, 0, 0, event)
+		if err != nil {
 			// The code also stands for a lost device, but a kernel that once ran is not too big.
 			if errors.Is(err, outOfResources) && !s.fits {
 				err = fmt.Errorf("%w: %w", gpu.ErrLimit, err)

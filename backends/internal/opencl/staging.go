@@ -68,7 +68,7 @@ func (d *driver) growStaging(slotWords int) error {
 	d.staging.buffer = buffer
 	address, err := create(d.cl.mapBuffer, d.queue, buffer, blocking, mapWrite, 0, bytes, 0, 0, 0)
 	if err == nil {
-		d.staging.words = unsafe.Slice(*(**uint32)(unsafe.Pointer(&address)), words) // not Go's memory
+		d.staging.words = unsafe.Slice(*(**uint32)(unsafe.Pointer(&address)), words) // This is not Go's memory.
 	}
 	return err
 }
@@ -81,7 +81,7 @@ func (d *driver) releaseStaging() (err error) {
 	}
 	if s.words != nil {
 		address := uintptr(unsafe.Pointer(&s.words[0]))
-		s.words = nil // before the address can be reused, so that the collector never follows it
+		s.words = nil // The collector must not follow the address once it can be reused.
 		err = cmp.Or(err, d.call(d.cl.unmap, d.queue, s.buffer, address, 0, 0, 0), d.call(d.cl.finish, d.queue))
 	}
 	if s.buffer != 0 {

@@ -18,7 +18,7 @@ const VendorsVariable = "OCL_ICD_VENDORS"
 // Vendor is an installed driver.
 type Vendor struct {
 	File    string // its .icd file
-	Library string // which that names
+	Library string // The file names this library.
 }
 
 // Vendors lists the drivers that the loader would load, without loading any. It is empty where

@@ -93,7 +93,8 @@ func TestWorkRunsOnlyWhenWaitedFor(t *testing.T) {
 	}
 	c := start(t)
 	const nonBlocking = 1
-	buffer, stream, event := c.create("cuMemAlloc_v2", 4), c.create("cuStreamCreate", nonBlocking), c.create("cuEventCreate", 0)
+	buffer, stream, event := c.create("cuMemAlloc_v2",
+		4), c.create("cuStreamCreate", nonBlocking), c.create("cuEventCreate", 0)
 	pinned := new(*uint32)
 	c.want(0, "cuMemHostAlloc", pin(c, pinned), 4, 0)
 	upload := func(value uint32) {

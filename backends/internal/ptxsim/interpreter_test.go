@@ -16,7 +16,8 @@ const (
 	commit   = "cp.async.commit_group;"
 	wait     = "cp.async.wait_group 0;"
 	some     = "setp.lt.u32 %p0, %r0, 40;"
-	mma      = "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%r1, %r2, %r3, %r4}, {0, 0, 0, 0}, {0, 0}, {0, 0, 0, 0};"
+	mma      = "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%r1, " +
+		"%r2, %r3, %r4}, {0, 0, 0, 0}, {0, 0}, {0, 0, 0, 0};"
 
 	// Each thread has a row of 16 bytes, whose shared address is in %r5.
 	ownRow   = "mov.u32 %r5, large; mad.lo.s32 %r5, %r0, 16, %r5;"
@@ -41,8 +42,10 @@ func TestCheckers(t *testing.T) {
 		{"shared misalignment", "st.shared.u32 [%rd2+2], 1;", misaligned, "misaligned"},
 		{"uninitialised global", "ld.global.u32 %r1, [%rd1+1796];", launchFailed, "thread 63: uninitialised global"},
 		{"uninitialised shared", loadOwn, launchFailed, "uninitialised shared"},
-		{"uninitialised value", some + "@%p0 mov.u32 %r1, 1; add.s32 %r2, %r1, 1; st.global.u32 [%rd1], %r2;", launchFailed, "thread 40: uninitialised register"},
-		{"uninitialised but not chosen", some + "@%p0 mov.u32 %r1, 1; selp.b32 %r2, %r1, 0, %p0; st.global.u32 [%rd1], %r2;", 0, ""},
+		{"uninitialised value", some + "@%p0 mov.u32 %r1, 1; add.s32 %r2, %r1, 1; st.global.u32 [%rd1], %r2;",
+			launchFailed, "thread 40: uninitialised register"},
+		{"uninitialised but not chosen",
+			some + "@%p0 mov.u32 %r1, 1; selp.b32 %r2, %r1, 0, %p0; st.global.u32 [%rd1], %r2;", 0, ""},
 		{"uninitialised address", "ld.global.u32 %r1, [%rd5];", launchFailed, "used as an address"},
 		{"uninitialised condition", "@%p1 ret;", launchFailed, "used as a condition"},
 		{"ordered accesses", store + loadOwn + barrier + loadNext + loadFar + barrier + store, 0, ""},
@@ -53,38 +56,53 @@ func TestCheckers(t *testing.T) {
 		{"finished copy", copyOwn + commit + wait + loadOwn + barrier + loadNext, 0, ""},
 		{"copy without a wait", copyOwn + commit + barrier + loadOwn, launchFailed, "has not been waited for"},
 		{"copy without a commit", copyOwn + wait + loadOwn, launchFailed, "has not been waited for"},
-		{"copy still pending", copyOwn + commit + "cp.async.wait_group 1;" + loadOwn, launchFailed, "has not been waited for"},
+		{"copy still pending", copyOwn + commit + "cp.async.wait_group 1;" + loadOwn,
+			launchFailed, "has not been waited for"},
 		{"copy before an empty batch", copyOwn + commit + commit + "cp.async.wait_group 1;" + loadOwn, 0, ""},
-		{"copy with its barrier too early", copyOwn + commit + barrier + wait + loadNext, launchFailed, "thread 1 wrote it"},
+		{"copy with its barrier too early", copyOwn + commit + barrier + wait + loadNext,
+			launchFailed, "thread 1 wrote it"},
 		{"copy over data in use", store + barrier + loadNext + copyOwn, launchFailed, "read it"},
 		{"barrier that some skip", some + "@%p0 " + barrier, launchFailed, "thread 40: divergent barrier"},
 		{"two barriers", some + "@%p0 " + barrier + "@!%p0 " + barrier, launchFailed, "divergent barrier"},
 		{"mma that some skip", some + "@%p0 " + mma, launchFailed, "thread 40: divergent mma"},
 		{"half of a global word", "st.global.u16 [%rd1+2048], %r0; ld.global.u16 %rs0, [%rd1+2048];", 0, ""},
-		{"its other half", "st.global.u16 [%rd1+2048], %r0; ld.global.nc.b16 %rs0, [%rd1+2050];", launchFailed, "uninitialised global"},
-		{"the whole of it", "st.global.u16 [%rd1+2048], %r0; ld.global.u32 %r1, [%rd1+2048];", launchFailed, "uninitialised global"},
+		{"its other half", "st.global.u16 [%rd1+2048], %r0; ld.global.nc.b16 %rs0, [%rd1+2050];",
+			launchFailed, "uninitialised global"},
+		{"the whole of it", "st.global.u16 [%rd1+2048], %r0; ld.global.u32 %r1, [%rd1+2048];",
+			launchFailed, "uninitialised global"},
 		{"misaligned half", "ld.global.u16 %r1, [%rd1+1];", misaligned, "misaligned access of 2 bytes"},
 		{"overrun by a half", "st.global.u16 [%rd1+3844], %r0;", illegalAddress, "thread 63: overrun of global"},
 		{"misaligned pair", "ld.global.v2.u64 {%rd4, %rd5}, [%rd0+8];", misaligned, "misaligned access of 16 bytes"},
 		{"two threads' halves", storeHalf + barrier + "ld.shared.u32 %r1, [tile+124];", 0, ""},
-		{"a neighbour's half", storeHalf + "xor.b32 %r5, %r5, 2; ld.shared.u16 %rs0, [%r5];", launchFailed, "thread 1 wrote it"},
+		{"a neighbour's half", storeHalf + "xor.b32 %r5, %r5, 2; ld.shared.u16 %rs0, [%r5];",
+			launchFailed, "thread 1 wrote it"},
 		{"half of a shared word", "st.shared.u16 [%rd2], %r0;" + loadOwn, launchFailed, "uninitialised shared"},
 		{"short address", store + "cvt.u32.u64 %r5, %rd2; add.s32 %r5, %r5, 8; ld.shared.u32 %r1, [%r5+-8];", 0, ""},
-		{"short overrun", "cvt.u32.u64 %r5, %rd2; st.shared.u32 [%r5+4], 1;", illegalAddress, "thread 63: overrun of shared"},
+		{"short overrun", "cvt.u32.u64 %r5, %rd2; st.shared.u32 [%r5+4], 1;",
+			illegalAddress, "thread 63: overrun of shared"},
 		{"generic address and back", "cvta.shared.u64 %rd2, %rd2; cvta.to.shared.u64 %rd2, %rd2;" + store, 0, ""},
-		{"generic address as shared", "cvta.shared.u64 %rd2, %rd2; cvt.u32.u64 %r5, %rd2; st.shared.u32 [%r5], 1;", illegalAddress, "nothing is at"},
-		{"another block's register", "{ .reg .b32 t; mov.b32 t, 1; } { .reg .b32 t; st.global.u32 [%rd1], t; }", launchFailed, "uninitialised register"},
-		{"copy to a short address", ownRow + "cp.async.cg.shared.global [%r5+16], [%rd0], 16; cp.async.wait_all; ld.shared.u32 %r1, [%r5+28];", 0, ""},
-		{"short copy past the cache", "cp.async.cg.shared.global [%rd2], [%rd1], 4;", illegalInstruction, "must copy 16 bytes"},
+		{"generic address as shared", "cvta.shared.u64 %rd2, %rd2; cvt.u32.u64 %r5, %rd2; st.shared.u32 [%r5], 1;",
+			illegalAddress, "nothing is at"},
+		{"another block's register", "{ .reg .b32 t; mov.b32 t, 1; } { .reg .b32 t; st.global.u32 [%rd1], t; }",
+			launchFailed, "uninitialised register"},
+		{"copy to a short address", ownRow + "cp.async.cg.shared.global [%r5+16], [%rd0], 16; " +
+			"cp.async.wait_all; ld.shared.u32 %r1, [%r5+28];", 0, ""},
+		{"short copy past the cache", "cp.async.cg.shared.global [%rd2], [%rd1], 4;",
+			illegalInstruction, "must copy 16 bytes"},
 		{"ldmatrix", storeRow + barrier + loadFour, 0, ""},
 		{"ldmatrix without a barrier", storeRow + loadFour, launchFailed, "thread 0 wrote it"},
 		{"write after ldmatrix", storeRow + barrier + loadFour + storeRow, launchFailed, "other threads read it"},
-		{"ldmatrix of a copy in flight", ownRow + "cp.async.cg.shared.global [%r5], [%rd0], 16;" + barrier + loadFour, launchFailed, "has not been waited for"},
-		{"ldmatrix of a short row", ownRow + "st.shared.v2.u32 [%r5], {0, 0};" + barrier + loadOne, launchFailed, "uninitialised shared"},
-		{"misaligned ldmatrix", storeRow + barrier + "add.s32 %r5, %r5, 8;" + loadOne, misaligned, "misaligned access of 16 bytes"},
+		{"ldmatrix of a copy in flight", ownRow + "cp.async.cg.shared.global [%r5], [%rd0], 16;" + barrier + loadFour,
+			launchFailed, "has not been waited for"},
+		{"ldmatrix of a short row", ownRow + "st.shared.v2.u32 [%r5], {0, 0};" + barrier + loadOne,
+			launchFailed, "uninitialised shared"},
+		{"misaligned ldmatrix", storeRow + barrier + "add.s32 %r5, %r5, 8;" + loadOne,
+			misaligned, "misaligned access of 16 bytes"},
 		{"ldmatrix overrun", ownRow + "add.s32 %r5, %r5, 8192;" + loadOne, illegalAddress, "overrun of shared"},
-		{"ldmatrix that some skip", storeRow + barrier + some + "@%p0 " + loadOne, launchFailed, "thread 40: divergent mma, shfl or ldmatrix"},
-		{"lanes that return from further on", some + "@%p0 bra away; back:" + mma + barrier + "ret; away: bra back;", 0, ""},
+		{"ldmatrix that some skip", storeRow + barrier + some + "@%p0 " + loadOne,
+			launchFailed, "thread 40: divergent mma, shfl or ldmatrix"},
+		{"lanes that return from further on",
+			some + "@%p0 bra away; back:" + mma + barrier + "ret; away: bra back;", 0, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if !On(t, "sm_86", File(t, "PTXSIM_FAULTS")) {
@@ -106,7 +124,8 @@ func TestUnusedAddressesOfLdmatrix(t *testing.T) {
 			if !On(t, card, File(t, "PTXSIM_FAULTS")) {
 				return
 			}
-			if _, code := start(t).run(storeRow + barrier + "setp.eq.u32 %p0, %r0, 8; @%p0 mov.u32 %r5, 0;" + loadOne); code != want {
+			_, code := start(t).run(storeRow + barrier + "setp.eq.u32 %p0, %r0, 8; @%p0 mov.u32 %r5, 0;" + loadOne)
+			if code != want {
 				t.Errorf("got %d, want %d", code, want)
 			}
 		})
@@ -135,7 +154,8 @@ func TestEdgesOfArithmetic(t *testing.T) {
 		return
 	}
 	for body, want := range map[string]uint32{
-		"cvt.rn.bf16x2.f32 %r1, 0f3F808000, 0f3F818000;":                     0x3F80_3F82, // ties to even; the first is upper
+		// Ties go to even, and the first operand is the upper half.
+		"cvt.rn.bf16x2.f32 %r1, 0f3F808000, 0f3F818000;":                     0x3F80_3F82,
 		"cvt.rn.bf16x2.f32 %r1, 0f7F800001, 0fBF808001;":                     0x7FFF_BF81,
 		"cvt.rna.tf32.f32 %r1, 0fBF801000;":                                  0xBF802000, // ties away from zero
 		"cvt.rna.tf32.f32 %r1, 0f3F800FFF;":                                  0x3F800000,
@@ -234,13 +254,14 @@ func TestCounts(t *testing.T) {
 		return
 	}
 	strided := func(base string, bytes int, access string) string {
-		return fmt.Sprintf("mov.u64 %%rd4, %s; mul.wide.u32 %%rd5, %%r0, %d; add.s64 %%rd4, %%rd4, %%rd5; %s", base, bytes, access)
+		return fmt.Sprintf("mov.u64 %%rd4, %s; mul.wide.u32 %%rd5, %%r0, %d; add.s64 %%rd4, %%rd4, %%rd5; %s",
+			base, bytes, access)
 	}
 	const word, quad = "st.shared.u32 [%rd4], 0;", "st.shared.v4.u32 [%rd4], {0, 0, 0, 0};"
 	var before Counts
 	for _, c := range []struct {
 		body                   string
-		conflicts, uncoalesced int // of two warps
+		conflicts, uncoalesced int // Both count two warps.
 	}{
 		{strided("large", 4, word) + barrier + "ld.shared.u32 %r1, [large];", 0, 0},
 		{strided("large", 8, word), 2, 0},
@@ -259,8 +280,10 @@ func TestCounts(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			start(t).run(c.body)
 			after := Report(t)["k"]
-			if after.Conflicts-before.Conflicts != c.conflicts || after.Uncoalesced-before.Uncoalesced != c.uncoalesced {
-				t.Errorf("%s took the counts from %+v to %+v, want %d and %d more", c.body, before, after, c.conflicts, c.uncoalesced)
+			if after.Conflicts-before.Conflicts != c.conflicts ||
+				after.Uncoalesced-before.Uncoalesced != c.uncoalesced {
+				t.Errorf("%s took the counts from %+v to %+v, want %d and %d more",
+					c.body, before, after, c.conflicts, c.uncoalesced)
 			}
 			before = after
 		})

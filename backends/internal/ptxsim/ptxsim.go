@@ -64,7 +64,9 @@ func On(t *testing.T, devices string, env ...string) bool {
 func Env(t testing.TB, devices string) []string {
 	t.Helper()
 	dir := Library(t)
-	return []string{"LD_LIBRARY_PATH=" + dir, "OCL_ICD_VENDORS=" + dir, "PTXSIM_DEVICES=" + devices, testenv.EmptyCache(t)}
+	return []string{
+		"LD_LIBRARY_PATH=" + dir, "OCL_ICD_VENDORS=" + dir, "PTXSIM_DEVICES=" + devices, testenv.EmptyCache(t),
+	}
 }
 
 // File returns a setting for On that points a variable, such as PTXSIM_LOG, at a new file.

@@ -38,7 +38,8 @@ func TestLdmatrix(t *testing.T) {
 			rows[lane][4+i] = (lane<<4|(2*i+1))<<16 | lane<<4 | 2*i
 		}
 	}
-	const fill = "mov.u32 %r9, large; mad.lo.s32 %r9, %r0, -32, %r9; st.shared.v4.u32 [%r9+1024], {%r5, %r6, %r7, %r8};" + barrier
+	const fill = "mov.u32 %r9, large; mad.lo.s32 %r9, %r0, -32, %r9; " +
+		"st.shared.v4.u32 [%r9+1024], {%r5, %r6, %r7, %r8};" + barrier
 	for _, c := range []struct {
 		form, to string
 		lane     int
@@ -53,7 +54,8 @@ func TestLdmatrix(t *testing.T) {
 		{"x4.trans", "%r1, %r2, %r3, %r4", 28, [4]uint32{0x017_0007, 0x097_0087, 0x117_0107, 0x197_0187}},
 	} {
 		t.Run(c.form, func(t *testing.T) {
-			got := start(t).onWarp(fill+fmt.Sprintf("ldmatrix.sync.aligned.m8n8.%s.shared.b16 {%s}, [%%r9+1024];", c.form, c.to), rows)
+			got := start(t).onWarp(fill+fmt.Sprintf("ldmatrix.sync.aligned.m8n8.%s.shared.b16 {%s}, [%%r9+1024];",
+				c.form, c.to), rows)
 			if [4]uint32(got[c.lane][:4]) != c.want {
 				t.Errorf("lane %d got %#x, want %#x", c.lane, got[c.lane][:4], c.want)
 			}

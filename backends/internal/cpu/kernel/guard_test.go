@@ -37,7 +37,9 @@ func faults(run func()) (faulted bool) {
 
 // staysInside moves each of some offsets in args, in turn, as far up as the twin's bounds checks
 // allow, and runs the kernel there.
-func staysInside[Args any](t *testing.T, mem []float32, kernel, twin func([]float32, *Args), args *Args, offsets ...*int) {
+func staysInside[Args any](
+	t *testing.T, mem []float32, kernel, twin func([]float32, *Args), args *Args, offsets ...*int,
+) {
 	t.Helper()
 	for _, offset := range offsets {
 		usual := *offset
@@ -69,7 +71,8 @@ func TestKernelsStopAtTheEndOfMemory(t *testing.T) {
 					{ARow: 1, AStep: 9, BVecBlock: Lanes, BStep: 70, Depth: 2},
 				},
 			}
-			staysInside(t, mem, kernel, twin, p, &p.Start[p.Rows-1], &p.Out, &p.Segments[0].A, &p.Segments[0].B, &p.Segments[1].A, &p.Segments[1].B)
+			staysInside(t, mem, kernel, twin, p, &p.Start[p.Rows-1], &p.Out,
+				&p.Segments[0].A, &p.Segments[0].B, &p.Segments[1].A, &p.Segments[1].B)
 		}
 
 		c := testCell(2, 1)

@@ -100,8 +100,8 @@ type Softmax struct {
 // Dropout writes the vector blocks at Src, masked, to Dst, which may be Src.
 type Dropout struct {
 	Src, Dst, VecBlocks int
-	Key                 uint32 // from engine.RowKey
-	Threshold           uint32 // from engine.Mask
+	Key                 uint32 // This comes from engine.RowKey.
+	Threshold           uint32 // This comes from engine.Mask.
 	Scale               float32
 }
 

@@ -61,7 +61,9 @@ func TestEveryTileOfMatmul(t *testing.T) {
 			}
 		}
 		for shape := range MaxRows * MaxVecBlocks {
-			for _, c := range []struct{ aStep, first, second int }{{1, 11, 0}, {1, 9, 1}, {1, 3, 5}, {1, 4, 5}, {1, 8, 0}, {2, 5, 1}} {
+			for _, c := range []struct{ aStep, first, second int }{
+				{1, 11, 0}, {1, 9, 1}, {1, 3, 5}, {1, 4, 5}, {1, 8, 0}, {2, 5, 1},
+			} {
 				agree(t, kernel, twin, mem, Matmul{
 					Rows: 1 + shape/MaxVecBlocks, VecBlocks: 1 + shape%MaxVecBlocks,
 					Start: [MaxRows]int{7, 300, 7, 150, 41, 222},
@@ -139,20 +141,27 @@ func TestPointwiseKernels(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *Set) {
 		for vecBlocks := 1; vecBlocks <= 5; vecBlocks++ {
 			mem, mask := noise(), engine.NewMask(0.4)
-			agree(t, set.Dropout, dropout, mem, Dropout{Src: 5, Dst: 500, VecBlocks: vecBlocks, Key: 77, Threshold: mask.Threshold, Scale: mask.Scale})
-			agree(t, set.Scatter, scatter, mem, Scatter{Src: 5, SrcRow: 90, Dst: 900, DstRow: 85, VecBlocks: vecBlocks, Index: []int32{3, 0, 3, 7}})
+			agree(t, set.Dropout, dropout, mem,
+				Dropout{Src: 5, Dst: 500, VecBlocks: vecBlocks, Key: 77, Threshold: mask.Threshold, Scale: mask.Scale})
+			agree(t, set.Scatter, scatter, mem,
+				Scatter{Src: 5, SrcRow: 90, Dst: 900, DstRow: 85, VecBlocks: vecBlocks, Index: []int32{3, 0, 3, 7}})
 
 			for i := range mem[1000:1100] {
 				mem[1000+i] *= mem[1000+i]
 			}
 			mem[501], mem[502], mem[1002] = float32(math.NaN()), 1e-8, 0
-			agree(t, set.RMSprop, rmsprop, mem, RMSprop{Params: 5, Grads: 500, Moments: 1000, VecBlocks: vecBlocks, LearningRate: 0.1, Decay: 0.9, Clip: 1.5, Scale: 0.9})
+			agree(t, set.RMSprop, rmsprop, mem, RMSprop{
+				Params: 5, Grads: 500, Moments: 1000, VecBlocks: vecBlocks,
+				LearningRate: 0.1, Decay: 0.9, Clip: 1.5, Scale: 0.9,
+			})
 			agree(t, set.AdamW, adamW, mem, AdamW{
 				Params: 5, Grads: 500, Squares: 1000, Momenta: 2001, VecBlocks: vecBlocks,
 				LearningRate: 0.1, Keep: 0.8, Decay: 0.7, SquareCorrection: 2, Clip: 1.5, Scale: 0.9,
 			})
-			agree(t, set.Momentum, momentum, mem, Momentum{Grads: 500, Momenta: 2001, Dst: 5, VecBlocks: vecBlocks, Clip: 1.5, Scale: 0.9})
-			agree(t, set.Combine, combine, mem, Combine{Dst: 5, Src: 500, VecBlocks: vecBlocks, DstScale: 0.3, SrcScale: -2})
+			agree(t, set.Momentum, momentum, mem,
+				Momentum{Grads: 500, Momenta: 2001, Dst: 5, VecBlocks: vecBlocks, Clip: 1.5, Scale: 0.9})
+			agree(t, set.Combine, combine, mem,
+				Combine{Dst: 5, Src: 500, VecBlocks: vecBlocks, DstScale: 0.3, SrcScale: -2})
 		}
 	})
 }
@@ -162,7 +171,8 @@ func TestSoftmaxFindsTheLargestInAnyLane(t *testing.T) {
 		for lane := range 3 * Lanes {
 			mem := noise()
 			mem[5+lane], mem[5+(lane+1)%(3*Lanes)] = 3, float32(math.Inf(-1))
-			got, want := agree(t, set.Softmax, softmax, mem, Softmax{Src: 5, Dst: 5 + lane%2*100, VecBlocks: 3, Scale: 7})
+			got, want := agree(t, set.Softmax, softmax, mem,
+				Softmax{Src: 5, Dst: 5 + lane%2*100, VecBlocks: 3, Scale: 7})
 			if got.Max != want.Max || !near(got.Sum, want.Sum, 1e-6) {
 				t.Fatalf("got %+v, want %+v", got, want)
 			}
@@ -195,7 +205,10 @@ func BenchmarkPeak(b *testing.B) {
 	for _, set := range Sets() {
 		b.Run(set.Name, func(b *testing.B) {
 			mem := make([]float32, 1<<16) // large enough to start on a page
-			p := Matmul{Rows: MaxRows, VecBlocks: MaxVecBlocks, Out: 1024, OutVecBlock: Lanes, Segments: [2]Segment{{BVecBlock: Lanes, Depth: depth}}}
+			p := Matmul{
+				Rows: MaxRows, VecBlocks: MaxVecBlocks, Out: 1024, OutVecBlock: Lanes,
+				Segments: [2]Segment{{BVecBlock: Lanes, Depth: depth}},
+			}
 			kernel, packing := set.Matmul, 1.0
 			if set.Precision == engine.BF16 {
 				kernel, packing = set.MatmulPairs, 2
@@ -203,7 +216,8 @@ func BenchmarkPeak(b *testing.B) {
 			for b.Loop() {
 				kernel(mem, &p)
 			}
-			b.ReportMetric(2*packing*MaxRows*MaxVecBlocks*Lanes*depth*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+			b.ReportMetric(2*packing*MaxRows*MaxVecBlocks*Lanes*depth*float64(b.N)/float64(b.Elapsed().Nanoseconds()),
+				"GFLOP/s")
 		})
 	}
 }
