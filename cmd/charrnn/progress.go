@@ -101,13 +101,15 @@ func (p *progress) print(event any, format string, args ...any) {
 func (p *progress) start(e train.Event) {
 	plan, stderr := e.Plan, p.console.Stderr
 	p.plan = plan
-	p.print(startEvent{
-		Event: "start", Backend: plan.Device.Backend, Device: plan.Device.Name,
-		Params: plan.Model.Layout().Size, VocabSize: plan.Model.Vocab,
-		TrainBatches: plan.TrainBatches, ValBatches: plan.ValBatches, TestBatches: plan.TestBatches,
-		Symbols: plan.Symbols, Items: plan.Items, Labels: plan.Labels, RankRows: plan.RankRows,
-	}, "%s", strings.Join(plan.Summary, "\n"))
-
+	stderr.Printf("%s\n", strings.Join(plan.Summary, "\n"))
+	if p.json {
+		p.console.Stdout.JSON(startEvent{
+			Event: "start", Backend: plan.Device.Backend, Device: plan.Device.Name,
+			Params: plan.Model.Layout().Size, VocabSize: plan.Model.Vocab,
+			TrainBatches: plan.TrainBatches, ValBatches: plan.ValBatches, TestBatches: plan.TestBatches,
+			Symbols: plan.Symbols, Items: plan.Items, Labels: plan.Labels, RankRows: plan.RankRows,
+		})
+	}
 	if e.Step >= e.LastStep {
 		advice := "-max_epochs"
 		if e.LastStep == plan.Options.MaxIters {

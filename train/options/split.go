@@ -32,7 +32,10 @@ func (o Options) SplitChange(was Options) (name, how string) {
 		}
 		return o
 	}
-	if (o.ValData == "") != (was.ValData == "") {
+	switch {
+	case o.IsList() != was.IsList():
+		return "lines", fmt.Sprintf("cannot change from %v to %v", was.IsList(), o.IsList())
+	case (o.ValData == "") != (was.ValData == ""):
 		return "val_data", "cannot be dropped"
 	}
 	return bearing(o).change(bearing(was), Split)
