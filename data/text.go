@@ -110,8 +110,8 @@ func (e *NotTextError) Error() string {
 		return fmt.Sprintf("line %d holds NUL, so it is not text; "+
 			"if it is UTF-16, give -encoding utf-16le or utf-16be, and to take it as it is, -encoding bytes", e.Line)
 	}
-	return fmt.Sprintf("line %d is not UTF-8; name its encoding with -encoding, such as windows-1252, gbk or "+
-		"shift_jis (utf-8 replaces damaged bytes, and bytes takes all as they are)", e.Line)
+	return fmt.Sprintf("line %d is not UTF-8; if it is text, name its encoding with -encoding, such as windows-1252, "+
+		"gbk or shift_jis (utf-8 replaces damaged bytes, and bytes takes all as they are)", e.Line)
 }
 
 // cleaner turns CRLF and CR into LF, and drops byte-order marks wherever joining files has left them.
@@ -142,7 +142,8 @@ func (c *cleaner) Transform(dst, src []byte, atEOF bool) (written, read int, err
 		case isDamaged && !atEOF && !utf8.FullRune(src[read:]):
 			return written, read, transform.ErrShortSrc
 		case c.isStrict && (isDamaged || symbol == 0):
-			return written, read, &NotTextError{Line: c.lines + 1, IsNUL: symbol == 0}
+			line, _, _ := bytes.Cut(src[read:], []byte{'\n'})
+			return written, read, &NotTextError{Line: c.lines + 1, IsNUL: bytes.IndexByte(line, 0) >= 0}
 		case symbol == byteOrderMark:
 			read += size
 			continue
