@@ -59,6 +59,8 @@ func (o Options) Validate() error {
 		return invalid("separator", "must be the text of one line, such as %%; for blank lines, use -items paragraph")
 	case o.Column != "" && o.Items == byFile:
 		return invalid("items", "cannot be file with -column, which makes an item of each value; leave out one of them")
+	case o.Items == byFile && (o.Format == format.CSV || o.Format == format.JSON):
+		return invalid("items", "cannot be file with -format %s, which reads records; leave out one of them", o.Format)
 	case o.Label != "" && o.Label != byFile && o.Column == "":
 		return invalid("label", "%q is a column, so it needs -column for the items; "+
 			"-label file takes labels from the files' names", o.Label)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,7 +63,7 @@ func (f *Found) addFolder(dir string, recursive bool) error {
 		case err != nil:
 		case entry.IsDir() && recursive:
 			err = f.addFolder(path, true)
-		case entry.IsDir():
+		case entry.IsDir() && !holdsCheckpoints(path):
 			f.LeftOut = append(f.LeftOut, LeftOut{path, subfolder})
 		case info.Mode().IsRegular():
 			f.Files = append(f.Files, onDisk(path, info.Size()))
@@ -72,6 +73,11 @@ func (f *Found) addFolder(dir string, recursive bool) error {
 		}
 	}
 	return nil
+}
+
+func holdsCheckpoints(dir string) bool {
+	found, _ := fs.Glob(os.DirFS(dir), "*.safetensors")
+	return len(found) > 0
 }
 
 // outputHead matches the head of what charrnn writes: a report, an export, a checkpoint, or the log of a run.

@@ -53,10 +53,8 @@ func prefersNamedCorpus(source string) bool {
 	if !slices.Contains(corpusNames(), source) || folder.addFolder(source, false) != nil {
 		return false
 	}
-	isInput := func(file File) bool { return filepath.Base(file.Name) == inputFile }
-	isCheckpoint := func(file File) bool { return filepath.Ext(file.Name) == ".safetensors" }
-	files := folder.Files
-	return len(files) == 0 || slices.ContainsFunc(files, isCheckpoint) && !slices.ContainsFunc(files, isInput)
+	_, err := os.Stat(filepath.Join(source, inputFile))
+	return err != nil && (len(folder.Files) == 0 || holdsCheckpoints(source))
 }
 
 func (f Finder) findDefault(ctx context.Context) (Found, error) {
