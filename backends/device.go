@@ -1,5 +1,4 @@
-// Package backends finds the devices that can run a model, and runs it on one of them: a Session
-// trains, and a Stream predicts.
+// Package backends lists the devices that can run a model. A Target selects one of them for training or sampling.
 package backends
 
 import (
@@ -9,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/data/memory"
 )
@@ -31,17 +31,17 @@ type Device struct {
 	Threads     int    `json:"threads,omitempty"` // The cpu back end uses this many.
 
 	// These list the kernel sets that the device can run and their precisions, the fastest first.
-	// In the Device of a Session or Stream, each holds only the one in use.
+	// For a device that is running a model, each holds only the one in use.
 	Kernels    []string `json:"kernels"`
 	Precisions []string `json:"precisions"`
-	// Variant is set in the Device of a Session or Stream on a GPU, as in "loop=steps,overlap=on".
+	// Variant is set for a GPU that is running a model, as in "loop=steps,overlap=on".
 	// With the same kernels and variant, a device repeats its results bit for bit.
 	Variant string `json:"variant,omitempty"`
 }
 
 // String names d as in "opencl 0 (Radeon Pro 560)".
 func (d Device) String() string {
-	if d.Backend == cpuBackend {
+	if d.Backend == drivers.CPU {
 		return fmt.Sprintf("cpu (%s)", d.Name)
 	}
 	return fmt.Sprintf("%s %d (%s)", d.Backend, d.GPUID, d.Name)
@@ -54,10 +54,10 @@ func (d Device) Target() Target { return Target{Backend: d.Backend, GPUID: &d.GP
 // then the CPU. It loads the drivers, once.
 func Devices() []Device {
 	var devices []Device
-	for _, backend := range gpuBackends {
-		found, _ := backend.devices() // Missing gives the reason
+	for _, backend := range drivers.GPUBackends {
+		found, _ := backend.List(false) // Missing gives the reason
 		for id, device := range found {
-			devices = append(devices, describeGPU(backend.name, id, device.Info))
+			devices = append(devices, describeGPU(backend.Name, id, device.Info))
 		}
 	}
 	return append(devices, describeCPU())
@@ -73,13 +73,13 @@ type MissingBackend struct {
 // listed its devices. Only a program that has called IsolateDrivers survives to have any.
 func (t Target) DriverFailures() []MissingBackend {
 	var failures []MissingBackend
-	for _, backend := range gpuBackends {
-		if !t.Auto() && t.Backend != backend.name {
+	for _, backend := range drivers.GPUBackends {
+		if !t.Auto() && t.Backend != backend.Name {
 			continue
 		}
-		_, err := backend.list(!t.Auto())
-		if failure, ok := errors.AsType[listingError](err); ok {
-			failures = append(failures, MissingBackend{backend.name, failure.Error()})
+		_, err := backend.List(!t.Auto())
+		if failure, ok := errors.AsType[drivers.ListingError](err); ok {
+			failures = append(failures, MissingBackend{backend.Name, failure.Error()})
 		}
 	}
 	return failures
@@ -88,32 +88,13 @@ func (t Target) DriverFailures() []MissingBackend {
 // Missing lists the back ends whose devices Devices lacks, in whole or in part.
 func Missing() []MissingBackend {
 	var missing []MissingBackend
-	for _, backend := range gpuBackends {
-		if _, err := backend.devices(); err != nil {
-			missing = append(missing, MissingBackend{backend.name, err.Error()})
+	for _, backend := range drivers.GPUBackends {
+		if _, err := backend.List(false); err != nil {
+			missing = append(missing, MissingBackend{backend.Name, err.Error()})
 		}
 	}
 	return missing
 }
-
-const (
-	cpuBackend    = "cpu"
-	cudaBackend   = "cuda"
-	openCLBackend = "opencl"
-)
-
-// gpuBackend is a driver library. A device's place in its list is its GPUID, and the entry there
-// holds both the limits and the means to open it, so no second numbering exists.
-type gpuBackend struct {
-	name string
-	// list has the CPU types last, and its error says why there are none, or no more.
-	list func(named bool) ([]gpu.Device, error)
-}
-
-func (b gpuBackend) devices() ([]gpu.Device, error) { return b.list(false) }
-
-// gpuBackends is in order of preference.
-var gpuBackends = []gpuBackend{{cudaBackend, listOnce(cudaBackend)}, {openCLBackend, listOnce(openCLBackend)}}
 
 func describeGPU(backend string, id int, info gpu.Info) Device {
 	device := Device{
@@ -130,7 +111,8 @@ func describeGPU(backend string, id int, info gpu.Info) Device {
 
 func describeCPU() Device {
 	return Device{
-		Backend: cpuBackend, GPUID: -1, Name: cpu.Name(), Family: cpu.Family(), Type: gpu.CPU,
-		Memory: memory.Available(), Threads: runtime.GOMAXPROCS(0), Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
+		Backend: drivers.CPU, GPUID: -1, Name: cpu.Name(), Family: cpu.Family(), Type: gpu.CPU,
+		Memory: memory.Available(), Threads: runtime.GOMAXPROCS(0),
+		Kernels: cpu.Kernels(), Precisions: cpu.Precisions(),
 	}
 }

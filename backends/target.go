@@ -4,21 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
+	"github.com/charrnn/charrnn/backends/ranks"
 )
 
-// Target selects a device. The zero Target leaves the choice open: a Session then gets the fastest
-// device that computes correctly, and a Stream the CPU. Any other gets what it names, or an error.
+// Target selects a device. The zero Target leaves the choice open: training then gets the fastest
+// device that computes correctly, and sampling the CPU. Any other gets what it names, or an error.
 type Target struct {
 	Backend string // auto (or empty), cpu, cuda or opencl
 	// GPUID is nil for the back end's first device, and -1 for the CPU. Without a Backend, it
 	// counts the GPUs of the first back end that has any.
 	GPUID   *int
-	Threads int // for the CPU; 0 for all cores
+	Threads int // The CPU uses so many, or with 0 all its cores.
 	// Kernels is one of Device.Kernels; empty for the fastest, or on the CPU for $CHARRNN_ISA.
 	// Without a Backend or a GPUID, it is one of the CPU's.
 	Kernels string
@@ -26,19 +26,15 @@ type Target struct {
 	// the device's fastest. If Kernels is set, that decides it.
 	Precision string
 	// Variant chooses among a GPU kernel set's tiles and schedules, and means nothing to the CPU.
-	// If it is empty, a Session takes the fastest, which is timed once and then cached. It may be
+	// If it is empty, training takes the fastest, which is timed once and then cached. It may be
 	// "default" for no timing, "tune" to time them all again, or settings as in Device.Variant.
 	Variant string
-	// Group, once joined, shares a Session's batches among its ranks. Those on one machine then
+	// Group, once joined, shares the training batches among its ranks. Those on one machine then
 	// take different devices unless GPUID is set, and divide the cores unless Threads is.
-	Group *Group
-
-	automatic bool // whether the device was chosen by timing, and not by the user
-	trial     bool // see Spec.Trial
-	privileges
+	Group *ranks.Group
+	// Fallback lets training take the fastest other device, if the one that is named cannot run its model.
+	Fallback bool
 }
-
-type privileges = privileged.Holder
 
 // ErrKernelLimit is wrapped by the error for a kernel set that asks more of a device than its
 // driver allows. A later set in Device.Kernels may still run, and is tried unless Target names one.
@@ -55,78 +51,55 @@ func (t Target) Devices() ([]Device, error) {
 	if t.Auto() {
 		return Devices(), nil
 	}
-	c, err := t.find()
+	d, err := t.find()
 	if err != nil {
 		return nil, err
 	}
-	return []Device{c.Device}, nil
-}
-
-// candidate is a device that can be opened.
-type candidate struct {
-	Device
-	gpu *gpu.Device // nil for the CPU
-}
-
-func (b gpuBackend) candidates(named bool) ([]candidate, error) {
-	devices, err := b.list(named)
-	candidates := make([]candidate, len(devices))
-	for id := range devices {
-		candidates[id] = candidate{describeGPU(b.name, id, devices[id].Info), &devices[id]}
-	}
-	return candidates, err
-}
-
-// gpus leaves out the processors that a driver offers as devices.
-func (b gpuBackend) gpus(named bool) []candidate {
-	candidates, _ := b.candidates(named) // a missing back end simply has none
-	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.Type == gpu.CPU })
+	return []Device{d}, nil
 }
 
 // find returns the device that t names, which is the CPU if it names none.
-func (t Target) find() (candidate, error) {
+func (t Target) find() (Device, error) {
 	id := -1
 	if t.GPUID != nil {
 		id = *t.GPUID
 	}
 	switch {
-	case id == -1 && (t.anyBackend() || t.Backend == cpuBackend):
-		return candidate{Device: describeCPU()}, nil
-	case t.Backend == cpuBackend:
-		return candidate{}, fmt.Errorf("the cpu back end has no device %d; leave out -gpuid, or -backend cpu", id)
+	case id == -1 && (t.anyBackend() || t.Backend == drivers.CPU):
+		return describeCPU(), nil
+	case t.Backend == drivers.CPU:
+		return Device{}, fmt.Errorf("the cpu back end has no device %d; leave out -gpuid, or -backend cpu", id)
 	case t.anyBackend():
 		return findGPU(id)
 	}
-	for _, backend := range gpuBackends {
-		if backend.name != t.Backend {
-			continue
-		}
-		candidates, err := backend.candidates(true)
-		if len(candidates) == 0 {
-			return candidate{}, notFound("there is no %s device: %w", t.Backend, err)
-		}
-		if t.GPUID == nil {
-			id = t.Group.localDeviceIndex(cmp.Or(len(backend.gpus(true)), len(candidates)))
-		}
-		if id < 0 || id >= len(candidates) {
-			return candidate{}, notFound("there is no %s device %d", t.Backend, id)
-		}
-		return candidates[id], nil
+	backend, ok := drivers.Find(t.Backend)
+	if !ok {
+		return Device{}, notFound("this build has no %s back end", t.Backend)
 	}
-	return candidate{}, notFound("this build has no %s back end", t.Backend)
+	devices, err := backend.List(true)
+	if len(devices) == 0 {
+		return Device{}, notFound("there is no %s device: %w", t.Backend, err)
+	}
+	if t.GPUID == nil { // The ranks on a machine take its GPUs in turn.
+		id = t.Group.LocalRank() % cmp.Or(len(backend.GPUs(true)), len(devices))
+	}
+	if id < 0 || id >= len(devices) {
+		return Device{}, notFound("there is no %s device %d", t.Backend, id)
+	}
+	return describeGPU(backend.Name, id, devices[id].Info), nil
 }
 
-func findGPU(id int) (candidate, error) {
-	for _, backend := range gpuBackends {
-		gpus := backend.gpus(true)
+func findGPU(id int) (Device, error) {
+	for _, backend := range drivers.GPUBackends {
+		gpus := backend.GPUs(true)
 		if id >= 0 && id < len(gpus) {
-			return gpus[id], nil
+			return describeGPU(backend.Name, id, gpus[id].Info), nil
 		}
 		if len(gpus) > 0 {
 			break
 		}
 	}
-	return candidate{}, notFound("there is no GPU %d", id)
+	return Device{}, notFound("there is no GPU %d", id)
 }
 
 // notFound follows an error with the flags for each device that there is.
@@ -134,14 +107,14 @@ func notFound(format string, args ...any) error {
 	var choices []string
 	for _, d := range Devices() {
 		flags := "-backend " + d.Backend
-		if d.Backend != cpuBackend {
+		if d.Backend != drivers.CPU {
 			flags += fmt.Sprint(" -gpuid ", d.GPUID)
 		}
 		choices = append(choices, fmt.Sprintf("%s (%s)", flags, d.Name))
 	}
 	problem := fmt.Errorf(format, args...)
 	for _, failure := range (Target{}).DriverFailures() {
-		if !errors.Is(problem, listingError(failure.Reason)) {
+		if !errors.Is(problem, drivers.ListingError(failure.Reason)) {
 			problem = fmt.Errorf("%w\n%s", problem, failure.Reason)
 		}
 	}

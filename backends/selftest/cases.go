@@ -3,7 +3,6 @@ package selftest
 import (
 	"fmt"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -27,7 +26,7 @@ var (
 	adamW      = engine.Spec{Method: "adamw"}
 	withMuon   = engine.Spec{Method: "muon"}
 
-	optimizer = backends.Optimizer{Rate: 0.004, Decay: 0.95, Clip: 5}
+	optimizer = engine.Optimizer{Rate: 0.004, Decay: 0.95, Clip: 5}
 )
 
 // The sizes straddle the vectors, tiles and blocks of the kernels, and are otherwise as small as
@@ -87,4 +86,4 @@ func (c testCase) run(d device, cell model.Cell) (err error) {
 	return newTrial(d, c.spec(cell)).perform(c.script)
 }
 
-var regions = []backends.Region{backends.Params, backends.Grads, backends.Moments, backends.Carry, backends.EvalCarry}
+var regions = []engine.Region{engine.Params, engine.Grads, engine.Moments, engine.Carry, engine.EvalCarry}

@@ -19,7 +19,10 @@ type childTarget struct {
 type childResult struct{ Err *gpu.PlainError }
 
 var suiteTask = child.NewTask("selftest", func(t childTarget, send func(childResult)) {
-	for result := range runHere(backends.Target{Backend: t.Backend, GPUID: &t.GPUID, Kernels: t.Kernels, Precision: t.Precision, Variant: t.Variant}) {
+	target := backends.Target{
+		Backend: t.Backend, GPUID: &t.GPUID, Kernels: t.Kernels, Precision: t.Precision, Variant: t.Variant,
+	}
+	for result := range run(unchecked(target)) {
 		send(childResult{gpu.Plain(result.Err)})
 	}
 })
@@ -41,14 +44,15 @@ func runInChild(target backends.Target, d backends.Device) iter.Seq[Result] {
 			var err error
 			worker.process, err = child.Start()
 			if err != nil {
-				runHere(target)(yield)
+				run(unchecked(target))(yield)
 				return
 			}
 			worker.device = d.String()
 		}
 		done := 0
+		request := childTarget{d.Backend, target.Kernels, target.Precision, target.Variant, d.GPUID}
 		// One case may build all of a set's modules.
-		for reply, failure := range suiteTask.Run(worker.process, childTarget{d.Backend, target.Kernels, target.Precision, target.Variant, d.GPUID}, 2*child.Timeout()) {
+		for reply, failure := range suiteTask.Run(worker.process, request, 2*child.Timeout()) {
 			if failure != nil {
 				reply.Err = &gpu.PlainError{Text: fmt.Sprintf("the driver %s %s", d.Driver, failure.What), Fault: true}
 			}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -26,25 +25,25 @@ const (
 	minSquare      = 1e-30 // moments do not cancel, but a device may flush them to zero
 )
 
-var regionNames = map[backends.Region]string{
-	backends.Params:    "parameters",
-	backends.Grads:     "gradient",
-	backends.Moments:   "moments",
-	backends.Carry:     "training state",
-	backends.EvalCarry: "evaluation state",
+var regionNames = map[engine.Region]string{
+	engine.Params:    "parameters",
+	engine.Grads:     "gradient",
+	engine.Moments:   "moments",
+	engine.Carry:     "training state",
+	engine.EvalCarry: "evaluation state",
 }
 
 // tensors divides a region into the parts that each have their own scale.
-func tensors(spec engine.Spec, r backends.Region) []model.Tensor {
+func tensors(spec engine.Spec, r engine.Region) []model.Tensor {
 	config := spec.Model
-	if r == backends.Carry || r == backends.EvalCarry {
+	if r == engine.Carry || r == engine.EvalCarry {
 		return []model.Tensor{{
 			Name: "state", Shape: []int{spec.Rows, config.Layers, config.Cell.States(), config.Hidden},
 		}}
 	}
 	layout := config.Layout()
 	all := layout.Tensors()
-	if r == backends.Moments && spec.Size(engine.Moments) > layout.Size {
+	if r == engine.Moments && spec.Size(engine.Moments) > layout.Size {
 		for _, t := range layout.Tensors() {
 			all = append(all,
 				model.Tensor{Name: "momentum of " + t.Name, Shape: t.Shape, Offset: layout.Size + t.Offset})

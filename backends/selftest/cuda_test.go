@@ -12,7 +12,6 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/backends/internal/ptxsim"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 	"github.com/charrnn/charrnn/model"
@@ -36,8 +35,7 @@ func onInterpreter(t *testing.T, device string, env ...string) bool {
 // interpreted returns the stand-in's device, without the start-up check.
 func interpreted(kernels, variant string) device {
 	target := backends.Target{Backend: "cuda", Kernels: kernels, Variant: variant}
-	privileged.Of(&target).Unchecked = true
-	return targetDevice(target)
+	return unchecked(target)
 }
 
 func TestInterpreterConforms(t *testing.T) {
@@ -60,7 +58,8 @@ func TestInterpreterConforms(t *testing.T) {
 				if d := backends.Devices()[0]; !slices.Equal(d.Kernels, card.kernels) {
 					t.Fatalf("%s has kernels %v, want %v; missing: %v", d, d.Kernels, card.kernels, backends.Missing())
 				}
-				if testenv.UnderRace() { // the detector slows the oracle many times over, and sees nothing of the kernels
+				// The detector slows the oracle many times over, and sees nothing of the kernels.
+				if testenv.UnderRace() {
 					return
 				}
 				conforms(t, backends.Target{Backend: "cuda", Kernels: kernels}, false)

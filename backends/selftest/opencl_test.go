@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 	"github.com/charrnn/charrnn/model"
 )
@@ -62,8 +62,7 @@ func TestPoCLConforms(t *testing.T) {
 func conforms(t *testing.T, target backends.Target, mayRefuse bool) {
 	t.Helper()
 	for turn := 0; turn == 0 || turn < gpu.Turns && testenv.Exhaustive(); turn++ {
-		privileged.Of(&target).Turn = turn
-		for result := range Run(target) {
+		for result := range run(unchecked(target).inTurn(turn)) {
 			switch {
 			case mayRefuse && errors.Is(result.Err, backends.ErrKernelLimit):
 				t.Logf("%s: %v", result.Name, result.Err)
@@ -118,8 +117,8 @@ var (
 	wholeLoop = testCase{"a small layer", 5, 9, 2, 3, 3, everything, trainAndEval}
 	stepwise  = testCase{"a launch for each step", 3, 130, 1, 2, 2, everything, oneBatch}
 	muonStep  = testCase{"muon", 3, 9, 1, 1, 1, withMuon, func(t *trial) {
-		t.write(backends.Grads, t.uniform(t.size(backends.Grads), 1))
-		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 1, Norm: 2, Step: 1})
+		t.write(engine.Grads, t.uniform(t.size(engine.Grads), 1))
+		t.update(engine.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 1, Norm: 2, Step: 1})
 	}}
 )
 
@@ -157,7 +156,8 @@ func grinds(level string) []grind {
 		add(i == 0, grind{kernels, model.RNN, false, 2, muonStep})
 		for turn := range gpu.Turns {
 			for j, cell := range cells {
-				due := j == (i+turn/2+turn)%len(cells) && (i == 0 || turn < 2) // the smaller sets have one tile for each job
+				// The smaller sets have one tile for each job.
+				due := j == (i+turn/2+turn)%len(cells) && (i == 0 || turn < 2)
 				add(all || due, grind{kernels, cell, false, turn, wholeLoop})
 				add(due && (all || kernels == "group64" && turn == 0), grind{kernels, cell, true, turn, wholeLoop})
 			}
@@ -194,8 +194,7 @@ func TestCleanUnderOclgrind(t *testing.T) {
 			}
 			target := onlyOpenCLDevice(t).Target()
 			target.Kernels = g.kernels
-			privileged.Of(&target).Unchecked = true
-			if err := g.run(targetDevice(target).inTurn(g.turn), g.cell); err != nil {
+			if err := g.run(unchecked(target).inTurn(g.turn), g.cell); err != nil {
 				t.Error(err)
 			}
 		})

@@ -10,14 +10,13 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
 // referenceInput is one batch, with all that its outcome depends on.
 type referenceInput struct {
 	spec        engine.Spec
-	batch       backends.Batch
+	batch       engine.Batch
 	step        uint64
 	training    bool // whether to apply dropout and find the gradient
 	params      []float64
@@ -119,7 +118,7 @@ func transpose(matrix []float64, columns int) []float64 {
 func meanLoss(logProbs []float64, targets []int32, vocab int) float64 {
 	var sum, count float64
 	for i, target := range targets {
-		if target != backends.NoTarget {
+		if target != engine.NoTarget {
 			sum -= logProbs[i*vocab+int(target)]
 			count++
 		}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -48,7 +47,7 @@ func checkGradient(t *testing.T, spec engine.Spec) {
 	source := newTrial(nil, spec)
 	q := referenceInput{
 		spec: spec, batch: source.fullBatch(), step: firstStep, training: true,
-		params: widen(source.randomParams()), hiddenState: widen(source.uniform(source.size(backends.Carry), 1)),
+		params: widen(source.randomParams()), hiddenState: widen(source.uniform(source.size(engine.Carry), 1)),
 	}
 	params, hiddenState := slices.Clone(q.params), slices.Clone(q.hiddenState)
 	grads := solve(t, q).grads
@@ -57,7 +56,7 @@ func checkGradient(t *testing.T, spec engine.Spec) {
 	}
 	var lossToObjective float64
 	for _, target := range q.batch.Targets {
-		if target != backends.NoTarget {
+		if target != engine.NoTarget {
 			lossToObjective += 1 / float64(cmp.Or(spec.TotalRows, spec.Rows))
 		}
 	}
@@ -85,7 +84,7 @@ func checkGradient(t *testing.T, spec engine.Spec) {
 func TestRMSprop(t *testing.T) {
 	spec := engine.Spec{Model: model.Config{Cell: model.RNN, Vocab: 1, Hidden: 1, Layers: 1}}
 	params, moments := []float64{1, 1, 1, 0, 0, 0}, []float64{0, 4, 0, 0, 0, 0}
-	update(spec, backends.Optimizer{Rate: 0.5, Decay: 0.75, Clip: 2}, params, moments, []float64{1, -100, 0, 0, 0, 0})
+	update(spec, engine.Optimizer{Rate: 0.5, Decay: 0.75, Clip: 2}, params, moments, []float64{1, -100, 0, 0, 0, 0})
 	for i, want := range []float64{0, 1.5, 1} {
 		if !(math.Abs(params[i]-want) < 1e-7) {
 			t.Errorf("parameter %d is %g, want %g", i, params[i], want)

@@ -7,14 +7,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
 
 // update takes one step, changing params and moments in place. It spells out the textbook form of
 // each method, and shares only constants with the engines.
-func update(spec engine.Spec, o backends.Optimizer, params, moments, grads []float64) {
+func update(spec engine.Spec, o engine.Optimizer, params, moments, grads []float64) {
 	lr, decay, step := float64(o.Rate), float64(o.Decay), float64(o.Step)
 	if norm := floats.Norm(grads, 2); o.Norm > 0 && norm > float64(o.Norm) {
 		floats.Scale(float64(o.Norm)/norm, grads)

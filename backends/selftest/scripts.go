@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -29,7 +29,7 @@ func missingTargets(t *trial) {
 
 	b := t.fullBatch()
 	for i := range b.Targets {
-		b.Targets[i] = backends.NoTarget
+		b.Targets[i] = engine.NoTarget
 	}
 	t.backward(b)
 
@@ -46,7 +46,7 @@ func missingTargets(t *trial) {
 
 // saturatedGates drives half of the gates to either end, some beyond where exp overflows a float32.
 func saturatedGates(t *trial) {
-	params := t.read(backends.Params)
+	params := t.read(engine.Params)
 	for _, layer := range t.spec.Model.Layout().Layers {
 		bias := layer.BiasIH.In(params)
 		for i := range bias {
@@ -56,7 +56,7 @@ func saturatedGates(t *trial) {
 			}
 		}
 	}
-	t.write(backends.Params, params)
+	t.write(engine.Params, params)
 	train(t)
 }
 
@@ -64,7 +64,7 @@ func saturatedGates(t *trial) {
 // targets whose probability is too small for a float32. The logits lie far apart, since the
 // probabilities of close ones would show their coarse rounding.
 func largeLogits(t *trial) {
-	params := t.read(backends.Params)
+	params := t.read(engine.Params)
 	bias := t.spec.Model.Layout().DecoderBias.In(params)
 	for _, largest := range []float32{100, -110} {
 		for i := range bias {
@@ -73,7 +73,7 @@ func largeLogits(t *trial) {
 		if largest > 0 {
 			slices.Reverse(bias)
 		}
-		t.write(backends.Params, params)
+		t.write(engine.Params, params)
 		oneBatch(t)
 		t.eval(t.fullBatch())
 	}
@@ -82,7 +82,7 @@ func largeLogits(t *trial) {
 func clipping(t *trial) {
 	for range 2 {
 		oneBatch(t)
-		t.update(backends.Optimizer{Rate: 0.01, Decay: 0.8, Clip: 0.005})
+		t.update(engine.Optimizer{Rate: 0.01, Decay: 0.8, Clip: 0.005})
 	}
 }
 
@@ -90,8 +90,8 @@ func clipping(t *trial) {
 // have singular values near zero, whose rounding errors Muon magnifies.
 func randomGradients(t *trial) {
 	for step, norm := range []float32{2, 1000} {
-		t.write(backends.Grads, t.uniform(t.size(backends.Grads), 1))
-		t.update(backends.Optimizer{
+		t.write(engine.Grads, t.uniform(t.size(engine.Grads), 1))
+		t.update(engine.Optimizer{
 			Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3,
 			Step: uint64(step + 1), EmbeddingRate: float32(2 * step),
 		})
@@ -103,41 +103,41 @@ func randomGradients(t *trial) {
 func updateAtEveryScale(t *trial) {
 	var grads []float32
 	for range 2 {
-		grads = t.uniform(t.size(backends.Grads), 1)
+		grads = t.uniform(t.size(engine.Grads), 1)
 		for i := range grads {
 			grads[i] *= float32(math.Pow10(i%15 - 11))
 		}
-		t.write(backends.Grads, grads)
+		t.write(engine.Grads, grads)
 		t.update(optimizer)
 	}
 	t.eval(t.fullBatch())
 
 	copy(grads, []float32{0, float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))})
-	t.write(backends.Grads, grads)
+	t.write(engine.Grads, grads)
 	t.update(optimizer)
 }
 
 func evalApart(t *trial) {
 	for _, steps := range []int{t.spec.Steps, 1} {
-		evalCarry := t.read(backends.EvalCarry)
+		evalCarry := t.read(engine.EvalCarry)
 		oneBatch(t)
-		t.expectBits("that training must not touch", backends.EvalCarry, evalCarry)
+		t.expectBits("that training must not touch", engine.EvalCarry, evalCarry)
 
-		hiddenState, grads := t.read(backends.Carry), t.read(backends.Grads)
+		hiddenState, grads := t.read(engine.Carry), t.read(engine.Grads)
 		t.eval(t.batch(steps))
-		t.expectBits("that Eval must not touch", backends.Carry, hiddenState)
-		t.expectBits("that Eval must not touch", backends.Grads, grads)
+		t.expectBits("that Eval must not touch", engine.Carry, hiddenState)
+		t.expectBits("that Eval must not touch", engine.Grads, grads)
 	}
 }
 
 // streaming feeds a sequence whole, and after a Reset in two parts.
 func streaming(t *trial) {
 	rows, vocab, b := t.spec.Rows, t.spec.Model.Vocab, t.fullBatch()
-	want, ok := t.reference(b, 0, backends.EvalCarry)
+	want, ok := t.reference(b, 0, engine.EvalCarry)
 	if !ok {
 		return
 	}
-	s, err := t.device.openStream(t.spec.Model, t.read(backends.Params), rows, t.spec.Steps)
+	s, err := t.device.openStream(t.spec.Model, t.read(engine.Params), rows, t.spec.Steps)
 	if !t.check("opening a stream", err) {
 		return
 	}
@@ -164,10 +164,10 @@ func roundTrips(t *trial) {
 		t.expectBits("of a new session", r, make([]float32, t.size(r)))
 	}
 	oneBatch(t)
-	written := map[backends.Region][]float32{}
+	written := map[engine.Region][]float32{}
 	for _, r := range regions {
 		written[r] = t.uniform(t.size(r), 0.4)
-		if r == backends.Moments {
+		if r == engine.Moments {
 			for i, value := range written[r] {
 				written[r][i] = value * value
 			}
@@ -213,17 +213,17 @@ func repeatable(t *trial) {
 // nanWeights spoils each tensor in turn. Training relies on the loss to notice, so a clamp in
 // exp or a maximum in the softmax must not swallow the NaN. Nor may one outlive a Write.
 func nanWeights(t *trial) {
-	sound, zeros, b := t.read(backends.Params), t.read(backends.Carry), t.fullBatch()
+	sound, zeros, b := t.read(engine.Params), t.read(engine.Carry), t.fullBatch()
 	b.Inputs[0] = int32(t.spec.Model.Vocab - 1) // reads the last element of the first tensor
 	for _, tensor := range t.spec.Model.Layout().Tensors() {
 		params := slices.Clone(sound)
 		tensor.In(params)[tensor.Len()-1] = float32(math.NaN())
-		t.write(backends.Params, params)
+		t.write(engine.Params, params)
 		t.session.Backward(b, t.nextStep())
 		t.check("with a NaN in "+tensor.Name,
 			compare(lossTensor(1), t.losses(1), []float64{math.NaN()}, minLogScale, t.tolerance))
-		t.write(backends.Carry, zeros)
+		t.write(engine.Carry, zeros)
 	}
-	t.write(backends.Params, sound)
+	t.write(engine.Params, sound)
 	t.backward(b)
 }

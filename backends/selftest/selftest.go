@@ -9,7 +9,8 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/child"
 	"github.com/charrnn/charrnn/backends/internal/engine"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
+	"github.com/charrnn/charrnn/backends/internal/open"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -32,30 +33,25 @@ func Run(target backends.Target) iter.Seq[Result] {
 	if devices, err := target.Devices(); err == nil && devices[0].Backend != "cpu" && child.Enabled() {
 		return runInChild(target, devices[0])
 	}
-	return runHere(target)
+	return run(unchecked(target))
 }
 
-func runHere(target backends.Target) iter.Seq[Result] {
-	privileged.Of(&target).Unchecked = true
-	return run(targetDevice(target))
-}
-
-// device is all that the cases use of package backends, so that tests can plant faults in it.
+// device is all that the cases use of package session, so that tests can plant faults in it.
 type device interface {
 	// inTurn returns the device with the variant of its kernels that has the given turn.
 	inTurn(turn int) device
-	open(spec engine.Spec) (session, error)
+	open(spec engine.Spec) (trainer, error)
 	openStream(config model.Config, params []float32, rows, steps int) (stream, error)
 }
 
-type session interface {
+type trainer interface {
 	Device() backends.Device
-	Backward(b backends.Batch, step uint64)
-	Update(o backends.Optimizer)
-	Eval(b backends.Batch)
+	Backward(b engine.Batch, step uint64)
+	Update(o engine.Optimizer)
+	Eval(b engine.Batch)
 	Losses(dst []float32) ([]float32, error)
-	Read(r backends.Region) ([]float32, error)
-	Write(r backends.Region, values []float32) error
+	Read(r engine.Region) ([]float32, error)
+	Write(r engine.Region, values []float32) error
 	Close() error
 }
 
@@ -65,26 +61,22 @@ type stream interface {
 	Close() error
 }
 
-type targetDevice backends.Target
+// realDevice is a device without the start-up check.
+type realDevice struct{ request open.Request }
 
-func (d targetDevice) inTurn(turn int) device {
-	target := backends.Target(d)
-	privileged.Of(&target).Turn += turn
-	return targetDevice(target)
+func unchecked(target backends.Target) realDevice {
+	return realDevice{open.Request{Target: target, Unchecked: true}}
 }
 
-func (d targetDevice) open(spec engine.Spec) (session, error) {
-	target := backends.Target(d)
-	shard := privileged.Of(&target)
-	shard.FirstRow, shard.TotalRows = spec.FirstRow, spec.TotalRows
-	return backends.Open(target, backends.Spec{
-		Model: spec.Model, Rows: spec.Rows, Steps: spec.Steps,
-		Dropout: spec.Dropout, Seed: spec.Seed, Resets: spec.Resets, Method: spec.Method,
-	})
+func (d realDevice) inTurn(turn int) device {
+	d.request.Turn += turn
+	return d
 }
 
-func (d targetDevice) openStream(config model.Config, params []float32, rows, steps int) (stream, error) {
-	return backends.OpenStream(backends.Target(d), config, params, rows, steps)
+func (d realDevice) open(spec engine.Spec) (trainer, error) { return session.New(d.request, spec) }
+
+func (d realDevice) openStream(config model.Config, params []float32, rows, steps int) (stream, error) {
+	return session.NewStream(d.request, config, params, rows, steps)
 }
 
 var cells = model.Cells()

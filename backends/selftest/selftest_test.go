@@ -16,19 +16,19 @@ import (
 type wrapped struct {
 	device
 	spec    func(*engine.Spec)
-	session func(session) session
+	trainer func(trainer) trainer
 	stream  func(stream) stream
 }
 
-func (w wrapped) open(spec engine.Spec) (session, error) {
+func (w wrapped) open(spec engine.Spec) (trainer, error) {
 	if w.spec != nil {
 		w.spec(&spec)
 	}
 	s, err := w.device.open(spec)
-	if err != nil || w.session == nil {
+	if err != nil || w.trainer == nil {
 		return s, err
 	}
-	return w.session(s), nil
+	return w.trainer(s), nil
 }
 
 func (w wrapped) openStream(config model.Config, params []float32, rows, steps int) (stream, error) {
@@ -76,16 +76,16 @@ func (r recorder) record(values []float32, err error) ([]float32, error) {
 }
 
 type recordedSession struct {
-	session
+	trainer
 	recorder
 }
 
 func (s recordedSession) Losses(dst []float32) ([]float32, error) {
-	return s.record(s.session.Losses(dst))
+	return s.record(s.trainer.Losses(dst))
 }
 
-func (s recordedSession) Read(r backends.Region) ([]float32, error) {
-	return s.record(s.session.Read(r))
+func (s recordedSession) Read(r engine.Region) ([]float32, error) {
+	return s.record(s.trainer.Read(r))
 }
 
 type recordedStream struct {
@@ -108,8 +108,8 @@ func TestThreadsGiveTheSameBits(t *testing.T) {
 			for _, threads := range counts {
 				r := recorder{sha256.New()}
 				for result := range run(wrapped{
-					device:  targetDevice{Backend: "cpu", Kernels: kernels, Threads: threads},
-					session: func(s session) session { return recordedSession{s, r} },
+					device:  unchecked(backends.Target{Backend: "cpu", Kernels: kernels, Threads: threads}),
+					trainer: func(s trainer) trainer { return recordedSession{s, r} },
 					stream:  func(s stream) stream { return recordedStream{s, r} },
 				}) {
 					bits := string(r.digest.Sum(nil))

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -15,11 +14,11 @@ import (
 type trial struct {
 	device    device
 	spec      engine.Spec
-	session   session
+	session   trainer
 	random    *rand.Rand
-	want      map[backends.Region][]float64 // the oracle's Params, Carry and EvalCarry
-	batches   int                           // how many have run
-	tolerance float64                       // This suits the session's precision.
+	want      map[engine.Region][]float64 // the oracle's Params, Carry and EvalCarry
+	batches   int                         // how many have run
+	tolerance float64                     // This suits the session's precision.
 	err       error
 }
 
@@ -30,7 +29,7 @@ const firstStep = 3<<32 + 5
 func newTrial(d device, spec engine.Spec) *trial {
 	t := &trial{device: d, spec: spec, random: rand.New(rand.NewPCG(1, 2))}
 	zeros := make([]float64, spec.Rows*spec.Model.StateSize())
-	t.want = map[backends.Region][]float64{backends.Carry: zeros, backends.EvalCarry: zeros}
+	t.want = map[engine.Region][]float64{engine.Carry: zeros, engine.EvalCarry: zeros}
 	return t
 }
 
@@ -42,7 +41,7 @@ func (t *trial) perform(script func(*trial)) error {
 		return err
 	}
 	t.tolerance = matmulTolerance(t.session.Device().Precisions[0])
-	t.write(backends.Params, t.randomParams())
+	t.write(engine.Params, t.randomParams())
 	if t.err == nil {
 		script(t)
 	}
@@ -82,14 +81,14 @@ func (t *trial) randomParams() []float32 {
 
 // batch returns random symbols. Where the Spec allows resets, a quarter of the positions have
 // one, and a quarter have no target.
-func (t *trial) batch(steps int) backends.Batch {
-	var b backends.Batch
+func (t *trial) batch(steps int) engine.Batch {
+	var b engine.Batch
 	for range steps * t.spec.Rows {
 		input, target := t.random.Int32N(int32(t.spec.Model.Vocab)), t.random.Int32N(int32(t.spec.Model.Vocab))
 		if t.spec.Resets {
 			b.Resets = append(b.Resets, t.random.IntN(4) == 0)
 			if t.random.IntN(4) == 0 {
-				target = backends.NoTarget
+				target = engine.NoTarget
 			}
 		}
 		b.Inputs, b.Targets = append(b.Inputs, input), append(b.Targets, target)
@@ -97,16 +96,16 @@ func (t *trial) batch(steps int) backends.Batch {
 	return b
 }
 
-func (t *trial) fullBatch() backends.Batch { return t.batch(t.spec.Steps) }
+func (t *trial) fullBatch() engine.Batch { return t.batch(t.spec.Steps) }
 
-func (t *trial) size(r backends.Region) int {
+func (t *trial) size(r engine.Region) int {
 	all := tensors(t.spec, r)
 	last := all[len(all)-1]
 	return last.Offset + last.Len()
 }
 
 // read returns a region, or zeros once the trial has failed.
-func (t *trial) read(r backends.Region) []float32 {
+func (t *trial) read(r engine.Region) []float32 {
 	if t.err == nil {
 		if values, err := t.session.Read(r); t.check("reading the "+regionNames[r], err) {
 			return values
@@ -115,7 +114,7 @@ func (t *trial) read(r backends.Region) []float32 {
 	return make([]float32, t.size(r))
 }
 
-func (t *trial) write(r backends.Region, values []float32) {
+func (t *trial) write(r engine.Region, values []float32) {
 	if t.err == nil {
 		t.want[r] = widen(values)
 		t.check("writing the "+regionNames[r], t.session.Write(r, values))
@@ -135,12 +134,12 @@ func (t *trial) losses(n int) []float32 {
 }
 
 // expect holds a region to the oracle's values, and returns the device's.
-func (t *trial) expect(r backends.Region, want []float64) []float32 {
+func (t *trial) expect(r engine.Region, want []float64) []float32 {
 	got, minScale, tolerance := t.read(r), minTensorScale, t.tolerance
-	if r == backends.Params || r == backends.Moments {
+	if r == engine.Params || r == engine.Moments {
 		tolerance = fp32Tolerance // the oracle updates along the device's own gradient
 	}
-	if r == backends.Moments {
+	if r == engine.Moments {
 		minScale = minSquare
 	}
 	for _, tensor := range tensors(t.spec, r) {
@@ -149,7 +148,7 @@ func (t *trial) expect(r backends.Region, want []float64) []float32 {
 	return got
 }
 
-func (t *trial) expectBits(why string, r backends.Region, want []float32) {
+func (t *trial) expectBits(why string, r engine.Region, want []float32) {
 	got := t.read(r)
 	for _, tensor := range tensors(t.spec, r) {
 		t.check(regionNames[r]+" "+why, compareBits(tensor, got, want))
@@ -169,44 +168,44 @@ func (t *trial) nextStep() uint64 {
 }
 
 // reference has the oracle run a batch from one of the hidden states, and advance that state.
-func (t *trial) reference(b backends.Batch, step uint64, hiddenState backends.Region) (referenceOutput, bool) {
+func (t *trial) reference(b engine.Batch, step uint64, hiddenState engine.Region) (referenceOutput, bool) {
 	if t.err != nil {
 		return referenceOutput{}, false
 	}
 	a, err := referenceInput{
-		spec: t.spec, batch: b, step: step, training: hiddenState == backends.Carry,
-		params: t.want[backends.Params], hiddenState: t.want[hiddenState],
+		spec: t.spec, batch: b, step: step, training: hiddenState == engine.Carry,
+		params: t.want[engine.Params], hiddenState: t.want[hiddenState],
 	}.reference()
 	t.want[hiddenState] = a.hiddenState
 	return a, t.check("the reference", err)
 }
 
-func (t *trial) backward(b backends.Batch) {
+func (t *trial) backward(b engine.Batch) {
 	step := t.nextStep()
-	if want, ok := t.reference(b, step, backends.Carry); ok {
+	if want, ok := t.reference(b, step, engine.Carry); ok {
 		t.session.Backward(b, step)
 		t.expectLoss(want.loss)
-		t.expect(backends.Carry, want.hiddenState)
-		t.expect(backends.Grads, want.grads)
+		t.expect(engine.Carry, want.hiddenState)
+		t.expect(engine.Grads, want.grads)
 	}
 }
 
-func (t *trial) eval(b backends.Batch) {
-	if want, ok := t.reference(b, t.nextStep(), backends.EvalCarry); ok {
+func (t *trial) eval(b engine.Batch) {
+	if want, ok := t.reference(b, t.nextStep(), engine.EvalCarry); ok {
 		t.session.Eval(b)
 		t.expectLoss(want.loss)
-		t.expect(backends.EvalCarry, want.hiddenState)
+		t.expect(engine.EvalCarry, want.hiddenState)
 	}
 }
 
 // update starts from the device's own gradient, and leaves the oracle with the device's new
 // parameters: RMSprop turns a rounding error in a tiny gradient into a whole step.
-func (t *trial) update(o backends.Optimizer) {
-	params, moments := widen(t.read(backends.Params)), widen(t.read(backends.Moments))
-	update(t.spec, o, params, moments, widen(t.read(backends.Grads)))
+func (t *trial) update(o engine.Optimizer) {
+	params, moments := widen(t.read(engine.Params)), widen(t.read(engine.Moments))
+	update(t.spec, o, params, moments, widen(t.read(engine.Grads)))
 	if t.err == nil {
 		t.session.Update(o)
-		t.expect(backends.Moments, moments)
-		t.want[backends.Params] = widen(t.expect(backends.Params, params))
+		t.expect(engine.Moments, moments)
+		t.want[engine.Params] = widen(t.expect(engine.Params, params))
 	}
 }

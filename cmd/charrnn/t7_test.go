@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
 )
 
@@ -154,7 +155,7 @@ func wantLastPrediction(t *testing.T, want original) {
 	if !slices.Equal(vocab, want.Vocab) {
 		t.Fatalf("the vocabulary is %v, want %v", vocab, want.Vocab)
 	}
-	stream, err := backends.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
+	stream, err := session.OpenStream(backends.Target{}, c.Model, c.Params, 1, 1)
 	check(t, err)
 	var logProbs []float32
 	for rest := hex.EncodeToString([]byte(want.Text)); rest != ""; {

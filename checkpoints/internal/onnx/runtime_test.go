@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/data/atomicfile"
@@ -124,7 +125,7 @@ func TestONNXRuntimeGivesOurLogProbabilities(t *testing.T) {
 			Domains  []string
 		}
 		must(t, replies.Decode(&got))
-		stream, err := backends.OpenStream(backends.Target{}, c.checkpoint.Model, c.checkpoint.Params, c.rows, length)
+		stream, err := session.OpenStream(backends.Target{}, c.checkpoint.Model, c.checkpoint.Params, c.rows, length)
 		must(t, err)
 		want, err := stream.Feed(c.ids, nil)
 		must(t, cmp.Or(err, stream.Close()))

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -67,7 +68,7 @@ func TestConvertedModelsPredictTheSame(t *testing.T) {
 		if err != nil || m.Config != want || m.Dropout != 0.25 {
 			t.Fatalf("got %+v (%v), want %+v", m, err, want)
 		}
-		stream, err := backends.OpenStream(backends.Target{Threads: 1}, m.Config, m.Params, 1, 1)
+		stream, err := session.OpenStream(backends.Target{Threads: 1}, m.Config, m.Params, 1, 1)
 		if err != nil {
 			t.Fatal(err)
 		}

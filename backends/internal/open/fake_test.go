@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"errors"
@@ -14,11 +14,13 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/cpu"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/open"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/model"
 )
 
 // small is the work that fake devices can do.
-var small = backends.Spec{
+var small = session.Spec{
 	Model: model.Config{Cell: model.LSTM, Vocab: 7, Hidden: 12, Layers: 2},
 	Rows:  4, Steps: 6, Dropout: 0.25, Seed: 5,
 }
@@ -73,7 +75,7 @@ func list(t *testing.T, fakes ...*fake) func() ([]gpu.Device, error) {
 }
 
 // plugIn makes the fakes the only devices beside the CPU, as OpenCL's.
-func plugIn(t *testing.T, fakes ...*fake) { backends.UseBackends(t, nil, list(t, fakes...)) }
+func plugIn(t *testing.T, fakes ...*fake) { open.UseBackends(t, nil, list(t, fakes...)) }
 
 type fakeDriver struct {
 	*fake
@@ -166,14 +168,17 @@ func (s fakeSequence) Run() error {
 	}
 	// The batch's header is the dropout key, the place for the losses, and the optimizer.
 	const headerWords, stateArg, rowsArg = 16, 8, 10
-	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"), s.args("step_begin"))
+	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"),
+		s.args("step_begin"))
 	var batch engine.Batch
 	for i := range n {
-		batch.Inputs, batch.Targets = append(batch.Inputs, int32(words[headerWords+i])), append(batch.Targets, int32(words[headerWords+n+i]))
+		batch.Inputs, batch.Targets = append(batch.Inputs,
+			int32(words[headerWords+i])), append(batch.Targets, int32(words[headerWords+n+i]))
 	}
 	rows := int(layer[rowsArg].Word)
 	e, err := cpu.New(engine.Spec{
-		Model: small.Model, Rows: rows, TotalRows: rows, Steps: n / rows, Dropout: small.Dropout, Seed: small.Seed, Training: true,
+		Model: small.Model, Rows: rows, TotalRows: rows, Steps: n / rows,
+		Dropout: small.Dropout, Seed: small.Seed, Training: true,
 	}, "", 1)
 	if err != nil {
 		return err
@@ -243,22 +248,22 @@ func wantText(t *testing.T, got any, parts ...string) {
 	}
 }
 
-// open returns a session of small that ends with the test.
-func open(t *testing.T, target backends.Target) *backends.Session {
+// start returns a session of small that ends with the test.
+func start(t *testing.T, target backends.Target) *session.Session {
 	t.Helper()
-	session, err := backends.Open(target, small)
+	s, err := session.Open(target, small)
 	must(t, err)
-	t.Cleanup(func() { must(t, session.Close()) })
-	return session
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
 }
 
 // refusal returns the error for a target that must not open.
 func refusal(t *testing.T, target backends.Target) error {
 	t.Helper()
-	session, err := backends.Open(target, small)
+	s, err := session.Open(target, small)
 	if err == nil {
-		t.Errorf("%s was opened", session.Device())
-		must(t, session.Close())
+		t.Errorf("%s was opened", s.Device())
+		must(t, s.Close())
 	}
 	return err
 }

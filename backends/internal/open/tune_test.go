@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"errors"
@@ -10,12 +10,13 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/open"
 )
 
 // speedUp makes each of some settings save a tenth of a step, and counts the variants that are timed.
 func speedUp(t *testing.T, settings ...string) *int {
 	timed := new(int)
-	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+	open.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
 		*timed++
 		took := 10 * time.Millisecond
 		for _, setting := range settings {
@@ -31,21 +32,25 @@ func speedUp(t *testing.T, settings ...string) *int {
 func TestTheFastestVariantIsTimedOnce(t *testing.T) {
 	plugIn(t, newCard("card"))
 	timed := speedUp(t, "loop=steps", "backward=32x32", "dweight=128x64")
-	first := open(t, onOpenCL)
+	first := start(t, onOpenCL)
 	wantText(t, first.Device().Variant, "loop=steps", "backward=32x32", "dweight=128x64")
 	wantText(t, first.Notices(), "a step takes 7 ms, where the default takes 10")
 
 	*timed = 0
-	if again := open(t, onOpenCL); *timed > 0 || again.Device().Variant != first.Device().Variant || len(again.Notices()) > 0 {
-		t.Errorf("the second run timed %d variants, took %s, and said %q", *timed, again.Device().Variant, again.Notices())
+	again := start(t, onOpenCL)
+	if *timed > 0 || again.Device().Variant != first.Device().Variant || len(again.Notices()) > 0 {
+		t.Errorf("the second run timed %d variants, took %s, and said %q",
+			*timed, again.Device().Variant, again.Notices())
 	}
-	for variant, want := range map[string]string{"default": "loop=rows1", "loop=rows2,overlap=on": "loop=rows2,overlap=on,"} {
-		wantText(t, open(t, backends.Target{Backend: "opencl", Variant: variant}).Device().Variant, want)
+	for variant, want := range map[string]string{
+		"default": "loop=rows1", "loop=rows2,overlap=on": "loop=rows2,overlap=on,",
+	} {
+		wantText(t, start(t, backends.Target{Backend: "opencl", Variant: variant}).Device().Variant, want)
 		if *timed > 0 {
 			t.Errorf("-variant %s timed others", variant)
 		}
 	}
-	open(t, backends.Target{Backend: "opencl", Variant: "tune"})
+	start(t, backends.Target{Backend: "opencl", Variant: "tune"})
 	if *timed == 0 {
 		t.Error("-variant tune timed nothing")
 	}
@@ -54,10 +59,10 @@ func TestTheFastestVariantIsTimedOnce(t *testing.T) {
 func TestAutoTakesThePrecisionThatIsFastest(t *testing.T) {
 	card := newCard("card")
 	card.Capability, card.LocalBytes = 86, 99<<10
-	backends.UseBackends(t, list(t, card), nil)
+	open.UseBackends(t, list(t, card), nil)
 	speedUp(t, "resident")
 	for precision, want := range map[string]string{"auto": "[fp32]", "tf32": "[tf32]"} {
-		wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
+		wantText(t, start(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
 	}
 }
 
@@ -66,14 +71,14 @@ func TestAFastVariantThatIsWrongIsNotUsed(t *testing.T) {
 	card.spoil, card.spoilOnly = spoiling(engine.Grads, shifted), "step_backward"
 	plugIn(t, card)
 	speedUp(t, "loop=steps")
-	session := open(t, onOpenCL)
-	wantText(t, session.Device().Variant, "loop=rows1")
-	wantText(t, session.Notices(), "that were timed as the fastest: opencl 0 (card) computes wrongly")
+	s := start(t, onOpenCL)
+	wantText(t, s.Device().Variant, "loop=rows1")
+	wantText(t, s.Notices(), "that were timed as the fastest: opencl 0 (card) computes wrongly")
 }
 
 func TestTuningGoesOnPastAVariantThatIsRefused(t *testing.T) {
 	plugIn(t, newCard("card"))
-	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+	open.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
 		switch settings := v.String(); {
 		case strings.Contains(settings, "loop=rows2"):
 			return 0, errors.New("CL_OUT_OF_RESOURCES")
@@ -82,12 +87,13 @@ func TestTuningGoesOnPastAVariantThatIsRefused(t *testing.T) {
 		}
 		return 2 * time.Millisecond, nil
 	})
-	wantText(t, open(t, onOpenCL).Device().Variant, "overlap=on")
+	wantText(t, start(t, onOpenCL).Device().Variant, "overlap=on")
 }
 
 func TestAnUnknownVariantListsTheChoices(t *testing.T) {
 	plugIn(t, newCard("card"))
-	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`, "loop, overlap")
+	wantText(t, refusal(t, backends.Target{Backend: "cpu", Variant: "fast"}), `"fast" is not NAME=VALUE`,
+		"loop, overlap")
 	err := refusal(t, backends.Target{Backend: "opencl", Variant: "linear=3x3"})
 	wantText(t, err, "use 128x64 or 64x64")
 	if strings.Contains(fmt.Sprint(err), "group1") {
@@ -99,11 +105,11 @@ func TestAutoAndANamedPrecisionDoNotShareAChoice(t *testing.T) {
 	for _, order := range [][]string{{"auto", "bf16"}, {"bf16", "auto"}} {
 		card := newCard("card")
 		card.Capability, card.LocalBytes = 86, 99<<10
-		backends.UseBackends(t, list(t, card), nil)
+		open.UseBackends(t, list(t, card), nil)
 		speedUp(t, "resident")
 		for _, precision := range order {
 			want := map[string]string{"auto": "[fp32]", "bf16": "[bf16]"}[precision]
-			wantText(t, open(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
+			wantText(t, start(t, backends.Target{Backend: "cuda", Precision: precision}).Device().Precisions, want)
 		}
 	}
 }
@@ -115,14 +121,14 @@ func TestTuningALaterSetDoesNotHideTheFirst(t *testing.T) {
 	timed := speedUp(t, "overlap=on")
 	for range 2 {
 		*timed = 0
-		session := open(t, onOpenCL)
-		wantText(t, session.Device().Kernels, "group64")
-		wantText(t, session.Device().Variant, "overlap=on")
-		wantText(t, session.Notices(), "not using the group256 kernels")
+		s := start(t, onOpenCL)
+		wantText(t, s.Device().Kernels, "group64")
+		wantText(t, s.Device().Variant, "overlap=on")
+		wantText(t, s.Notices(), "not using the group256 kernels")
 	}
 	if *timed > 0 {
 		t.Errorf("the second run timed %d variants", *timed)
 	}
 	card.kernelMaxGroup = 0
-	wantText(t, open(t, onOpenCL).Device().Kernels, "group256")
+	wantText(t, start(t, onOpenCL).Device().Kernels, "group256")
 }

@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"strings"
@@ -8,6 +8,8 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/open"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/backends/timing"
 )
 
@@ -32,9 +34,9 @@ func TestShortStepsAreToldApartOnACoarseClock(t *testing.T) {
 	fast.spoil = func(map[engine.Region][]float32) { pass(2 * time.Millisecond) }
 	slow.Capability, slow.LocalBytes = 86, 99<<10
 	fast.Capability, fast.LocalBytes = 86, 99<<10
-	backends.UseBackends(t, list(t, slow, fast), nil)
+	open.UseBackends(t, list(t, slow, fast), nil)
 	// The CPU's steps would take no time on this clock, so the precision rules it out.
-	wantText(t, open(t, backends.Target{Precision: "tf32"}).Notices(), "chose cuda 1 (fast)")
+	wantText(t, start(t, backends.Target{Precision: "tf32"}).Notices(), "chose cuda 1 (fast)")
 }
 
 func TestTheTunerFindsAShorterStepOnACoarseClock(t *testing.T) {
@@ -47,8 +49,8 @@ func TestTheTunerFindsAShorterStepOnACoarseClock(t *testing.T) {
 		}
 	}
 	plugIn(t, card)
-	backends.LimitTuning(t, time.Hour)
-	wantText(t, open(t, onOpenCL).Device().Variant, "loop=steps")
+	open.LimitTuning(t, time.Hour)
+	wantText(t, start(t, onOpenCL).Device().Variant, "loop=steps")
 }
 
 func TestCompilingDoesNotUseUpATuning(t *testing.T) {
@@ -57,15 +59,15 @@ func TestCompilingDoesNotUseUpATuning(t *testing.T) {
 	card.onBuild = func() { pass(time.Minute) }
 	plugIn(t, card)
 	speedUp(t, "dinput=128x64") // the last choice that is tried
-	backends.LimitTuning(t, time.Second)
-	wantText(t, open(t, onOpenCL).Device().Variant, "dinput=128x64")
+	open.LimitTuning(t, time.Second)
+	wantText(t, start(t, onOpenCL).Device().Variant, "dinput=128x64")
 }
 
 func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
 	pass := useClock(t, 1)
 	plugIn(t, newCard("card"))
 	timed := map[string]int{}
-	backends.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
+	open.UseVariantTimes(t, func(v gpu.Variant) (time.Duration, error) {
 		pass(time.Second)
 		timed[v.String()]++
 		if strings.Contains(v.String(), "dinput=128x64") {
@@ -73,11 +75,11 @@ func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
 		}
 		return 2 * time.Millisecond, nil
 	})
-	backends.LimitTuning(t, 2500*time.Millisecond)
-	first := open(t, onOpenCL)
+	open.LimitTuning(t, 2500*time.Millisecond)
+	first := start(t, onOpenCL)
 	last, runs := first, 1
 	for ; len(last.Notices()) > 0 && runs < 20; runs++ {
-		last = open(t, onOpenCL)
+		last = start(t, onOpenCL)
 	}
 	wantText(t, last.Device().Variant, "dinput=128x64")
 	if runs < 3 || runs == 20 {
@@ -93,14 +95,12 @@ func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
 func TestOnlyATrialSkipsACheckThatHasPassed(t *testing.T) {
 	card := newCard("card")
 	plugIn(t, card)
-	spec := small
-	spec.Trial = true
 	openTrial := func() error {
-		trial, err := backends.Open(onOpenCL, spec)
+		trial, err := session.OpenTrial(onOpenCL, small)
 		if err != nil {
 			return err
 		}
-		if _, err := trial.Read(backends.Params); err == nil {
+		if _, err := trial.Read(session.Params); err == nil {
 			t.Error("a trial's weights were read")
 		}
 		return trial.Close()
@@ -119,9 +119,9 @@ func TestOnlyATrialSkipsACheckThatHasPassed(t *testing.T) {
 
 func TestACardsMemoryIsNotTheHosts(t *testing.T) {
 	plugIn(t, newCard("card"), newFake("processor", gpu.CPU, 256))
-	card, processor := open(t, onOpenCL), open(t, backends.Target{Backend: "opencl", GPUID: new(1)})
+	card, processor := start(t, onOpenCL), start(t, backends.Target{Backend: "opencl", GPUID: new(1)})
 	// Parameters, gradients and mean squares take four bytes each.
-	if state := uint64(3 * 4 * card.Size(backends.Params)); processor.HostBytes() < card.HostBytes()+state {
+	if state := uint64(3 * 4 * card.Size(session.Params)); processor.HostBytes() < card.HostBytes()+state {
 		t.Errorf("a card takes %d bytes of the host, and a processor %d", card.HostBytes(), processor.HostBytes())
 	}
 }

@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"math/rand/v2"
@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/open"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -76,8 +76,8 @@ func BenchmarkABudgetOnAFastCard(b *testing.B) {
 	card := gpu.Device{Info: info, Open: func() (gpu.Driver, error) {
 		return &timedDriver{free: memory, idleAt: time.Now()}, nil
 	}}
-	backends.UseBackends(b, func() ([]gpu.Device, error) { return []gpu.Device{card}, nil }, nil)
-	backends.ForgiveWrongResults(b)
+	open.UseBackends(b, func() ([]gpu.Device, error) { return []gpu.Device{card}, nil }, nil)
+	open.ForgiveWrongResults(b)
 
 	// With any less text than this, the budget would end early.
 	random, text := rand.New(rand.NewPCG(1, 2)), make([]byte, 1_250_000)
@@ -86,7 +86,7 @@ func BenchmarkABudgetOnAFastCard(b *testing.B) {
 	}
 	job := train.Job{Options: train.Defaults(), Text: string(text)}
 	job.Options.RNNSize, job.Options.BatchSize, job.Options.SeqLength = 464, 25, 64
-	job.Budget = train.Budget{Time: budget, Given: []string{"rnn_size", "num_layers", "batch_size", "seq_length"}}
+	job.Budget, job.Given = budget, []string{"rnn_size", "num_layers", "batch_size", "seq_length"}
 	// An earlier run leaves the cache warm.
 	earlier := job
 	earlier.Options.CheckpointDir, earlier.Options.MaxIters = b.TempDir(), 1
@@ -102,5 +102,6 @@ func BenchmarkABudgetOnAFastCard(b *testing.B) {
 		}
 		steps += result.Step
 	}
-	b.ReportMetric(100*float64(steps)*fakeStepTime.Seconds()/max(b.Elapsed(), time.Duration(b.N)*budget).Seconds(), "%training")
+	b.ReportMetric(100*float64(steps)*fakeStepTime.Seconds()/max(b.Elapsed(), time.Duration(b.N)*budget).Seconds(),
+		"%training")
 }

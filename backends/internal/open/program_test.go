@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"os"
@@ -28,7 +28,7 @@ func buildProgram(t *testing.T, tags string, env ...string) program {
 		t.Skip("builds the command, and runs kernels without a GPU")
 	}
 	path := filepath.Join(t.TempDir(), "charrnn")
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", path, "../cmd/charrnn")
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", path, "../../../cmd/charrnn")
 	build.Env = append(os.Environ(), env...)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v:\n%s", err, output)
@@ -40,7 +40,9 @@ func buildProgram(t *testing.T, tags string, env ...string) program {
 func (p program) run(t *testing.T, env []string, args ...string) (string, error) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), string(p), args...)
-	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CUDA_VISIBLE_DEVICES=") })
+	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "CUDA_VISIBLE_DEVICES=")
+	})
 	command.Env = append(command.Env, env...)
 	output, err := command.CombinedOutput()
 	return string(output), err
@@ -52,7 +54,10 @@ const smallModel = "-rnn_size 12 -batch_size 3 -seq_length 5 -dropout 0.2 -learn
 func (p program) train(t *testing.T, env []string, flags string) (string, *checkpoints.Checkpoint) {
 	t.Helper()
 	dir := t.TempDir()
-	args := []string{"train", "-data", smallJob(t, onCPU).Options.Data, "-checkpoint_dir", dir, "-train_frac", "0.99", "-val_frac", "0.01"}
+	args := []string{
+		"train", "-data", smallJob(t, onCPU).Options.Data, "-checkpoint_dir",
+		dir, "-train_frac", "0.99", "-val_frac", "0.01",
+	}
 	output, err := p.run(t, env, append(args, strings.Fields(flags)...)...)
 	saved, _ := filepath.Glob(filepath.Join(dir, "*.safetensors"))
 	if err != nil {

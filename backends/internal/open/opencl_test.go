@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
+	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/sample"
@@ -70,7 +71,7 @@ func TestCheckpointsMoveBetweenOpenCLAndTheCPU(t *testing.T) {
 		job.Options.MaxIters = 15
 		half := finish(t, job)
 		job.Target, job.Options.MaxIters = move[1], 30
-		got := saved(t)(job.Resume(t.Context(), half))
+		got := saved(t)(job.Resume(t.Context(), job.Options.CheckpointDir))
 		if half.Run.Backend != move[0].Backend || got.Run.Backend != move[1].Backend {
 			t.Errorf("the run moved from %s to %s", half.Run.Backend, got.Run.Backend)
 		}
@@ -86,7 +87,8 @@ func TestSamplingAndScoringOnOpenCLMatchTheCPU(t *testing.T) {
 	var texts [2]strings.Builder
 	var scores, splits [2]float64
 	for i, target := range []backends.Target{onOpenCL, onCPU} {
-		must(t, sample.Generate(t.Context(), &texts[i], c, target, sample.Options{Prime: "the cat", Length: 60, Temperature: 1, Seed: 1}))
+		must(t, sample.Generate(t.Context(), &texts[i], c, target,
+			sample.Options{Prime: "the cat", Length: 60, Temperature: 1, Seed: 1}))
 		score, err := sample.ScoreText(t.Context(), strings.NewReader(strings.Repeat("the cat hat ", 50)), c, target)
 		must(t, err)
 		scores[i], job.Target = score.Loss, target
@@ -103,15 +105,15 @@ func TestSamplingAndScoringOnOpenCLMatchTheCPU(t *testing.T) {
 // Depth, width and dropout all magnify rounding, which must not pass for a fault.
 func TestTheCheckAcceptsExtremeModelsOnOpenCL(t *testing.T) {
 	needOpenCL(t)
-	for _, spec := range []backends.Spec{
+	for _, spec := range []session.Spec{
 		{Model: model.Config{Cell: model.RNN, Vocab: 65, Hidden: 64, Layers: 30}, Rows: 8, Steps: 3, Dropout: 0.7},
 		{Model: model.Config{Cell: model.RNN, Vocab: 65, Hidden: 32, Layers: 60}, Rows: 2, Steps: 3},
 		{Model: model.Config{Cell: model.RNN, Vocab: 3, Hidden: 1024, Layers: 2}, Rows: 1, Steps: 3, Dropout: 0.5},
 		{Model: model.Config{Cell: model.GRU, Vocab: 3000, Hidden: 100, Layers: 4}, Rows: 4, Steps: 3, Dropout: 0.99},
 		{Model: model.Config{Cell: model.LSTM, Vocab: 1, Hidden: 1, Layers: 1}, Rows: 500, Steps: 2, Resets: true},
 	} {
-		session, err := backends.Open(onOpenCL, spec)
+		s, err := session.Open(onOpenCL, spec)
 		must(t, err)
-		must(t, session.Close())
+		must(t, s.Close())
 	}
 }

@@ -1,4 +1,4 @@
-package backends
+package open
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/child"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -35,8 +36,10 @@ type tuning struct {
 
 // candidateSets lists the kernel sets to time: the first of sets and, for precision auto, the first of
 // each other precision.
-func (t Target) candidateSets(sets []*gpu.Kernels) []*gpu.Kernels {
-	return slices.CompactFunc(slices.Clone(sets), func(a, b *gpu.Kernels) bool { return a.Precision == b.Precision || t.Precision != "auto" })
+func (t Request) candidateSets(sets []*gpu.Kernels) []*gpu.Kernels {
+	return slices.CompactFunc(slices.Clone(sets), func(a, b *gpu.Kernels) bool {
+		return a.Precision == b.Precision || t.Precision != "auto"
+	})
 }
 
 // tuningKey is the cache key for the fastest variant of sets. It does not depend on the program, only on
@@ -52,7 +55,7 @@ func tuningKey(c candidate, sets []*gpu.Kernels, spec engine.Spec) cache.Key {
 }
 
 // tunes reports whether t leaves the variant to be timed. Ranks would each time a different one.
-func (t Target) tunes(spec engine.Spec) bool {
+func (t Request) tunes(spec engine.Spec) bool {
 	return tuneLimit > 0 && spec.Training && (t.Variant == "" || t.Variant == retuneVariant) && t.Group.Size() == 1
 }
 
@@ -64,7 +67,7 @@ type untuned struct {
 }
 
 // tune times more variants, and replaces an engine with the fastest one that passes the check.
-func (t Target) tune(initial running, spec engine.Spec) (running, error) {
+func (t Request) tune(initial Running, spec engine.Spec) (Running, error) {
 	c := *initial.untuned
 	request := tuneRequest{deviceRequest: deviceRequest{c.Backend, c.GPUID}, Spec: spec, Limit: tuneLimit}
 	if t.Variant == retuneVariant {
@@ -76,10 +79,10 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 		request.Sets = append(request.Sets, set.Name)
 	}
 	if err := initial.Close(); err != nil { // The other variants need the device's memory.
-		return running{}, err
+		return Running{}, err
 	}
 
-	notices := initial.notices
+	notices := initial.Notices
 	found, err := t.runTuner(c.candidate, request)
 	if err != nil {
 		// The next run would meet the same fault. After a time-out it goes on, unless this run has got no further.
@@ -94,7 +97,8 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 		tuningKey(c.candidate, t.candidateSets(sets), spec).Store(found)
 	}
 	if timed := len(found.Tried) - len(c.earlier.Tried); timed > 0 && len(found.Tried) > 1 {
-		notice := fmt.Sprintf("timed %d variants of the kernels, for this and later runs: a step takes %.3g ms, where the default takes %.3g",
+		notice := fmt.Sprintf("timed %d variants of the kernels, for this and later runs: "+
+			"a step takes %.3g ms, where the default takes %.3g",
 			timed, found.Best.Seconds()*1000, found.Usual.Seconds()*1000)
 		if found.CutShort {
 			notice += "; the next run will time more, and so may round differently, unless given -variant"
@@ -102,7 +106,7 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 		notices = append(notices, notice)
 	}
 	opened, err := t.openFirst(c.candidate, sets, spec, &found)
-	opened.notices = append(notices, opened.notices...)
+	opened.Notices = append(notices, opened.Notices...)
 	return opened, err
 }
 
@@ -110,7 +114,7 @@ func (t Target) tune(initial running, spec engine.Spec) (running, error) {
 type timeoutError struct{ error }
 
 // runTuner returns the best that was found, also if a later variant crashed.
-func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
+func (t Request) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
 	found = r.Earlier
 	var process *child.Process
 	if t.isolates(c) {
@@ -133,7 +137,7 @@ func (t Target) runTuner(c candidate, r tuneRequest) (found tuning, err error) {
 		if reply.Err != nil {
 			return found, reply.Err
 		}
-		storeVerdict[*gpu.PlainError](modulesKey(c, found.Modules), nil) // a child has survived them
+		drivers.StoreVerdict[*gpu.PlainError](modulesKey(c, found.Modules), nil) // a child has survived them
 	}
 	return found, nil
 }

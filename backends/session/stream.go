@@ -1,11 +1,13 @@
-package backends
+package session
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
+	"github.com/charrnn/charrnn/backends/internal/open"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -21,9 +23,14 @@ type Stream struct {
 
 // OpenStream loads params on the device that target names, or else on the CPU. The Stream follows
 // the given number of rows, and takes up to the given number of time steps in one Feed.
-func OpenStream(target Target, config model.Config, params []float32, rows, steps int) (*Stream, error) {
+func OpenStream(target backends.Target, config model.Config, params []float32, rows, steps int) (*Stream, error) {
+	return NewStream(open.Request{Target: target}, config, params, rows, steps)
+}
+
+// NewStream is OpenStream with the settings that only the packages under backends can give.
+func NewStream(request open.Request, config model.Config, params []float32, rows, steps int) (*Stream, error) {
 	// Resets would disable the batch-1 decode path, and a single row can call Reset instead.
-	session, err := open(target, engine.Spec{Model: config, Rows: rows, Steps: steps, TotalRows: rows, Resets: rows > 1})
+	session, err := start(request, Spec{Model: config, Rows: rows, Steps: steps, TotalRows: rows, Resets: rows > 1})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +46,7 @@ func OpenStream(target Target, config model.Config, params []float32, rows, step
 }
 
 // Device is the device that s runs on.
-func (s *Stream) Device() Device { return s.session.device }
+func (s *Stream) Device() backends.Device { return s.session.device }
 
 // Feed reads symbols, indexed by time*rows + row. For each in turn it returns the
 // log-probabilities of the symbol that follows it: Vocab values, valid until the next Feed.
@@ -71,7 +78,8 @@ func (s *Stream) SetState(state []float32, rows ...int) error {
 	spec := s.session.spec
 	size := spec.Model.StateSize()
 	if len(state) != size || slices.ContainsFunc(rows, func(row int) bool { return row < 0 || row >= spec.Rows }) {
-		return fmt.Errorf("the stream has %d rows with states of %d values, and cannot give %d values to rows %v", spec.Rows, size, len(state), rows)
+		return fmt.Errorf("the stream has %d rows with states of %d values, and cannot give %d values to rows %v",
+			spec.Rows, size, len(state), rows)
 	}
 	if s.session.err != nil {
 		return s.session.err

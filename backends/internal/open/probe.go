@@ -1,4 +1,4 @@
-package backends
+package open
 
 import (
 	"errors"
@@ -6,8 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/child"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 )
@@ -19,11 +21,11 @@ const minFLOPS = 1e9
 // isolates reports whether kernels are tried in a child process first. A CUDA card that the user named
 // skips that: CUDA reports a crash as an error, and there is no other device to fall back on.
 // A card that admits one process at a time would refuse a child once this process has used it.
-func (t Target) isolates(c candidate) bool {
+func (t Request) isolates(c candidate) bool {
 	if _, used := occupied.Load(c.String()); used && c.gpu.Exclusive {
 		return false
 	}
-	return t.automatic || c.Backend != cudaBackend
+	return t.automatic || c.Backend != drivers.CUDA
 }
 
 // timedOut has the error of each device and kernel set whose child gave no answer. The next run tries them again,
@@ -40,7 +42,7 @@ type deviceRequest struct {
 }
 
 func (r deviceRequest) device() (gpu.Device, error) {
-	c, err := Target{Backend: r.Backend, GPUID: &r.GPUID}.find()
+	c, err := find(backends.Target{Backend: r.Backend, GPUID: &r.GPUID})
 	if err != nil {
 		return gpu.Device{}, gpu.Unavailable(err)
 	}
@@ -90,23 +92,23 @@ func (r probeRequest) run(announce func(doing string)) error {
 }
 
 func modulesKey(c candidate, modules []string) cache.Key {
-	return verdictKey("kernels", c.Backend, c.gpu.Info, modules)
+	return drivers.VerdictKey("kernels", c.Backend, c.gpu.Info, modules)
 }
 
 // probe returns the reason why this process should not try a variant, if there is one. Unless the
 // same modules already have a verdict on this device, a child may try them first.
-func (t Target) probe(c candidate, v gpu.Variant) error {
+func (t Request) probe(c candidate, v gpu.Variant) error {
 	if !child.Enabled() {
 		return nil
 	}
 	key, spec := modulesKey(c, v.ModuleNames()), v.Spec
-	verdict, known := loadVerdict[*gpu.PlainError](key)
+	verdict, known := drivers.LoadVerdict[*gpu.PlainError](key)
 	// A device that the user names is always tried, so an old failure never rules out its last set.
 	sets := t.allowedSets(c)
 	lastChance := !t.automatic && v.Kernels == sets[len(sets)-1]
 	if known && (verdict == nil || !lastChance) {
 		if verdict != nil && verdict.Fault {
-			verdict.Text += cachedNote()
+			verdict.Text += drivers.CachedNote()
 		}
 		return verdict.Err()
 	}
@@ -125,7 +127,8 @@ func (t Target) probe(c candidate, v gpu.Variant) error {
 	spec.Steps = min(spec.Steps, checkSteps)
 	timeout := child.Timeout() + time.Duration(stepFLOPs(spec)/minFLOPS*float64(time.Second))
 	last, passing := probeReply{Doing: "starting"}, false
-	for reply, failure := range probeTask.Run(process, probeRequest{deviceRequest{c.Backend, c.GPUID}, v.Name, v.String(), spec}, timeout) {
+	request := probeRequest{deviceRequest{c.Backend, c.GPUID}, v.Name, v.String(), spec}
+	for reply, failure := range probeTask.Run(process, request, timeout) {
 		if failure != nil {
 			text := fmt.Sprintf("the driver %s %s while %s; %s", c.Driver, failure.What, last.Doing, gpu.OtherDevice)
 			reply.Err, passing = &gpu.PlainError{Text: text, Fault: true}, failure.Passing
@@ -137,7 +140,7 @@ func (t Target) probe(c candidate, v gpu.Variant) error {
 	}
 	// Other errors, such as a lack of memory or too long a batch, may be gone by the next run.
 	if verdict := last.Err; verdict == nil || verdict.Limit || verdict.Fault && !verdict.Watchdog && !passing {
-		storeVerdict(key, verdict)
+		drivers.StoreVerdict(key, verdict)
 	}
 	return last.Err.Err()
 }
@@ -148,7 +151,7 @@ func noteFault(c candidate, v gpu.Variant, err error) error {
 	if !crashed || !child.Enabled() || cache.Dir() == "" {
 		return err
 	}
-	storeVerdict(modulesKey(c, v.ModuleNames()), gpu.Plain(err))
+	drivers.StoreVerdict(modulesKey(c, v.ModuleNames()), gpu.Plain(err))
 	return fmt.Errorf("%w; the next run will leave these kernels out", err)
 }
 

@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"errors"
@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/backends/internal/open"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/train"
+	"github.com/charrnn/charrnn/train/bench"
 )
 
-// These tests of package train are here because only this folder can make a fake device.
+// These tests of package train are here because only this package's tests can make a fake device.
 
 // smallJob trains the model of small for 12 steps, and saves after every 5.
 func smallJob(t *testing.T, target backends.Target) train.Job {
@@ -61,7 +63,7 @@ func keepNotices(job *train.Job) *[]string {
 
 func TestChoosingADeviceDoesNotChangeTheRun(t *testing.T) {
 	plugIn(t, newCard("card"))
-	backends.UseStepTimes(t, func(d backends.Device) time.Duration { return time.Duration(1 - d.GPUID) })
+	open.UseStepTimes(t, func(d backends.Device) time.Duration { return time.Duration(1 - d.GPUID) })
 	job := smallJob(t, backends.Target{})
 	notices := keepNotices(&job)
 	got, want := finish(t, job), finish(t, smallJob(t, onCPU))
@@ -73,7 +75,9 @@ func TestChoosingADeviceDoesNotChangeTheRun(t *testing.T) {
 
 func TestALostDeviceNamesTheLastGoodCheckpoint(t *testing.T) {
 	// These lose it before a step, a validation and a save.
-	for _, after := range []train.Event{{Kind: train.Saved, Step: 5}, {Kind: train.Stepped, Step: 10}, {Kind: train.Validated, Step: 10}} {
+	for _, after := range []train.Event{
+		{Kind: train.Saved, Step: 5}, {Kind: train.Stepped, Step: 10}, {Kind: train.Validated, Step: 10},
+	} {
 		card := newCard("card")
 		plugIn(t, card)
 		job, last := smallJob(t, onOpenCL), "none"
@@ -94,16 +98,17 @@ func TestALostDeviceNamesTheLastGoodCheckpoint(t *testing.T) {
 func TestResumingReturnsToTheDevice(t *testing.T) {
 	plugIn(t, newCard("first"), newCard("second"))
 	job := smallJob(t, backends.Target{GPUID: new(1)})
-	c := finish(t, job)
+	first, err := job.Run(t.Context())
+	must(t, err)
 	job.Target, job.Options.MaxIters = backends.Target{}, 13
 	notices := keepNotices(&job)
-	if run := saved(t)(job.Resume(t.Context(), c)).Run; run.Device != "second" || len(*notices) > 0 {
+	if run := saved(t)(job.Resume(t.Context(), first.Latest)).Run; run.Device != "second" || len(*notices) > 0 {
 		t.Errorf("resumed on %s with notices %q", run.Device, *notices)
 	}
 
 	plugIn(t, newCard("first"), newCard("replacement"))
 	job.Options.MaxIters = 14
-	saved(t)(job.Resume(t.Context(), c))
+	saved(t)(job.Resume(t.Context(), first.Latest))
 	wantText(t, *notices, "this run was on opencl 1 (second), which is no longer there", "chose ")
 }
 
@@ -111,16 +116,16 @@ func TestBenchGoesOnPastAFailure(t *testing.T) {
 	broken := newCard("broken")
 	broken.buildErr = errors.New("CL_BUILD_PROGRAM_FAILURE")
 	plugIn(t, broken, newCard("sound"))
-	var targets []backends.Target
-	for _, d := range backends.Devices() {
-		targets = append(targets, d.Target())
-	}
-	timings, err := smallJob(t, onCPU).Bench(t.Context(), targets, train.BenchOptions{Steps: 3, Profile: true})
-	if !errors.Is(err, broken.buildErr) || len(timings) != 2 || len(timings[1].Profile) > 0 {
+	job := bench.Job{Options: smallJob(t, onCPU).Options, Given: []string{"precision"}, Steps: 3, Profile: true}
+	timings, err := job.Run(t.Context())
+	if !errors.Is(err, broken.buildErr) || len(timings) != 2 {
 		t.Fatalf("got %v and %v", timings, err)
 	}
-	if want := (backends.KernelTime{Kernel: "recur_forward", Launches: 2, Time: 2 * time.Millisecond}); !slices.Contains(timings[0].Profile, want) {
-		t.Errorf("the profile %v lacks %v", timings[0].Profile, want)
+	want := bench.Kernel{Kernel: "recur_forward", Launches: 2, Ms: 2}
+	for _, timing := range timings {
+		if slices.Contains(timing.Profile, want) != (timing.Backend == "opencl") {
+			t.Errorf("the profile of %s is %v; only the card's should have %v", timing.Backend, timing.Profile, want)
+		}
 	}
 }
 
@@ -128,14 +133,16 @@ func TestABudgetChoosesItsDeviceOnce(t *testing.T) {
 	card := newCard("card")
 	plugIn(t, card)
 	timings := 0
-	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+	open.UseStepTimes(t, func(d backends.Device) time.Duration {
 		timings++
 		return time.Duration(1 - d.GPUID)
 	})
 	job := smallJob(t, backends.Target{})
-	job.Budget = train.Budget{Time: 5 * time.Second, Given: []string{"rnn_size", "batch_size", "seq_length", "shuffle", "optim", "dropout", "grad_norm", "precision"}}
+	job.Budget = 5 * time.Second
+	job.Given = strings.Fields("rnn_size batch_size seq_length shuffle optim dropout grad_norm precision")
 	notices := keepNotices(&job)
-	if c := finish(t, job); c.Run.Device != "card" || timings != 2 || strings.Count(strings.Join(*notices, ""), "chose ") != 1 {
+	c := finish(t, job)
+	if c.Run.Device != "card" || timings != 2 || strings.Count(strings.Join(*notices, ""), "chose ") != 1 {
 		t.Errorf("the run was on %s after %d timings, with notices %q", c.Run.Device, timings, *notices)
 	}
 }

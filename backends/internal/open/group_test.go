@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"testing"
@@ -7,18 +7,20 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
+	"github.com/charrnn/charrnn/backends/internal/open"
 )
 
 func TestTheRanksOfAMachineTakeItsGPUsInTurn(t *testing.T) {
 	plugIn(t, newCard("fast"), newCard("fast"), newCard("slow"), newFake("processor", gpu.CPU, 256))
-	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+	open.UseStepTimes(t, func(d backends.Device) time.Duration {
 		if d.Backend == "cpu" {
 			return 2
 		}
 		return map[string]time.Duration{"fast": 1, "slow": 3}[d.Name]
 	})
 	spec := engine.Spec{
-		Model: small.Model, Rows: small.Rows, TotalRows: small.Rows, Steps: small.Steps, Dropout: small.Dropout, Seed: small.Seed, Training: true,
+		Model: small.Model, Rows: small.Rows, TotalRows: small.Rows, Steps: small.Steps,
+		Dropout: small.Dropout, Seed: small.Seed, Training: true,
 	}
 	for _, c := range []struct {
 		target backends.Target
@@ -29,7 +31,7 @@ func TestTheRanksOfAMachineTakeItsGPUsInTurn(t *testing.T) {
 		{backends.Target{GPUID: new(1)}, []string{"opencl 1", "opencl 1"}},
 	} {
 		for place, want := range c.want {
-			device, err := backends.DeviceOfRank(c.target, place, spec)
+			device, err := open.DeviceOfRank(c.target, place, spec)
 			must(t, err)
 			wantText(t, device, want)
 		}

@@ -1,4 +1,4 @@
-package backends
+package drivers
 
 import (
 	"cmp"
@@ -18,16 +18,16 @@ import (
 )
 
 // listers load a back end's drivers into the process that calls them.
-var listers = map[string]func() ([]gpu.Device, error){cudaBackend: cuda.Devices, openCLBackend: opencl.Devices}
+var listers = map[string]func() ([]gpu.Device, error){CUDA: cuda.Devices, OpenCL: opencl.Devices}
 
 var listTask = child.NewTask("list", func(backend string, _ func(struct{})) {
 	_, _ = listers[backend]() // all that counts is that it returns
 })
 
-// listingError names the drivers that crashed or hung while they listed their devices.
-type listingError string
+// ListingError names the drivers that crashed or hung while they listed their devices.
+type ListingError string
 
-func (e listingError) Error() string { return string(e) }
+func (e ListingError) Error() string { return string(e) }
 
 // listingVerdict is how a back end's drivers behaved when a child listed their devices.
 type listingVerdict struct {
@@ -39,7 +39,7 @@ type listingVerdict struct {
 // namedPatience multiplies the timeout. Without persistence mode, NVIDIA's driver can take half a minute to start.
 const namedPatience = 4
 
-// listOnce returns a gpuBackend's list. Its first call loads the drivers, and later ones give the same result.
+// listOnce returns a Backend's List. Its first call loads the drivers, and later ones give the same result.
 func listOnce(backend string) func(named bool) ([]gpu.Device, error) {
 	var once sync.Once
 	var devices []gpu.Device
@@ -56,11 +56,11 @@ func listDevices(backend string, named bool) ([]gpu.Device, error) {
 	if !child.Enabled() || !dl.Supported {
 		return listers[backend]()
 	}
-	key, note := verdictKey("listing", backend), cachedNote()
-	verdict, known := loadVerdict[listingVerdict](key)
+	key, note := VerdictKey("listing", backend), CachedNote()
+	verdict, known := LoadVerdict[listingVerdict](key)
 	if !known || named && len(verdict.Failures) > 0 {
 		timeout := child.Timeout()
-		if named && backend == cudaBackend {
+		if named && backend == CUDA {
 			timeout *= namedPatience
 		}
 		var err error
@@ -69,13 +69,13 @@ func listDevices(backend string, named bool) ([]gpu.Device, error) {
 		}
 		note = ""
 		if !verdict.passing {
-			storeVerdict(key, verdict)
+			StoreVerdict(key, verdict)
 		}
 	}
 	if len(verdict.Failures) == 0 {
 		return listers[backend]()
 	}
-	failure := listingError(strings.Join(verdict.Failures, "; ") + note + "; update or remove that driver")
+	failure := ListingError(strings.Join(verdict.Failures, "; ") + note + "; update or remove that driver")
 	if len(verdict.Sound) == 0 || loadOnly(verdict.Sound) != nil {
 		return nil, failure
 	}
@@ -93,12 +93,13 @@ func probeListing(backend string, timeout time.Duration) (verdict listingVerdict
 		}
 		defer process.Stop()
 		for _, failure := range listTask.Run(process, backend, timeout) {
-			verdict.Failures = append(verdict.Failures, fmt.Sprintf("%s %s while listing its devices", driver, failure.What))
+			verdict.Failures = append(verdict.Failures,
+				fmt.Sprintf("%s %s while listing its devices", driver, failure.What))
 			verdict.passing = verdict.passing || failure.Passing
 		}
 		return process.Running()
 	}
-	if backend == cudaBackend {
+	if backend == CUDA {
 		survives("NVIDIA's CUDA driver")
 		return verdict, err
 	}
@@ -111,7 +112,8 @@ func probeListing(backend string, timeout time.Duration) (verdict listingVerdict
 			verdict, oneByOne = listingVerdict{}, false
 			break
 		}
-		if survives(fmt.Sprintf("the OpenCL driver %s (from %s)", vendor.Library, vendor.File), opencl.VendorsVariable+"="+folder) {
+		driver := fmt.Sprintf("the OpenCL driver %s (from %s)", vendor.Library, vendor.File)
+		if survives(driver, opencl.VendorsVariable+"="+folder) {
 			verdict.Sound = tried
 		}
 	}

@@ -1,26 +1,32 @@
-package backends
+package open
 
 import (
 	"errors"
 	"testing"
 	"time"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/cache"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/internal/mpi"
+	"github.com/charrnn/charrnn/backends/ranks"
 )
 
 // UseBackends replaces the drivers for the length of a test. A nil one is left out of the table.
 // Their variants are not timed.
 func UseBackends(t testing.TB, cuda, opencl func() ([]gpu.Device, error)) {
 	passed.Clear()
-	saved, limit := gpuBackends, tuneLimit
-	t.Cleanup(func() { gpuBackends, tuneLimit = saved, limit })
-	gpuBackends, tuneLimit = nil, 0
+	saved, limit := drivers.GPUBackends, tuneLimit
+	t.Cleanup(func() { drivers.GPUBackends, tuneLimit = saved, limit })
+	drivers.GPUBackends, tuneLimit = nil, 0
 	add := func(name string, list func() ([]gpu.Device, error)) {
 		if list != nil {
-			gpuBackends = append(gpuBackends, gpuBackend{name, func(bool) ([]gpu.Device, error) { return list() }})
+			drivers.GPUBackends = append(drivers.GPUBackends,
+				drivers.Backend{Name: name, List: func(bool) ([]gpu.Device, error) {
+					return list()
+				}})
 		}
 	}
 	add("cuda", cuda)
@@ -34,11 +40,11 @@ func LimitTuning(t *testing.T, limit time.Duration) {
 }
 
 // UseStepTimes makes auto believe the given times, after it has measured the real ones.
-func UseStepTimes(t *testing.T, times func(Device) time.Duration) {
+func UseStepTimes(t *testing.T, times func(backends.Device) time.Duration) {
 	t.Cleanup(func() { stepTime = measureStep })
-	stepTime = func(r running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
+	stepTime = func(r Running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
 		_, err := measureStep(r, spec, bestStep)
-		return times(r.device), err
+		return times(r.Device), err
 	}
 }
 
@@ -54,7 +60,7 @@ func UseVariantTimes(t *testing.T, times func(gpu.Variant) (time.Duration, error
 // ForgiveWrongResults has the start-up check do all its work, and then pass.
 func ForgiveWrongResults(t testing.TB) {
 	t.Cleanup(func() { checkEngine = check })
-	checkEngine = func(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
+	checkEngine = func(e *gpu.Engine, device backends.Device, spec engine.Spec, threads int) error {
 		if err := check(e, device, spec, threads); !errors.Is(err, errWrong) {
 			return err
 		}
@@ -63,17 +69,14 @@ func ForgiveWrongResults(t testing.TB) {
 }
 
 // DeviceOfRank is what t opens for the rank with the given local rank. It needs no MPI.
-func DeviceOfRank(t Target, localRank int, spec engine.Spec) (Device, error) {
-	t.Group = &Group{&mpi.World{Rank: 10 + localRank, Size: 20, Host: mpi.Host{Rank: localRank}}}
-	opened, err := t.openOwn(spec)
+func DeviceOfRank(t backends.Target, localRank int, spec engine.Spec) (backends.Device, error) {
+	t.Group = &ranks.Group{World: &mpi.World{Rank: 10 + localRank, Size: 20, Host: mpi.Host{Rank: localRank}}}
+	opened, err := Request{Target: t}.openOwn(spec)
 	if err != nil {
-		return Device{}, err
+		return backends.Device{}, err
 	}
-	return opened.device, opened.Close()
+	return opened.Device, opened.Close()
 }
 
-// TimeAgainst times a session's engine as the choice of device would, given the best step time so far.
-func TimeAgainst(s *Session, bestStep time.Duration) error {
-	_, err := measureStep(running{Engine: s.engine}, s.spec, bestStep)
-	return err
-}
+// MeasureStep times an engine as the choice of device would, given the best step time so far.
+var MeasureStep = measureStep

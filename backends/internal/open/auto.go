@@ -1,4 +1,4 @@
-package backends
+package open
 
 import (
 	"errors"
@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/cache"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/backends/timing"
@@ -33,10 +35,10 @@ const (
 // deviceSelector finds the fastest of some devices. It keeps an engine open only for a GPU that is the
 // fastest so far.
 type deviceSelector struct {
-	target Target
+	target Request
 	spec   engine.Spec
 
-	bestGPU  running // has no Engine unless a GPU is the fastest so far
+	bestGPU  Running // has no Engine unless a GPU is the fastest so far
 	best     time.Duration
 	timed    map[string]bool             // the GPUs, by name
 	measured map[cache.Key]time.Duration // each GPU's step time, as measured in this run
@@ -46,19 +48,14 @@ type deviceSelector struct {
 }
 
 // openFastest times each working GPU against the CPU. If there is none, it just opens the CPU.
-func (t Target) openFastest(spec engine.Spec) (running, error) {
+func (t Request) openFastest(spec engine.Spec) (Running, error) {
 	t.automatic = true
-	s := deviceSelector{target: t, spec: spec, best: noBestTime, timed: map[string]bool{}, measured: map[cache.Key]time.Duration{}}
-	for _, backend := range gpuBackends {
-		usable, err := backend.devices()
-		if failure, ok := errors.AsType[listingError](err); ok {
-			s.notices = append(s.notices, failure.Error())
-		} else if errors.Is(err, gpu.ErrUnavailable) {
-			s.notices = append(s.notices, fmt.Sprintf("not using %s: %v", backend.name, err))
-		} else if err != nil && len(usable) > 0 && len(backend.gpus(false)) == 0 {
-			s.notices = append(s.notices, fmt.Sprintf("%s has no usable GPU; %v", backend.name, err))
-		}
-		for _, c := range t.Group.localGPU(backend.gpus(false)) {
+	s := deviceSelector{
+		target: t, spec: spec, best: noBestTime, timed: map[string]bool{}, measured: map[cache.Key]time.Duration{},
+	}
+	for _, backend := range drivers.GPUBackends {
+		s.noteMissingGPUs(backend)
+		for _, c := range t.localGPUs(backend) {
 			if !s.timed[c.Name] {
 				s.tryGPU(c)
 			}
@@ -70,24 +67,51 @@ func (t Target) openFastest(spec engine.Spec) (running, error) {
 	}
 	s.cacheSlowGPUs()
 	if s.keepBestGPU() {
-		s.bestGPU.notices = append(s.bestGPU.notices, s.summary(s.bestGPU.device)...)
+		s.bestGPU.Notices = append(s.bestGPU.Notices, s.summary(s.bestGPU.Device)...)
 		return s.bestGPU, nil
 	}
 	// The CPU's engine is opened anew, since timing has left its memory in use.
-	opened, err := t.openOn(candidate{Device: describeCPU()}, spec)
-	opened.notices = s.summary(opened.device)
+	opened, err := t.openOn(findCPU(), spec)
+	opened.Notices = s.summary(opened.Device)
 	return opened, err
+}
+
+// localGPUs lists a back end's GPUs or, among several ranks, the one that falls to this rank.
+func (t Request) localGPUs(backend drivers.Backend) []candidate {
+	var gpus []candidate
+	for id := range backend.GPUs(false) {
+		c, _ := find(backends.Target{Backend: backend.Name, GPUID: &id}) // It has just been listed.
+		gpus = append(gpus, c)
+	}
+	if t.Group.Size() == 1 || len(gpus) == 0 {
+		return gpus
+	}
+	return gpus[t.Group.LocalRank()%len(gpus):][:1]
+}
+
+// noteMissingGPUs says why a back end cannot list a GPU that is there. A machine without one needs no notice.
+func (s *deviceSelector) noteMissingGPUs(backend drivers.Backend) {
+	usable, err := backend.List(false)
+	_, driverFailed := errors.AsType[drivers.ListingError](err)
+	onlyProcessors := len(usable) > 0 && len(backend.GPUs(false)) == 0
+	if driverFailed || errors.Is(err, gpu.ErrUnavailable) || err != nil && onlyProcessors {
+		what := backend.Name
+		if len(usable) > 0 {
+			what = "some " + what + " devices"
+		}
+		s.skip(what, err)
+	}
 }
 
 // tryGPU opens and times a GPU, or notes why it cannot be used. If an earlier run found the GPU much too
 // slow for a model of about this size, and that time is still far behind, it is not opened.
 func (s *deviceSelector) tryGPU(c candidate) {
-	key := verdictKey("speed", c.Backend, c.gpu.Info, s.target.Precision, bits.Len64(uint64(stepFLOPs(s.spec))))
-	if took, known := loadVerdict[time.Duration](key); known && took > 0 {
+	key := drivers.VerdictKey("speed", c.Backend, c.gpu.Info, s.target.Precision, bits.Len64(uint64(stepFLOPs(s.spec))))
+	if took, known := drivers.LoadVerdict[time.Duration](key); known && took > 0 {
 		s.tryCPU()
 		if took > slowFactor*s.best {
 			s.timed[c.Name] = true
-			s.times = append(s.times, describeTime(took, c.Device)+cachedNote())
+			s.times = append(s.times, describeTime(took, c.Device)+drivers.CachedNote())
 			return
 		}
 	}
@@ -96,7 +120,7 @@ func (s *deviceSelector) tryGPU(c candidate) {
 		s.skip(c.Device, err)
 		return
 	}
-	if c.Backend != cudaBackend { // a CUDA card is likely to win, so it goes first and the CPU's timing can stop early
+	if c.Backend != drivers.CUDA { // a CUDA card is likely to win, so it goes first and the CPU's timing can stop early
 		s.tryCPU()
 	}
 	if took, err := s.timeEngine(opened); err == nil {
@@ -111,12 +135,12 @@ func (s *deviceSelector) cacheSlowGPUs() {
 		if took <= slowFactor*s.best {
 			took = 0
 		}
-		storeVerdict(key, took)
+		drivers.StoreVerdict(key, took)
 	}
 }
 
 func (s *deviceSelector) tryCPU() {
-	c := candidate{Device: describeCPU()}
+	c := findCPU()
 	// One step of a large model can cost the CPU more than all of a short run's other preparations.
 	atBest := time.Duration(stepFLOPs(s.spec) / (float64(c.Threads) * maxCoreFLOPS) * float64(time.Second))
 	if s.cpuTimed || s.best < atBest {
@@ -131,31 +155,31 @@ func (s *deviceSelector) tryCPU() {
 }
 
 // timeEngine times an engine, and closes whichever one is then not needed.
-func (s *deviceSelector) timeEngine(opened running) (time.Duration, error) {
+func (s *deviceSelector) timeEngine(opened Running) (time.Duration, error) {
 	took, err := stepTime(opened, s.spec, s.best)
 	if err != nil {
-		s.skip(opened.device, err)
+		s.skip(opened.Device, err)
 	} else {
-		s.times = append(s.times, describeTime(took, opened.device))
+		s.times = append(s.times, describeTime(took, opened.Device))
 	}
 	if err == nil && took < s.best {
 		s.best = took
 		s.closeBestGPU()
-		if opened.device.Backend != cpuBackend {
+		if opened.Device.Backend != drivers.CPU {
 			s.bestGPU = opened
 			return took, nil
 		}
 	}
-	s.notices = append(s.notices, opened.notices...)
+	s.notices = append(s.notices, opened.Notices...)
 	_ = opened.Close() // it will not be used, whatever it says
 	return took, err
 }
 
 func (s *deviceSelector) closeBestGPU() {
 	if s.bestGPU.Engine != nil {
-		s.notices = append(s.notices, s.bestGPU.notices...)
+		s.notices = append(s.notices, s.bestGPU.Notices...)
 		_ = s.bestGPU.Close() // it will not be used, whatever it says
-		s.bestGPU = running{}
+		s.bestGPU = Running{}
 	}
 }
 
@@ -163,27 +187,27 @@ func (s *deviceSelector) closeBestGPU() {
 func (s *deviceSelector) keepBestGPU() bool {
 	if e, ok := s.bestGPU.Engine.(*gpu.Engine); ok {
 		var err error
-		if !s.target.trial { // Nobody sees a trial's results.
+		if !s.target.Trial { // Nobody sees a trial's results.
 			err = e.Clear()
 		}
 		if err == nil {
 			return true
 		}
-		s.skip(s.bestGPU.device, err)
+		s.skip(s.bestGPU.Device, err)
 		s.closeBestGPU()
 	}
 	return false
 }
 
-func (s *deviceSelector) skip(d Device, why error) {
-	s.notices = append(s.notices, fmt.Sprintf("not using %s: %v", d, why))
+func (s *deviceSelector) skip(what any, why error) {
+	s.notices = append(s.notices, fmt.Sprintf("not using %v: %v", what, why))
 }
 
-func describeTime(took time.Duration, d Device) string {
+func describeTime(took time.Duration, d backends.Device) string {
 	return fmt.Sprintf("%.2f ms on %s", took.Seconds()*1000, d)
 }
 
-func (s *deviceSelector) summary(winner Device) []string {
+func (s *deviceSelector) summary(winner backends.Device) []string {
 	if len(s.times) == 0 || winner.Backend == "" {
 		return s.notices
 	}
@@ -197,7 +221,7 @@ var stepTime = measureStep
 // it only while there is time, so that a large model does not hold up a slow device. Both noise and
 // scaling up from a short sequence can only overestimate, so it returns the minimum. It stops as soon as
 // any batch takes slowFactor times bestStep, the fastest device's time so far.
-func measureStep(e running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
+func measureStep(e Running, spec engine.Spec, bestStep time.Duration) (time.Duration, error) {
 	params, whole := timingInput(spec)
 	if err := e.Write(engine.Params, params); err != nil {
 		return 0, err

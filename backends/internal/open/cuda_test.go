@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"github.com/charrnn/charrnn/backends/internal/ptxsim"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 // These tests run the command itself, with the stand-in as its CUDA driver. No card is involved.
@@ -32,7 +33,8 @@ func (p program) matchesTheCPU(t *testing.T, env []string, flags, precision stri
 	losses := func(c *checkpoints.Checkpoint) []float32 {
 		return append(c.Run.TrainLosses, float32(c.Run.Validations[0].Loss)) // The validation shows the last update.
 	}
-	if !slices.EqualFunc(losses(got), losses(want), func(a, b float32) bool { return math.Abs(float64(a-b)) <= tolerance }) {
+	near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= tolerance }
+	if !slices.EqualFunc(losses(got), losses(want), near) {
 		t.Errorf("the losses are %v, and on the CPU %v", losses(got), losses(want))
 	}
 	return output
@@ -102,7 +104,9 @@ func (p program) testGraphs(t *testing.T) {
 	logOf := func(steps int) []string {
 		path := filepath.Join(t.TempDir(), "log")
 		env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_LOG="+path)
-		if output, c := p.train(t, env, fmt.Sprint("-backend cuda -variant default -batch_size 1 -seq_length 16 -max_iters ", steps)); c == nil {
+		output, c := p.train(t, env,
+			fmt.Sprint("-backend cuda -variant default -batch_size 1 -seq_length 16 -max_iters ", steps))
+		if c == nil {
 			t.Fatal(output)
 		}
 		log, err := os.ReadFile(path)
@@ -147,7 +151,7 @@ func (p program) testTunedRunRepeats(t *testing.T) {
 	dir := t.TempDir()
 	_, want := p.train(t, env, flags+"4"+other)
 	_, half := p.train(t, env, flags+"2"+other)
-	_, err := checkpoints.SaveIn(dir, "half", half)
+	_, err := folder.Save(dir, "half", half)
 	must(t, err)
 	if output, err := p.run(t, env, "train", "-resume", dir, "-max_iters", "4"); err != nil {
 		t.Fatal(output)
@@ -156,7 +160,8 @@ func (p program) testTunedRunRepeats(t *testing.T) {
 	must(t, err)
 	got, err := checkpoints.Load(path)
 	must(t, err)
-	if _, cached := p.train(t, env, flags+"4"); !slices.Equal(got.Params, want.Params) || slices.Equal(cached.Params, want.Params) {
+	_, cached := p.train(t, env, flags+"4")
+	if !slices.Equal(got.Params, want.Params) || slices.Equal(cached.Params, want.Params) {
 		t.Error("the resumed run should have the bits of its own variant, and not those of the cached one")
 	}
 }
@@ -215,20 +220,28 @@ func (p program) testFailures(t *testing.T) {
 		name, env string
 		want      []string
 	}{
-		{"no driver", "LD_LIBRARY_PATH=", []string{"no CUDA driver (tried libcuda.so.1, /usr/lib/wsl/lib/libcuda.so.1)", "install its driver"}},
+		{"no driver", "LD_LIBRARY_PATH=",
+			[]string{"no CUDA driver (tried libcuda.so.1, /usr/lib/wsl/lib/libcuda.so.1)", "install its driver"}},
 		{"stub", "LD_LIBRARY_PATH=" + stub, []string{"cuInit returned", "34", "the toolkit's stub"}},
 		{"old driver", "PTXSIM_DRIVER=11020", []string{"the driver for CUDA 11.2 is too old", "470"}},
-		{"old compiler", "PTXSIM_FAIL=cuModuleLoadDataEx:222", []string{"cuModuleLoadDataEx returned CUDA_ERROR_UNSUPPORTED_PTX_VERSION (222)", "too old"}},
-		{"no card", "PTXSIM_DEVICES=", []string{"CUDA 12.9", "finds no card: cuInit returned CUDA_ERROR_NO_DEVICE (100)"}},
+		{"old compiler", "PTXSIM_FAIL=cuModuleLoadDataEx:222",
+			[]string{"cuModuleLoadDataEx returned CUDA_ERROR_UNSUPPORTED_PTX_VERSION (222)", "too old"}},
+		{"no card", "PTXSIM_DEVICES=",
+			[]string{"CUDA 12.9", "finds no card: cuInit returned CUDA_ERROR_NO_DEVICE (100)"}},
 		{"hidden card", "CUDA_VISIBLE_DEVICES=7", []string{"finds no card", `CUDA_VISIBLE_DEVICES is "7"`}},
-		{"out of memory", "PTXSIM_MEMORY=10000", []string{"cuMemAlloc_v2 returned CUDA_ERROR_OUT_OF_MEMORY (2)", "of 12 GiB free", "lower -batch_size"}},
-		{"watchdog", "PTXSIM_FAIL=cuStreamSynchronize:702", []string{"cuStreamSynchronize returned CUDA_ERROR_LAUNCH_TIMEOUT (702)", "watchdog"}},
+		{"out of memory", "PTXSIM_MEMORY=10000",
+			[]string{"cuMemAlloc_v2 returned CUDA_ERROR_OUT_OF_MEMORY (2)", "of 12 GiB free", "lower -batch_size"}},
+		{"watchdog", "PTXSIM_FAIL=cuStreamSynchronize:702",
+			[]string{"cuStreamSynchronize returned CUDA_ERROR_LAUNCH_TIMEOUT (702)", "watchdog"}},
 		// After a fault the process has no more CUDA, so the portable kernels cannot take over.
-		{"faulty fast path", "PTXSIM_EDIT=dynamic_shared;=>0x100000;", []string{"CUDA_ERROR_ILLEGAL_ADDRESS (700)", "a kernel is at fault", "-backend opencl"}},
+		{"faulty fast path", "PTXSIM_EDIT=dynamic_shared;=>0x100000;",
+			[]string{"CUDA_ERROR_ILLEGAL_ADDRESS (700)", "a kernel is at fault", "-backend opencl"}},
 		{"no fabric manager", "PTXSIM_FAIL=cuInit:802", []string{"nvidia-fabricmanager"}},
 		{"stale module", "PTXSIM_FAIL=cuInit:999", []string{"CUDA_ERROR_UNKNOWN (999)", "modprobe nvidia_uvm"}},
-		{"no memory to start", "PTXSIM_FAIL=cuInit:2", []string{"cuInit returned CUDA_ERROR_OUT_OF_MEMORY (2)", "ulimit -v"}},
-		{"unknown code", "PTXSIM_FAIL=cuInit:-2147024809", []string{"CUDA 12.9", "cuInit returned code -2147024809", "update the driver"}},
+		{"no memory to start", "PTXSIM_FAIL=cuInit:2",
+			[]string{"cuInit returned CUDA_ERROR_OUT_OF_MEMORY (2)", "ulimit -v"}},
+		{"unknown code", "PTXSIM_FAIL=cuInit:-2147024809",
+			[]string{"CUDA 12.9", "cuInit returned code -2147024809", "update the driver"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if c.name == "no driver" && !slices.ContainsFunc(backends.Missing(), lacksCUDADriver) {
@@ -298,7 +311,8 @@ func (p program) testWatchdog(t *testing.T) {
 
 func TestTheCommandOnGorgoniasBinding(t *testing.T) {
 	stubs := stubFolder(t)
-	p := buildProgram(t, "cu", "CGO_ENABLED=1", "CGO_CFLAGS=-w -I"+filepath.Join(stubs, "..", "..", "include"), "CGO_LDFLAGS=-L"+stubs)
+	p := buildProgram(t, "cu", "CGO_ENABLED=1",
+		"CGO_CFLAGS=-w -I"+filepath.Join(stubs, "..", "..", "include"), "CGO_LDFLAGS=-L"+stubs)
 	log := filepath.Join(t.TempDir(), "log")
 	env := append(ptxsim.Env(t, "sm_86"), "PTXSIM_LOG="+log)
 	p.matchesTheCPU(t, env, smallModel, "fp32", 10)
@@ -310,7 +324,8 @@ func TestTheCommandOnGorgoniasBinding(t *testing.T) {
 
 	devices, err := p.run(t, env, "devices", "-json")
 	wantText(t, devices, `"kernels":["group256"]`)
-	profile, profileErr := p.run(t, env, strings.Fields("bench -backend cuda -variant default -profile -iters 1 -rnn_size 8 -batch_size 1 -seq_length 2")...)
+	profile, profileErr := p.run(t, env, strings.Fields("bench -backend cuda "+
+		"-variant default -profile -iters 1 -rnn_size 8 -batch_size 1 -seq_length 2")...)
 	wantText(t, profile, "recur_backward")
 	must(t, cmp.Or(err, profileErr))
 	output, _ := p.train(t, append(env, "PTXSIM_MEMORY=10000"), smallModel+"-backend cuda")

@@ -1,4 +1,4 @@
-package backends
+package open
 
 import (
 	"cmp"
@@ -9,11 +9,10 @@ import (
 
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
 )
 
 // allowedSets lists the named kernel set, or those that are no coarser than t's precision.
-func (t Target) allowedSets(c candidate) []*gpu.Kernels {
+func (t Request) allowedSets(c candidate) []*gpu.Kernels {
 	return slices.DeleteFunc(c.gpu.Kernels(), func(set *gpu.Kernels) bool {
 		if t.Kernels != "" {
 			return !strings.EqualFold(t.Kernels, set.Name)
@@ -22,7 +21,7 @@ func (t Target) allowedSets(c candidate) []*gpu.Kernels {
 	})
 }
 
-func (t Target) variantSettings() (gpu.Settings, error) {
+func (t Request) variantSettings() (gpu.Settings, error) {
 	if t.Variant == defaultVariant || t.Variant == retuneVariant {
 		return nil, nil
 	}
@@ -33,24 +32,25 @@ func (t Target) variantSettings() (gpu.Settings, error) {
 	return settings, nil
 }
 
-func (t Target) openGPU(c candidate, spec engine.Spec) (running, error) {
+func (t Request) openGPU(c candidate, spec engine.Spec) (Running, error) {
 	sets := t.allowedSets(c)
 	if len(sets) == 0 {
-		return running{}, fmt.Errorf("%s has no kernel set %s; use one of %s", c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
+		return Running{}, fmt.Errorf("%s has no kernel set %s; use one of %s",
+			c.Device, t.Kernels, strings.Join(c.Kernels, ", "))
 	}
-	if held := privileged.Of(&t.privileges); held.Unchecked && t.Variant == "" {
-		return openUnchecked(c, sets[0].Rotated(c.gpu.Info, spec, held.Turn))
+	if t.Unchecked && t.Variant == "" {
+		return openUnchecked(c, sets[0].Rotated(c.gpu.Info, spec, t.Turn))
 	}
 	if err := t.checkVariant(c, sets, spec); err != nil {
-		return running{}, err
+		return Running{}, err
 	}
 	return t.openFirst(c, sets, spec, nil)
 }
 
 // checkVariant fails if no set accepts t's variant settings. The error is the first set's, since that set
 // is preferred.
-func (t Target) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec) (first error) {
-	settings, _ := t.variantSettings() // open has seen any error
+func (t Request) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec) (first error) {
+	settings, _ := t.variantSettings() // Open has seen any error.
 	for _, set := range sets {
 		_, err := c.gpu.Variant(set.Name, spec, settings)
 		if err == nil {
@@ -66,15 +66,19 @@ func (t Target) checkVariant(c candidate, sets []*gpu.Kernels, spec engine.Spec)
 //
 // Drivers have many ways of saying that a kernel is too much for them, so any failure to build or
 // launch leads to the next set. But a device on which a portable set computes wrongly is not to be trusted.
-func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tuned *tuning) (running, error) {
+func (t Request) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tuned *tuning) (Running, error) {
 	var skipped []string
-	settings, _ := t.variantSettings() // open has seen any error
+	skip := func(what string, why error) {
+		skipped = append(skipped, fmt.Sprintf("not using %s: %s", what, firstLine(why)))
+	}
+	settings, _ := t.variantSettings() // Open has seen any error.
 	for ; ; sets, tuned = sets[1:], nil {
 		set := sets[0]
 		var pending *untuned
 		if tuned == nil && t.tunes(spec) {
 			pending = &untuned{candidate: c, sets: sets}
-			if cached := new(tuning); t.Variant == "" && tuningKey(c, t.candidateSets(sets), spec).Load(cached) {
+			cached := new(tuning)
+			if t.Variant == "" && tuningKey(c, t.candidateSets(sets), spec).Load(cached) {
 				tuned, pending.earlier = cached, *cached
 			}
 			if tuned != nil && !tuned.CutShort {
@@ -84,27 +88,29 @@ func (t Target) openFirst(c candidate, sets []*gpu.Kernels, spec engine.Spec, tu
 		if tuned != nil && (tuned.Settings != nil || tuned.Kernels != set.Name) {
 			opened, err := t.openVariant(c, tuned.Kernels, tuned.Settings, spec)
 			if err == nil {
-				opened.notices, opened.untuned = skipped, pending
+				opened.Notices, opened.untuned = skipped, pending
 				return opened, nil
 			}
-			pending = nil // it would start from a variant that fails
-			skipped = append(skipped, fmt.Sprintf("not using the %s kernels that were timed as the fastest: %s", tuned.Kernels, firstLine(err)))
+			pending = nil // Tuning would start from a variant that fails.
+			skip("the "+tuned.Kernels+" kernels that were timed as the fastest", err)
 		}
 		opened, err := t.openVariant(c, set.Name, settings, spec)
 		if err == nil {
-			opened.notices, opened.untuned = skipped, pending
+			opened.Notices, opened.untuned = skipped, pending
 			return opened, nil
 		}
-		if plainer := withoutTensorLoop(c, set, settings, spec); plainer != nil && !errors.Is(err, gpu.ErrUnavailable) {
+		plainer := withoutTensorLoop(c, set, settings, spec)
+		if plainer != nil && !errors.Is(err, gpu.ErrUnavailable) {
 			if opened, retryErr := t.openVariant(c, set.Name, plainer, spec); retryErr == nil {
-				opened.notices = slices.Concat(skipped, []string{"not using tensor cores in the time loop: " + firstLine(err)})
-				return opened, nil // untuned, since the tuner starts from the default
+				skip("tensor cores in the time loop", err)
+				opened.Notices = skipped
+				return opened, nil // It stays untuned, since the tuner starts from the default.
 			}
 		}
 		if len(sets) == 1 || errors.Is(err, gpu.ErrUnavailable) || errors.Is(err, errWrong) && !set.Specialized {
-			return running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, skipped...), "\n  "))
+			return Running{}, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, skipped...), "\n  "))
 		}
-		skipped = append(skipped, fmt.Sprintf("not using the %s kernels: %s", set.Name, firstLine(err)))
+		skip("the "+set.Name+" kernels", err)
 	}
 }
 
@@ -123,46 +129,47 @@ func firstLine(err error) string {
 	return strings.Replace(line, "; "+gpu.OtherDevice, "", 1)
 }
 
-func (t Target) openVariant(c candidate, kernels string, settings gpu.Settings, spec engine.Spec) (running, error) {
+func (t Request) openVariant(c candidate, kernels string, settings gpu.Settings, spec engine.Spec) (Running, error) {
 	v, err := c.gpu.Variant(kernels, spec, settings)
 	if err != nil {
-		return running{}, err
+		return Running{}, err
 	}
-	if privileged.Of(&t.privileges).Unchecked {
+	if t.Unchecked {
 		return openUnchecked(c, v)
 	}
 	if t.automatic && v.Serial() {
-		return running{}, fmt.Errorf("only the %s kernels are left, which would leave most of a GPU idle; -backend %s -gpuid %d uses them all the same",
+		return Running{}, fmt.Errorf("only the %s kernels are left, which would leave most of a GPU idle; "+
+			"-backend %s -gpuid %d uses them all the same",
 			v.Name, c.Backend, c.GPUID)
 	}
 	if err := c.gpu.Fits(v); err != nil {
-		return running{}, err
+		return Running{}, err
 	}
 	if err := t.probe(c, v); err != nil {
-		return running{}, err
+		return Running{}, err
 	}
 	opened, err := openUnchecked(c, v)
 	if err != nil {
-		return running{}, noteFault(c, v, err)
+		return Running{}, noteFault(c, v, err)
 	}
-	if t.trial && hasPassed(c, v) {
+	if t.Trial && hasPassed(c, v) {
 		return opened, nil
 	}
-	err = checkEngine(opened.Engine.(*gpu.Engine), opened.device, spec, t.Threads)
+	err = checkEngine(opened.Engine.(*gpu.Engine), opened.Device, spec, t.Threads)
 	notePassed(c, v, err == nil)
 	if err != nil {
 		_ = opened.Close() // the first failure is the one to report
-		return running{}, noteFault(c, v, err)
+		return Running{}, noteFault(c, v, err)
 	}
 	return opened, nil
 }
 
-func openUnchecked(c candidate, v gpu.Variant) (running, error) {
+func openUnchecked(c candidate, v gpu.Variant) (Running, error) {
 	occupied.Store(c.String(), true)
 	e, err := gpu.New(*c.gpu, v)
 	if err != nil {
-		return running{}, err
+		return Running{}, err
 	}
 	c.Kernels, c.Precisions, c.Variant = []string{v.Name}, []string{v.Precision}, v.String()
-	return running{Engine: e, device: c.Device}, nil
+	return Running{Engine: e, Device: c.Device}, nil
 }

@@ -1,4 +1,4 @@
-package backends
+package open
 
 import (
 	"cmp"
@@ -9,8 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/internal/cache"
 	"github.com/charrnn/charrnn/backends/internal/cpu"
+	"github.com/charrnn/charrnn/backends/internal/drivers"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/backends/internal/gpu"
 	"github.com/charrnn/charrnn/model"
@@ -34,7 +36,7 @@ var errWrong = errors.New("computes wrongly")
 var checkEngine = check
 
 // check runs a short batch on e and on the CPU, and fails unless they agree. It leaves e cleared.
-func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
+func check(e *gpu.Engine, device backends.Device, spec engine.Spec, threads int) error {
 	spec.Steps = min(spec.Steps, checkSteps)
 	reference, err := cpu.New(spec, "", threads)
 	if err != nil {
@@ -42,7 +44,8 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	}
 	defer reference.Close()
 	in := newCheckInput(spec)
-	// The two run at the same time, and the CPU updates with the GPU's gradient. Otherwise clipping would turn a rounding
+	// The two run at the same time, and the CPU updates with the GPU's gradient.
+	// Otherwise clipping would turn a rounding
 	// error that is small beside the largest gradient into one that is large beside the largest update.
 	var want []checkOutput
 	var cpuErr error
@@ -61,7 +64,8 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 	relTol := max(checkRelTol, checkRoundings*engine.Rounding(device.Precisions[0]))
 	for i := range want {
 		if difference := got[i].mismatch(want[i], relTol); difference != "" {
-			return fmt.Errorf("%s %w: %s\nupdate its driver, or use -backend cpu; charrnn selftest -backend %s -gpuid %d shows more",
+			return fmt.Errorf("%s %w: %s\nupdate its driver, or use -backend cpu; "+
+				"charrnn selftest -backend %s -gpuid %d shows more",
 				device, errWrong, difference, device.Backend, device.GPUID)
 		}
 	}
@@ -72,7 +76,7 @@ func check(e *gpu.Engine, device Device, spec engine.Spec, threads int) error {
 var passed sync.Map
 
 func passedKey(c candidate, v gpu.Variant) cache.Key {
-	return verdictKey("passed", c.Backend, c.GPUID, c.gpu.Info, v.ModuleNames())
+	return drivers.VerdictKey("passed", c.Backend, c.GPUID, c.gpu.Info, v.ModuleNames())
 }
 
 // hasPassed reports whether a variant's modules passed their last check on a device.
@@ -80,13 +84,13 @@ func hasPassed(c candidate, v gpu.Variant) bool {
 	if result, known := passed.Load(passedKey(c, v)); known {
 		return result.(bool)
 	}
-	result, _ := loadVerdict[bool](passedKey(c, v))
+	result, _ := drivers.LoadVerdict[bool](passedKey(c, v))
 	return result
 }
 
 func notePassed(c candidate, v gpu.Variant, result bool) {
 	passed.Store(passedKey(c, v), result)
-	storeVerdict(passedKey(c, v), result)
+	drivers.StoreVerdict(passedKey(c, v), result)
 }
 
 // checkInput is the reference input: random parameters, hidden state and a batch, from a fixed seed.

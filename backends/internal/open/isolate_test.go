@@ -1,4 +1,4 @@
-package backends_test
+package open_test
 
 import (
 	"os"
@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/backends/internal/privileged"
+	"github.com/charrnn/charrnn/backends/internal/open"
 	"github.com/charrnn/charrnn/backends/internal/testenv"
+	"github.com/charrnn/charrnn/backends/session"
 )
 
 // Most of these tests run the command on PoCL, behind testdata/unruly.c.
@@ -26,7 +27,8 @@ func buildUnruly(t *testing.T) string {
 	alias := filepath.Join(dir, "libloader.so")
 	for _, args := range [][]string{
 		{"-o", alias, "-x", "c", os.DevNull},
-		{"-o", filepath.Join(dir, "libOpenCL.so.1"), "-Wall", "-Werror", "testdata/unruly.c", "-Wl,--no-as-needed", alias},
+		{"-o", filepath.Join(dir, "libOpenCL.so.1"), "-Wall", "-Werror",
+			"testdata/unruly.c", "-Wl,--no-as-needed", alias},
 	} {
 		if output, err := testenv.CC(t, append(args, "-shared", "-fPIC")...); err != nil {
 			t.Fatalf("%v:\n%s", err, output)
@@ -40,13 +42,16 @@ func buildUnruly(t *testing.T) string {
 func linesWith(t *testing.T, path, prefix string) []string {
 	t.Helper()
 	text, _ := os.ReadFile(path) // there is none if nothing was logged
-	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return !strings.HasPrefix(line, prefix) })
+	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool {
+		return !strings.HasPrefix(line, prefix)
+	})
 }
 
 func TestDriversThatCrashOrHang(t *testing.T) {
 	p, unruly := buildProgram(t, ""), buildUnruly(t)
 	for _, fault := range []struct{ variable, timeout, symptom, note string }{
-		{"UNRULY_CRASH", "30s", "crashed (SIGSEGV)", "in an earlier run"}, {"UNRULY_HANG", "3s", "hung (no answer in ", ""},
+		{"UNRULY_CRASH", "30s", "crashed (SIGSEGV)", "in an earlier run"},
+		{"UNRULY_HANG", "3s", "hung (no answer in ", ""},
 	} {
 		setUp := func(t *testing.T, trigger string) (env []string, log string) {
 			log = filepath.Join(t.TempDir(), "log")
@@ -93,9 +98,11 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 			t.Parallel()
 			env, log := setUp(t, "KERNEL")
 			env = append(env, "LD_LIBRARY_PATH="+unruly, "UNRULY_GPU=1", "POCL_MAX_WORK_GROUP_SIZE=64")
-			trainsOnTheCPU(t, env, log, "module", "not using the group64 kernels: the driver Portable Computing Language", "while building ")
+			trainsOnTheCPU(t, env, log, "module",
+				"not using the group64 kernels: the driver Portable Computing Language", "while building ")
 			report, _ := p.run(t, append(env, "POCL_MAX_WORK_GROUP_SIZE=1"), "selftest")
-			wantText(t, report, "group1  lstm/all sizes 1: the driver Portable", fault.symptom, "ok    cpu", " 1 failed")
+			wantText(t, report, "group1  lstm/all sizes 1: the driver Portable",
+				fault.symptom, "ok    cpu", " 1 failed")
 		})
 	}
 
@@ -142,7 +149,8 @@ func TestDriversThatCrashOrHang(t *testing.T) {
 			t.Fatal(report)
 		}
 		contexts, modules := linesWith(t, log, "context"), linesWith(t, log, "module")
-		if distinct := slices.Compact(slices.Sorted(slices.Values(modules))); len(contexts) != 1 || len(modules) == 0 || len(distinct) != len(modules) {
+		distinct := slices.Compact(slices.Sorted(slices.Values(modules)))
+		if len(contexts) != 1 || len(modules) == 0 || len(distinct) != len(modules) {
 			t.Errorf("there were %d contexts, and %d builds of %d modules", len(contexts), len(modules), len(distinct))
 		}
 	})
@@ -154,19 +162,20 @@ func TestACardThatLedIsTimedFirstAgain(t *testing.T) {
 		return
 	}
 	backends.IsolateDrivers(nil, nil)
-	backends.UseBackends(t, list(t, newCard("card")), nil)
+	open.UseBackends(t, list(t, newCard("card")), nil)
 	var timed []string
 	times := map[string]time.Duration{"cuda": time.Millisecond, "cpu": time.Second}
-	backends.UseStepTimes(t, func(d backends.Device) time.Duration {
+	open.UseStepTimes(t, func(d backends.Device) time.Duration {
 		timed = append(timed, d.Backend)
 		return times[d.Backend]
 	})
-	var target backends.Target
-	privileged.Of(&target).Unchecked = true // a child would not have the fake card
+	request := open.Request{Unchecked: true} // A child would not have the fake card.
 	wantTimed := func(want ...string) {
 		t.Helper()
 		timed = nil
-		open(t, target)
+		s, err := session.New(request, small)
+		must(t, err)
+		must(t, s.Close())
 		if !slices.Equal(timed, want) {
 			t.Errorf("it timed %v, want %v", timed, want)
 		}
