@@ -1,9 +1,17 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [errorlint, gocritic, lll, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
+    generated: strict
     presets: [std-error-handling]
+    rules:
+      - linters: [lll] # A struct tag cannot be split.
+        source: '`.*\bhelp:"'
 formatters:
   enable: [gofmt]
 issues:
