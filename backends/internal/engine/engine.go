@@ -1,4 +1,4 @@
-// Package engine is the contract between package backends and the engines that run a whole
+// Package engine is the contract between a session and the engines that run a whole
 // training step on a device, with the arithmetic that all engines must share.
 package engine
 
