@@ -54,9 +54,9 @@ const smallModel = "-rnn_size 12 -batch_size 3 -seq_length 5 -dropout 0.2 -learn
 func (p program) train(t *testing.T, env []string, flags string) (string, *checkpoints.Checkpoint) {
 	t.Helper()
 	dir := t.TempDir()
-	args := []string{
-		"train", "-data", smallJob(t, onCPU).Options.Data, "-checkpoint_dir",
-		dir, "-train_frac", "0.99", "-val_frac", "0.01",
+	args := []string{"train", "-checkpoint_dir", dir, "-train_frac", "0.99", "-val_frac", "0.01"}
+	if !strings.Contains(flags, "-data ") {
+		args = append(args, "-data", smallJob(t, onCPU).Options.Data)
 	}
 	output, err := p.run(t, env, append(args, strings.Fields(flags)...)...)
 	saved, _ := filepath.Glob(filepath.Join(dir, "*.safetensors"))
