@@ -1,22 +1,9 @@
 package checkpoints
 
-import (
-	"github.com/charrnn/charrnn/checkpoints/folder"
-)
+import "github.com/charrnn/charrnn/checkpoints/folder"
 
-// TEMPORARY: this file goes once its callers use package folder.
+// Entry is TEMPORARY: this file goes once the command's tests use package folder.
+type Entry = folder.Entry
 
-type (
-	Entry  = folder.Entry
-	Pruner = folder.Pruner
-)
-
-var Entries, Prepare = folder.Entries, folder.Prepare
-
-func SaveIn(dir, savefile string, c *Checkpoint) (string, error) {
-	return folder.Save(dir, savefile, c)
-}
-
-func NewPruner(dir, savefile string, run *Run) *Pruner {
-	return folder.NewPruner(dir, savefile, run.DescendsFrom)
-}
+// Entries is TEMPORARY too.
+var Entries = folder.Entries
