@@ -102,7 +102,7 @@ func TestFalseWeights(t *testing.T) {
 	wantRefusal(t, claiming(1, func(t *luaTensor) { t.storage = nil }), "not made of")
 	wantRefusal(t, claiming(100, func(*luaTensor) {}), "over a limit: the model has 3184848006 parameters")
 	wantRefusal(t, save(newCharRNN("Double", model.RNN, 1, 1025, byteTokens, false).root),
-		"over a limit: num_layers must be from 1 to 1024")
+		"over a limit: -num_layers must be from 1 to 1024")
 
 	// A thousand layers share one matrix.
 	n := newTorchRNN(model.LSTM, 50, 50, 1, textTokens, "")
