@@ -12,6 +12,8 @@ linters:
     rules:
       - linters: [lll] # A struct tag cannot be split.
         source: '`.*\bhelp:"'
+      - linters: [lll] # Released Examples stay as they are.
+        path: /example_test\.go$
 formatters:
   enable: [gofmt]
 issues:

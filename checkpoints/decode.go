@@ -79,7 +79,7 @@ func (c *Checkpoint) readSafetensors(file *io.SectionReader) error {
 		return err
 	}
 	c.Encoding = r.Metadata[container.KeyEncoding]
-	c.Vocab, err = data.NewListVocab(vocab.Symbols, vocab.Bytes, vocab.Labels)
+	c.Vocab, err = data.NewVocab(vocab.Symbols, vocab.Bytes, vocab.Labels)
 	if err := cmp.Or(c.Model.Validate(), err); err != nil {
 		return container.Damaged("%v", err)
 	}

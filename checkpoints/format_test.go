@@ -52,7 +52,7 @@ func ramp(n int, first float32) []float32 {
 // example is the content of version1. Every field that our own runs use is set.
 func example(t testing.TB) *Checkpoint {
 	t.Helper()
-	vocab, err := data.NewListVocab([]rune("é\n😀"), false, nil)
+	vocab, err := data.NewVocab([]rune("é\n😀"), false, nil)
 	must(t, err)
 	return &Checkpoint{
 		Model:    model.Config{Cell: model.LSTM, Vocab: 3, Hidden: 2, Layers: 2},
@@ -128,7 +128,7 @@ func TestRoundTrip(t *testing.T) {
 		"gru on bytes": func(c *Checkpoint) {
 			c.Model.Cell, c.Encoding, c.Run = model.GRU, "bytes", nil
 			c.Params = c.Model.Init(1)
-			c.Vocab, _ = data.NewListVocab([]rune{255, 0, 128}, true, nil)
+			c.Vocab, _ = data.NewVocab([]rune{255, 0, 128}, true, nil)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -40,7 +40,7 @@ func TestFaultyLists(t *testing.T) {
 
 	c := example(t)
 	c.List = NewList(slices.Values([]string{"a"}))
-	c.Vocab, err = data.NewListVocab([]rune("abc"), false, nil)
+	c.Vocab, err = data.NewVocab([]rune("abc"), false, nil)
 	must(t, err)
 	wantError(t, c.validate(), "no newline")
 }

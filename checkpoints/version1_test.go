@@ -25,7 +25,7 @@ const (
 func listExample(t *testing.T) *Checkpoint {
 	t.Helper()
 	c := example(t)
-	vocab, err := data.NewListVocab([]rune{'\n', 'a', 0xff}, true, nil)
+	vocab, err := data.NewVocab([]rune{'\n', 'a', 0xff}, true, nil)
 	must(t, err)
 	c.Model.Cell, c.Vocab, c.Encoding, c.Params = model.GRU, vocab, "bytes", ramp(87, -0.5)
 	c.List = NewList(slices.Values([]string{"a", "aa", "a\xff"}))

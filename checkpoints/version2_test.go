@@ -13,7 +13,7 @@ const version2 = "testdata/version2.safetensors"
 func version2Example(t *testing.T) *Checkpoint {
 	t.Helper()
 	c := example(t)
-	vocab, err := data.NewListVocab([]rune{'\n', 'é', -3, -2, -1}, false, []string{"dogs", "news"})
+	vocab, err := data.NewVocab([]rune{'\n', 'é', -3, -2, -1}, false, []string{"dogs", "news"})
 	must(t, err)
 	c.Vocab, c.Model.Vocab = vocab, vocab.Size()
 	c.Params = ramp(c.Model.Layout().Size, -0.5)

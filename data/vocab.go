@@ -30,9 +30,9 @@ const endSymbol rune = -1
 func labelSymbol(index int) rune { return endSymbol - 1 - rune(index) }
 func labelIndex(symbol rune) int { return int(endSymbol - 1 - symbol) }
 
-// NewListVocab numbers symbols from 0, in the order given. They are Unicode characters or, if bytes is set, raw bytes
+// NewVocab numbers symbols from 0, in the order given. They are Unicode characters or, if bytes is set, raw bytes
 // from 0 to 255. There must also be a special symbol for each label.
-func NewListVocab(symbols []rune, bytes bool, labels []string) (Vocab, error) {
+func NewVocab(symbols []rune, bytes bool, labels []string) (Vocab, error) {
 	v := vocabOf(slices.Clone(symbols), bytes, slices.Clone(labels))
 	for id, symbol := range symbols {
 		special := symbol < 0 && labelIndex(symbol) < len(labels)

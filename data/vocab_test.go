@@ -6,7 +6,7 @@ import (
 )
 
 func TestExtendingAVocabulary(t *testing.T) {
-	v, _ := NewListVocab([]rune{'z', 'é', -2}, false, []string{"Cat"})
+	v, _ := NewVocab([]rune{'z', 'é', -2}, false, []string{"Cat"})
 	v.Symbols()[0] = '!'
 	extended, err := v.Extend(VocabForItems([]rune("cz"), false, []string{"cat", "dog"}))
 	if got := extended.Symbols(); !slices.Equal(got, []rune{'z', 'é', -2, '\n', 'c', -3}) || err != nil {
@@ -26,14 +26,14 @@ func TestExtendingAVocabulary(t *testing.T) {
 }
 
 func TestVocabulariesThatAreRefused(t *testing.T) {
-	_, err := NewListVocab([]rune("aba"), false, nil)
+	_, err := NewVocab([]rune("aba"), false, nil)
 	wantError(t, err, "'a' twice")
 	for _, symbol := range []rune{-2, 256} {
-		_, err = NewListVocab([]rune{symbol}, true, nil)
+		_, err = NewVocab([]rune{symbol}, true, nil)
 		wantError(t, err, "not a byte")
 	}
 	for _, symbol := range []rune{-2, 0xd800, 0x110000} {
-		_, err = NewListVocab([]rune{symbol}, false, nil)
+		_, err = NewVocab([]rune{symbol}, false, nil)
 		wantError(t, err, "not a Unicode character")
 	}
 }

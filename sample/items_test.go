@@ -81,7 +81,7 @@ func sameItems(a, b []string) bool {
 
 func TestAnIndentedItemOfTheListIsNotNovel(t *testing.T) {
 	c := listModel(t, "\n a.", " a\na")
-	c.Vocab, _ = data.NewListVocab([]rune{'\n', ' ', 'a', -1}, false, nil)
+	c.Vocab, _ = data.NewVocab([]rune{'\n', ' ', 'a', -1}, false, nil)
 	got, _ := collect(t, c, 1, Options{N: 9, Length: 5, Temperature: 1, Novel: true, Match: `^ a\na[ a]?$`})
 	if !sameItems(got, []string{" a\naa"}) {
 		t.Errorf("got %q", got)

@@ -169,7 +169,7 @@ func TestItemsAreCutAsInTraining(t *testing.T) {
 		{"word", "", []string{"a", "a", "%", "a", "a", "-----", "a"}},
 	} {
 		c := listModel(t, "\n a.")
-		c.Vocab, _ = data.NewListVocab([]rune{'\n', ' ', 'a', -1}, false, nil)
+		c.Vocab, _ = data.NewVocab([]rune{'\n', ' ', 'a', -1}, false, nil)
 		c.List.Items, c.List.Separator = test.items, test.separator
 		var got []string
 		for _, line := range linesOf(t, c, strings.NewReader(text)) {

@@ -126,7 +126,7 @@ func defaultModel(b *testing.B) *checkpoints.Checkpoint {
 	for symbol := range rune(64) {
 		symbols = append(symbols, ';'+symbol)
 	}
-	vocab, err := data.NewListVocab(symbols, false, nil)
+	vocab, err := data.NewVocab(symbols, false, nil)
 	if err != nil {
 		b.Fatal(err)
 	}

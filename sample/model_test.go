@@ -44,7 +44,7 @@ func TestAModelServesManyGoroutinesAsIfEachWereAlone(t *testing.T) {
 
 func TestLogProbIsWhatScoringGives(t *testing.T) {
 	c := listModel(t, "\nabc", "x")
-	c.Vocab, _ = data.NewListVocab([]rune{'\n', 'a', -1, -2}, false, []string{"news"})
+	c.Vocab, _ = data.NewVocab([]rune{'\n', 'a', -1, -2}, false, []string{"news"})
 	c.List.Labels = map[string]int{"news": 1}
 	m, err := NewModel(c, backends.Target{}).WithLabel("News")
 	if err != nil {
@@ -118,7 +118,7 @@ func BenchmarkLargeVocabulary(b *testing.B) {
 	for symbol := range rune(20_000) {
 		symbols = append(symbols, '一'+symbol)
 	}
-	c.Vocab, _ = data.NewListVocab(symbols, false, nil)
+	c.Vocab, _ = data.NewVocab(symbols, false, nil)
 	c.Model = model.Config{Cell: model.LSTM, Vocab: len(symbols), Hidden: 128, Layers: 2}
 	c.Params = c.Model.Init(1)
 	m := NewModel(c, backends.Target{})

@@ -21,7 +21,7 @@ import (
 // randomModel has weights large enough for its predictions to depend on the text so far.
 func randomModel(t testing.TB, symbols, encoding string) *checkpoints.Checkpoint {
 	t.Helper()
-	vocab, err := data.NewListVocab([]rune(symbols), encoding == "bytes", nil)
+	vocab, err := data.NewVocab([]rune(symbols), encoding == "bytes", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

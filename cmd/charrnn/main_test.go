@@ -16,7 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 func TestMain(m *testing.M) {
@@ -103,7 +103,7 @@ func TestScripts(t *testing.T) {
 			},
 			// holds FOLDER N checks the number of checkpoints in a folder.
 			"holds": func(ts *testscript.TestScript, _ bool, args []string) {
-				entries, err := checkpoints.Entries(ts.MkAbs(args[0]))
+				entries, err := folder.Entries(ts.MkAbs(args[0]))
 				ts.Check(err)
 				if strconv.Itoa(len(entries)) != args[1] {
 					ts.Fatalf("%s holds %d checkpoints, want %s", args[0], len(entries), args[1])

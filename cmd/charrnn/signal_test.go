@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 // disturb starts charrnn in dir, waits for its first output, and calls act.
@@ -49,8 +50,8 @@ func TestARunSavesOnRequestAndGoesOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	awaitSaves := func(n int) {
-		for saved := []checkpoints.Entry(nil); len(saved) < n; time.Sleep(10 * time.Millisecond) {
-			saved, _ = checkpoints.Entries(filepath.Join(dir, "cv"))
+		for saved := []folder.Entry(nil); len(saved) < n; time.Sleep(10 * time.Millisecond) {
+			saved, _ = folder.Entries(filepath.Join(dir, "cv"))
 		}
 	}
 	args := strings.Fields("train input.txt -backend cpu -json -print_every 100 " +
@@ -88,7 +89,7 @@ func TestStoppingSaves(t *testing.T) {
 			t.Fatal(err)
 		}
 		code, stderr := disturb(t, dir, endless, act)
-		saved, err := checkpoints.Entries(filepath.Join(dir, "it's here"))
+		saved, err := folder.Entries(filepath.Join(dir, "it's here"))
 		if code != want || err != nil || len(saved) != 1 {
 			t.Fatalf("exit code %d, want %d; saved %v (%v); said %q", code, want, saved, err, stderr)
 		}

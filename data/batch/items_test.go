@@ -143,7 +143,7 @@ func TestAnItemStartsWithItsLabelAndEndsWithTheEnd(t *testing.T) {
 		t.Fatalf("counted %v", got)
 	}
 	// A model that knows other labels numbers these differently.
-	earlier, err := data.NewListVocab([]rune{-3, 'q', -2}, false, []string{"z", "y"})
+	earlier, err := data.NewVocab([]rune{-3, 'q', -2}, false, []string{"z", "y"})
 	must(t, err)
 	vocab, err := earlier.Extend(c.Vocab)
 	must(t, err)

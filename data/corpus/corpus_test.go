@@ -170,7 +170,7 @@ func TestRemap(t *testing.T) {
 	const text = "abracadabra"
 	c := corpusOf(t, text)
 	for _, extra := range []int{0, 1, 300, 65531} {
-		v, err := data.NewListVocab(append(distinct(extra), []rune("rdcba")...), false, nil)
+		v, err := data.NewVocab(append(distinct(extra), []rune("rdcba")...), false, nil)
 		must(t, err)
 		must(t, c.Remap(v))
 		if textOf(c) != text || c.ids.at(0) != int32(extra+4) {

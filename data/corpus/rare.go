@@ -33,7 +33,7 @@ func (c *Corpus) keepOnly(frequent map[rune]bool) (err error) {
 	}
 	before, examples := c.Len(), c.Vocab.Quote(dropped)
 	if c.List == nil {
-		vocab, _ := data.NewListVocab(kept, c.Vocab.Bytes(), nil) // They come from a vocabulary.
+		vocab, _ := data.NewVocab(kept, c.Vocab.Bytes(), nil) // They come from a vocabulary.
 		err = c.renumber(vocab)
 	} else {
 		c.List.Items = slices.DeleteFunc(c.List.Items, func(item Item) bool {

@@ -113,5 +113,5 @@ func (t *tokenizer) vocab() (data.Vocab, error) {
 		return data.Vocab{}, fmt.Errorf("it has %d different characters, and the limit is %d; "+
 			"remove the rarest, or use -encoding bytes", len(t.symbols), maxVocab)
 	}
-	return data.NewListVocab(t.symbols, t.isBytes, nil)
+	return data.NewVocab(t.symbols, t.isBytes, nil)
 }

@@ -74,7 +74,7 @@ func untrained(t *testing.T, cell model.Cell, layers int, bytes bool) *checkpoin
 			symbols = append(symbols, b)
 		}
 	}
-	vocab, err := data.NewListVocab(symbols, bytes, nil)
+	vocab, err := data.NewVocab(symbols, bytes, nil)
 	must(t, err)
 	config := model.Config{Cell: cell, Vocab: vocab.Size(), Hidden: 37, Layers: layers}
 	params := config.InitScaled(1)
@@ -179,7 +179,7 @@ func runDocumented(t *testing.T, heading, modules, name string, save func(string
 // labelled is a model whose items span lines and have labels.
 func labelled(t *testing.T) (*checkpoints.Checkpoint, *sample.Model) {
 	c := untrained(t, model.LSTM, 2, false)
-	vocab, err := data.NewListVocab(append(c.Vocab.Symbols(), -1, -2, -3), false, []string{"dogs", "news"})
+	vocab, err := data.NewVocab(append(c.Vocab.Symbols(), -1, -2, -3), false, []string{"dogs", "news"})
 	must(t, err)
 	c.Vocab, c.Model.Vocab, c.List = vocab, vocab.Size(), checkpoints.NewList(slices.Values([]string{"The"}))
 	c.Params = c.Model.Init(3)

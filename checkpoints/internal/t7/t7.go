@@ -96,7 +96,7 @@ func vocabOf(tokens []string, bytes bool) (data.Vocab, error) {
 			return data.Vocab{}, unsupported("its vocabulary holds %.20q, which is not one character", token)
 		}
 	}
-	vocab, err := data.NewListVocab(symbols, bytes, nil)
+	vocab, err := data.NewVocab(symbols, bytes, nil)
 	if err != nil {
 		return vocab, container.Damaged("%v", err)
 	}

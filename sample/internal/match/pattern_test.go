@@ -25,7 +25,7 @@ func randomExpression(random *rand.Rand, depth int) string {
 }
 
 func vocabOf(t *testing.T, symbols ...rune) data.Vocab {
-	vocab, err := data.NewListVocab(symbols, false, nil)
+	vocab, err := data.NewVocab(symbols, false, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

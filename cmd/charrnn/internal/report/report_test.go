@@ -35,7 +35,7 @@ func untrained(t *testing.T, config model.Config, text string, bytes bool) subje
 		}
 	}
 	slices.Sort(symbols)
-	vocab, err := data.NewListVocab(slices.Compact(symbols), bytes, nil)
+	vocab, err := data.NewVocab(slices.Compact(symbols), bytes, nil)
 	must(t, err)
 	config.Vocab = vocab.Size()
 	c := &checkpoints.Checkpoint{Model: config, Vocab: vocab, Encoding: encoding, Params: config.InitScaled(1)}

@@ -49,7 +49,7 @@ func untrained(
 		}
 	}
 	slices.Sort(symbols)
-	vocab, err := data.NewListVocab(append(slices.Compact(symbols), special...), encoding == data.Bytes, labels)
+	vocab, err := data.NewVocab(append(slices.Compact(symbols), special...), encoding == data.Bytes, labels)
 	must(t, err)
 	config := model.Config{Cell: cell, Vocab: vocab.Size(), Hidden: 13, Layers: 2}
 	c := &checkpoints.Checkpoint{Model: config, Vocab: vocab, Encoding: encoding, Params: config.Init(1)}
