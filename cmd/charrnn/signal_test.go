@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
