@@ -28,8 +28,10 @@ func (b Batches) Unseen(trained Batches, seen data.Seen) (scored []data.Span, su
 	if len(all) == 0 {
 		return nil, sure
 	}
-	holes := append(b.repeatedItems(trained), b.repeatedLines(trained)...)
+	lines := make(chan []span, 1)
+	go func() { lines <- b.repeatedLines(trained) }() // Each search reads all of the training text.
 	repeated := b.repeatedPassages(trained)
+	holes := append(b.repeatedItems(trained), <-lines...)
 	if float64(b.symbolsIn(without(all, repeated))) <= (1-minRepeatedShare)*float64(b.Symbols()) {
 		holes = append(holes, repeated...)
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/crc32"
 	"io"
 	"os"
@@ -85,11 +84,15 @@ type reader struct {
 	tokens   *tokenizer
 	items    *collector // It is nil for a text.
 	splitter data.Splitter
-	hash     hash.Hash
+	hashed   io.Writer // It gets the bytes of all files.
 }
 
-// maxHashedFiles keeps Corpus.Files small enough for a checkpoint.
-const maxHashedFiles = 1000
+const (
+	// maxHashedFiles keeps Corpus.Files small enough for a checkpoint.
+	maxHashedFiles = 1000
+	// readBytes is large enough that handing it to another core costs little.
+	readBytes = 512 << 10
+)
 
 func (o Options) load(ctx context.Context, finder source.Finder, name string) (*Corpus, error) {
 	found, err := finder.Find(ctx, name)
@@ -107,7 +110,9 @@ func (o Options) load(ctx context.Context, finder source.Finder, name string) (*
 	if o.readsAsText(found.Files) {
 		o.Format = format.Text
 	}
-	r := reader{Options: o, corpus: c, tokens: newTokenizer(isBytes, limit), hash: sha256.New()}
+	hashed, sum := hashAside()
+	defer hashed.Close()
+	r := reader{Options: o, corpus: c, tokens: newTokenizer(isBytes, limit), hashed: hashed}
 	if o.IsList() {
 		r.items = newCollector(r.tokens, o.Unique)
 		r.splitter = data.Splitter{Items: o.Items, Bytes: isBytes, Limit: int(limit / 4)}
@@ -123,7 +128,21 @@ func (o Options) load(ctx context.Context, finder source.Finder, name string) (*
 			return nil, r.explain(ctx, err, found.Files[i:])
 		}
 	}
+	_ = hashed.Close()
+	c.FileSHA256 = <-sum
 	return c, r.finish()
+}
+
+// hashAside computes a SHA-256 on another core, since that can take as long as all the rest of reading.
+func hashAside() (io.WriteCloser, <-chan string) {
+	reader, writer := io.Pipe()
+	sum := make(chan string, 1)
+	go func() {
+		hash := sha256.New()
+		_, _ = io.CopyBuffer(hash, reader, make([]byte, readBytes)) // Neither end can fail.
+		sum <- fmt.Sprintf("%x", hash.Sum(nil))
+	}()
+	return writer, sum
 }
 
 // readsAsText reports whether no file is taken for a table. Without -column or -format, that is so for a mix of
@@ -144,8 +163,8 @@ func (r *reader) readFile(ctx context.Context, file source.File) error {
 	}
 	defer opened.Close()
 	fileHash := crc32.NewIEEE()
-	hashed := io.TeeReader(contextReader{ctx, opened}, io.MultiWriter(r.hash, fileHash))
-	raw := bufio.NewReaderSize(hashed, source.HeadBytes)
+	hashed := io.TeeReader(contextReader{ctx, opened}, io.MultiWriter(r.hashed, fileHash))
+	raw := bufio.NewReaderSize(hashed, int(min(max(file.Size, source.HeadBytes), readBytes)))
 	encoding, err := r.encodingOf(raw)
 	if err != nil {
 		return err
@@ -212,7 +231,6 @@ func stem(path string) string {
 // finish sorts the vocabulary, and identifies the corpus.
 func (r *reader) finish() (err error) {
 	c, name := r.corpus, Describe(r.corpus.Source)
-	c.FileSHA256 = fmt.Sprintf("%x", r.hash.Sum(nil))
 	c.SHA256 = c.FileSHA256
 	if c.headerLines > 0 {
 		c.SHA256 = digest(c.SHA256, " after line ", c.headerLines)
