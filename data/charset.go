@@ -3,8 +3,11 @@ package data
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -65,4 +68,32 @@ func MarkedEncoding(text *bufio.Reader) string {
 		}
 	}
 	return ""
+}
+
+// legacyText is bytes that are said to be in an encoding from before Unicode. It fails at their end if they have
+// proved to be UTF-8 beyond ASCII, which that encoding has garbled.
+type legacyText struct {
+	io.Reader
+	encoding          string
+	unchecked         []byte // It holds the start of a character.
+	notUTF8, notASCII bool
+}
+
+func (t *legacyText) Read(p []byte) (int, error) {
+	n, err := t.Reader.Read(p)
+	if t.notUTF8 {
+		return n, err
+	}
+	t.unchecked = append(t.unchecked, p[:n]...)
+	for !t.notUTF8 && utf8.FullRune(t.unchecked) {
+		symbol, size := utf8.DecodeRune(t.unchecked)
+		t.notUTF8 = symbol == utf8.RuneError && size == 1
+		t.notASCII = t.notASCII || size > 1
+		t.unchecked = t.unchecked[size:]
+	}
+	if errors.Is(err, io.EOF) && t.notASCII && !t.notUTF8 && len(t.unchecked) == 0 {
+		err = fmt.Errorf("it is UTF-8, and not %s; read it without -encoding or, "+
+			"if the files' encodings differ, convert them all to UTF-8", t.encoding)
+	}
+	return n, err
 }

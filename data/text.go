@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -18,7 +19,8 @@ import (
 // drops byte-order marks, ends each line with LF, and composes accents (NFC). For Bytes it changes nothing.
 //
 // A byte-order mark outranks the encoding. With Auto, any other text must be UTF-8 without NUL, or reading ends
-// in a *NotTextError. With a named encoding, what is damaged becomes U+FFFD.
+// in a *NotTextError. With a named encoding, what is damaged becomes U+FFFD, but UTF-8 under the name of a legacy
+// one ends in an error.
 //
 // It streams, and never holds back a whole line that has arrived.
 func Decode(r io.Reader, encoding string) io.Reader {
@@ -83,6 +85,9 @@ func openText(r io.Reader, encoding string) (io.Reader, error) {
 		encoding = marked
 	}
 	r = buffered
+	if encoding != Auto && !strings.HasPrefix(encoding, "utf-") {
+		r = &legacyText{Reader: r, encoding: encoding}
+	}
 	if encoding != Auto && (encoding != UTF8 || !isStrict) {
 		r = transform.NewReader(r, eager{decoderFor(encoding)})
 	}

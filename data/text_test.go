@@ -115,6 +115,8 @@ func TestEncodings(t *testing.T) {
 		{saved: bom + "é" + "😀"[:3] + "a", encoding: "utf-8", want: "é\uFFFDa"},
 		{saved: saveAs(t, "utf-16be", english), encoding: "utf-16be", want: english},
 		{saved: bom + chinese, encoding: "gbk", want: chinese},
+		{saved: english + chinese, encoding: "gbk", wantError: "it is UTF-8, and not gbk"},
+		{saved: "é\xc3", encoding: "latin1", want: "Ã©Ã"},
 		{saved: "a\xff", encoding: "cp936", want: "a\uFFFD"},
 		{saved: bom + "e\u0301\r\n", encoding: Bytes, want: bom + "e\u0301\r\n"},
 		{saved: gzipped(english), encoding: Bytes, want: gzipped(english)},
@@ -155,6 +157,9 @@ func checkDecode(t rapid.TB, saved, encoding string) {
 	want, _ := decoderFor(cmp.Or(marked, strings.Replace(encoding, Auto, UTF8, 1))).String(saved)
 	isDamaged := cmp.Or(marked, UTF8) == UTF8 && !utf8.ValidString(saved)
 	isRefused := encoding == Auto && (isDamaged || strings.Contains(want, "\x00"))
+	if marked == "" && encoding != Auto && !strings.HasPrefix(encoding, "utf-") {
+		isRefused = !isDamaged && utf8.RuneCountInString(saved) < len(saved)
+	}
 	want = norm.NFC.String(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ReplaceAll(want, bom, "")))
 	for _, r := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
 		got, err := io.ReadAll(Decode(r, encoding))
@@ -175,6 +180,7 @@ func TestCleaningIgnoresTheEdgesOfBuffers(t *testing.T) {
 		}
 		checkDecode(t, text, UTF8)
 		checkDecode(t, text, Auto)
+		checkDecode(t, text, "windows-1252")
 	})
 }
 

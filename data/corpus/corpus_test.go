@@ -299,6 +299,14 @@ func TestAHeaderAndWhatIsAboveItAreSkipped(t *testing.T) {
 	}
 }
 
+func TestATableAndItsTextHaveDifferentHashes(t *testing.T) {
+	const saved = "name\n\"ann\"\n"
+	table := mustLoad(t, saved, Options{Format: "csv", Header: "1", Lines: true})
+	if text := mustLoad(t, saved, Options{Format: "text", Header: "1", Lines: true}); text.SHA256 == table.SHA256 {
+		t.Error("a run could be resumed on the other")
+	}
+}
+
 func TestValidationOnAnotherText(t *testing.T) {
 	writeFiles(t, map[string]string{"val": "zebra", "empty": "", "short": "a", "gbk": "\xc4\xe3\xba\xc3"})
 	c := mustLoad(t, "some", Options{ValData: "val"})

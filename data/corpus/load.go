@@ -154,9 +154,6 @@ func (o Options) readsAsText(files []source.File) bool {
 
 // readFile hashes a file's bytes, and adds its text or its items.
 func (r *reader) readFile(ctx context.Context, file source.File) error {
-	if err := r.checkNotUTF8(ctx, file); err != nil {
-		return err
-	}
 	opened, err := file.Open()
 	if err != nil {
 		return err
@@ -232,8 +229,8 @@ func stem(path string) string {
 func (r *reader) finish() (err error) {
 	c, name := r.corpus, Describe(r.corpus.Source)
 	c.SHA256 = c.FileSHA256
-	if c.headerLines > 0 {
-		c.SHA256 = digest(c.SHA256, " after line ", c.headerLines)
+	if isText := r.Format == format.Text; !isText || c.headerLines > 0 {
+		c.SHA256 = digest(c.SHA256, " as text ", isText, " after line ", c.headerLines)
 	}
 	c.ids = r.tokens.ids
 	c.Vocab, err = r.tokens.vocab()

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -48,47 +46,20 @@ func (r *reader) encodingOf(file *bufio.Reader) (string, error) {
 	return cmp.Or(data.MarkedEncoding(file), r.corpus.Encoding), nil
 }
 
-const convertThem = "if the files' encodings differ, convert them all to UTF-8"
-
-// checkNotUTF8 refuses a file that is UTF-8 beyond ASCII while -encoding names a legacy one, which would garble it.
-// A stream is not checked, since it can be read only once.
-func (r *reader) checkNotUTF8(ctx context.Context, file source.File) error {
-	isLegacy := r.corpus.Encoding != data.Bytes && !strings.HasPrefix(r.corpus.Encoding, "utf-")
-	if !isLegacy {
-		return nil
-	}
-	isUnmarkedUTF8, _ := scanAsUTF8(ctx, file)
-	if isUnmarkedUTF8 {
-		return fmt.Errorf("it is UTF-8, and -encoding says %s; leave out -encoding or, %s", r.Encoding, convertThem)
-	}
-	return nil
-}
-
-// scanAsUTF8 reads a file as if no encoding were named. It reports whether that is sound, has no byte-order mark,
-// and goes beyond ASCII.
-func scanAsUTF8(ctx context.Context, file source.File) (isUnmarkedUTF8 bool, err error) {
+// isUTF8 reports whether a file can be read with no encoding named. A stream cannot be tried.
+func isUTF8(ctx context.Context, file source.File) bool {
 	if file.IsStream {
-		return false, nil
+		return true
 	}
 	opened, err := file.Open()
-	if err != nil {
-		return false, err
-	}
-	defer opened.Close()
-	raw := bufio.NewReader(contextReader{ctx, opened})
-	if data.MarkedEncoding(raw) != "" {
-		return false, nil
-	}
-	text := bufio.NewReader(data.DecodeRecords(raw, data.Auto))
-	var b byte
-	for err == nil && b < utf8.RuneSelf {
-		b, err = text.ReadByte()
-	}
 	if err == nil {
-		_, err = text.WriteTo(io.Discard)
+		defer opened.Close()
+		_, err = io.Copy(io.Discard, data.DecodeRecords(contextReader{ctx, opened}, data.Auto))
 	}
-	return err == nil, err
+	return !isNotText(err)
 }
+
+func isNotText(err error) bool { return errors.As(err, new(*data.NotTextError)) }
 
 // explain words the failure of the first of some files. If that is not UTF-8, it names the others that are not.
 func (r *reader) explain(ctx context.Context, err error, files []source.File) error {
@@ -96,20 +67,19 @@ func (r *reader) explain(ctx context.Context, err error, files []source.File) er
 		err = outgrown(r.tokens.ids.limit)
 	}
 	err = fmt.Errorf("cannot read %s: %w", files[0].Name, err)
-	isNotText := func(err error) bool { return errors.As(err, new(*data.NotTextError)) }
 	if !isNotText(err) || len(r.corpus.found.Files) == 1 {
 		return err
 	}
 	var others []string
 	for _, file := range files[1:] {
-		if _, err := scanAsUTF8(ctx, file); isNotText(err) {
+		if !isUTF8(ctx, file) {
 			others = append(others, file.Name)
 		}
 	}
 	if len(others) > 0 {
 		err = fmt.Errorf("%w\nthe same goes for %s", err, quote.Some(others, 5, ", ", quote.Path))
 	}
-	return fmt.Errorf("%w\n%s", err, convertThem)
+	return fmt.Errorf("%w\nif the files' encodings differ, convert them all to UTF-8", err)
 }
 
 // contextReader fails once its context has ended.
