@@ -56,11 +56,59 @@ func TestTheTunerFindsAShorterStepOnACoarseClock(t *testing.T) {
 func TestCompilingDoesNotUseUpATuning(t *testing.T) {
 	pass := useClock(t, 1)
 	card := newCard("card")
-	card.onBuild = func() { pass(time.Minute) }
 	plugIn(t, card)
-	speedUp(t, "dinput=128x64") // the last choice that is tried
+	timed := speedUp(t, "dinput=128x64") // the last choice that is tried
+	compiled := false
+	card.onBuild = func() {
+		if *timed > 0 && !compiled {
+			compiled = true
+			pass(3 * time.Second)
+		}
+	}
 	open.LimitTuning(t, time.Second)
 	wantText(t, start(t, onOpenCL).Device().Variant, "dinput=128x64")
+	if !compiled {
+		t.Error("the tuning compiled nothing")
+	}
+}
+
+func TestASlowCompilerCutsATuningShort(t *testing.T) {
+	const limit, perModule = 2500 * time.Millisecond, 3 * time.Second
+	pass := useClock(t, 1)
+	card := newCard("card")
+	plugIn(t, card)
+	timed := speedUp(t, "loop=steps", "dinput=128x64")
+	var compiling time.Duration
+	card.onBuild = func() {
+		if *timed > 0 { // The default's modules are built before the tuning.
+			compiling += perModule
+			pass(perModule)
+		}
+	}
+	open.LimitTuning(t, limit)
+	last := start(t, onOpenCL)
+	wantText(t, last.Notices(), "the next run will time more")
+	// The variant that passes the limit is finished, and has at most two new modules.
+	if compiling < 4*limit || compiling >= 4*limit+2*perModule {
+		t.Errorf("the first run compiled for %v", compiling)
+	}
+	for runs := 1; len(last.Notices()) > 0; runs++ {
+		if runs == 20 {
+			t.Fatal("the tuning does not end")
+		}
+		last = start(t, onOpenCL)
+	}
+	wantText(t, last.Device().Variant, "dinput=128x64")
+}
+
+func TestATuningThatIsAskedForWaitsForAnyCompiler(t *testing.T) {
+	pass := useClock(t, 1)
+	card := newCard("card")
+	card.onBuild = func() { pass(time.Hour) }
+	plugIn(t, card)
+	speedUp(t, "dinput=128x64")
+	open.LimitTuning(t, time.Second)
+	wantText(t, start(t, backends.Target{Backend: "opencl", Variant: "tune"}).Device().Variant, "dinput=128x64")
 }
 
 func TestATuningThatIsCutShortGoesOnLater(t *testing.T) {
@@ -115,6 +163,16 @@ func TestOnlyATrialSkipsACheckThatHasPassed(t *testing.T) {
 	must(t, openTrial())
 	wantText(t, refusal(t, onOpenCL), "computes wrongly")
 	wantText(t, openTrial(), "computes wrongly")
+}
+
+func TestTheChecksMemoryIsNotTheEngines(t *testing.T) {
+	plugIn(t, newCard("card"))
+	unchecked, err := session.New(open.Request{Target: onOpenCL, Unchecked: true}, small)
+	must(t, err)
+	if got, want := start(t, onOpenCL).HostBytes(), unchecked.HostBytes(); got != want || want == 0 {
+		t.Errorf("an engine takes %d bytes after the check, and %d without it", got, want)
+	}
+	must(t, unchecked.Close())
 }
 
 func TestACardsMemoryIsNotTheHosts(t *testing.T) {

@@ -22,7 +22,12 @@ const (
 // tuneLimit is how long one run may time variants, without the time to compile them. Tests set it to 0, for no tuning.
 var tuneLimit = 2500 * time.Millisecond
 
-const retuneLimit = 10 * time.Minute
+const (
+	// With compiling, a run's tuning may take this many times tuneLimit.
+	overallFactor = 4
+	// retuneLimit replaces tuneLimit for -variant tune, which has no overall limit.
+	retuneLimit = 10 * time.Minute
+)
 
 // tuning is the fastest variant that has been found for some work.
 type tuning struct {
@@ -69,9 +74,10 @@ type untuned struct {
 // tune times more variants, and replaces an engine with the fastest one that passes the check.
 func (t Request) tune(initial Running, spec engine.Spec) (Running, error) {
 	c := *initial.untuned
-	request := tuneRequest{deviceRequest: deviceRequest{c.Backend, c.GPUID}, Spec: spec, Limit: tuneLimit}
+	request := tuneRequest{deviceRequest: deviceRequest{c.Backend, c.GPUID}, Spec: spec}
+	request.Limit, request.Overall = tuneLimit, overallFactor*tuneLimit
 	if t.Variant == retuneVariant {
-		request.Limit = retuneLimit
+		request.Limit, request.Overall = retuneLimit, 0
 	}
 	sets := c.sets
 	request.Earlier = c.earlier

@@ -28,7 +28,8 @@ type tuneRequest struct {
 	deviceRequest
 	Sets    []string
 	Spec    engine.Spec
-	Limit   time.Duration
+	Limit   time.Duration // This leaves out compiling.
+	Overall time.Duration // This includes it, and is 0 for no limit.
 	Earlier tuning
 }
 
@@ -56,7 +57,8 @@ type search struct {
 	tuneRequest
 	gpu      gpu.Device
 	input    checkInput
-	deadline time.Time
+	began    time.Time
+	deadline time.Time // Compiling puts it off.
 	report   func(tuning)
 
 	best    tuning
@@ -67,7 +69,8 @@ type search struct {
 // run reports the best so far after each variant.
 func (r tuneRequest) run(device gpu.Device, report func(tuning)) error {
 	s := search{tuneRequest: r, gpu: device, input: newCheckInput(r.Spec), report: report, best: r.Earlier}
-	s.deadline = timing.Now().Add(r.Limit)
+	s.began = timing.Now()
+	s.deadline = s.began.Add(r.Limit)
 	if err := s.start(); err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (s *search) try(set string, settings gpu.Settings) error {
 	if err != nil || slices.Contains(s.best.Tried, variantName(v)) {
 		return nil //nolint:nilerr // settings that do not go together are simply not the best
 	}
-	if s.timed > 0 && s.deadline.Sub(timing.Now()) < 2*s.best.Best {
+	if s.timed > 0 && s.outOfTime() {
 		s.best.CutShort = true
 		s.report(s.best)
 		return nil
@@ -134,12 +137,18 @@ func (s *search) try(set string, settings gpu.Settings) error {
 	return nil
 }
 
+// outOfTime reports whether either limit rules out another variant. One that has begun is always finished.
+func (s *search) outOfTime() bool {
+	now := timing.Now()
+	return s.deadline.Sub(now) < 2*s.best.Best || s.Overall > 0 && now.Sub(s.began) >= s.Overall
+}
+
 func (s *search) keep(v gpu.Variant, settings gpu.Settings, took time.Duration) {
 	s.variant = v
 	s.best.Kernels, s.best.Settings, s.best.Best, s.best.Modules = v.Name, settings, took, v.ModuleNames()
 }
 
-// time compiles a variant, which does not count against the limit, and times it.
+// time compiles a variant, which counts only against the overall limit, and times it.
 func (s *search) time(v gpu.Variant, bestStep time.Duration) (time.Duration, error) {
 	began := timing.Now()
 	err := gpu.Build(s.gpu, v, func(*gpu.Module) {})
