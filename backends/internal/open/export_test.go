@@ -33,6 +33,18 @@ func UseBackends(t testing.TB, cuda, opencl func() ([]gpu.Device, error)) {
 	add("opencl", opencl)
 }
 
+// UseInChild gives a child process, where no test runs, one OpenCL device and the times of its variants.
+func UseInChild(device gpu.Device, times func(gpu.Variant) time.Duration) {
+	list := func(bool) ([]gpu.Device, error) { return []gpu.Device{device}, nil }
+	drivers.GPUBackends = []drivers.Backend{{Name: drivers.OpenCL, List: list}}
+	timeVariant = func(_ gpu.Device, v gpu.Variant, _ checkInput, _ time.Duration, _ time.Time) (time.Duration, error) {
+		return times(v), nil
+	}
+}
+
+// ForgetTimeouts does what the end of a process would.
+func ForgetTimeouts() { timedOut.Clear() }
+
 // LimitTuning gives each run so long to time variants, with an empty cache.
 func LimitTuning(t *testing.T, limit time.Duration) {
 	t.Setenv(cache.Variable, t.TempDir())

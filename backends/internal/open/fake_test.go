@@ -57,14 +57,18 @@ func newFake(name, kind string, maxGroup int) *fake {
 
 func newCard(name string) *fake { return newFake(name, gpu.Discrete, 256) }
 
+func (f *fake) device() gpu.Device {
+	return gpu.Device{Info: f.Info, Open: func() (gpu.Driver, error) {
+		f.opens++
+		return &fakeDriver{fake: f, buffers: [][]uint32{nil}}, nil
+	}}
+}
+
 // list returns a back end of fakes, which the test must leave closed.
 func list(t *testing.T, fakes ...*fake) func() ([]gpu.Device, error) {
 	var devices []gpu.Device
 	for _, f := range fakes {
-		devices = append(devices, gpu.Device{Info: f.Info, Open: func() (gpu.Driver, error) {
-			f.opens++
-			return &fakeDriver{fake: f, buffers: [][]uint32{nil}}, nil
-		}})
+		devices = append(devices, f.device())
 		t.Cleanup(func() {
 			if f.opens != f.closes {
 				t.Errorf("%s was opened %d times and closed %d", f.Name, f.opens, f.closes)

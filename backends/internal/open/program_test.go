@@ -16,7 +16,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(cache.Variable) == "" { // tests leave the user's own alone
 		_ = os.Setenv(cache.Variable, "off")
 	}
-	m.Run()
+	if !serveFakeCard() {
+		m.Run()
+	}
 }
 
 // program is a build of the command.
