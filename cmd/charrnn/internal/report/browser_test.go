@@ -52,7 +52,7 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	r.Text = strings.NewReader(text)
 	traced, _ := traceOf(t, r)
 	for i, shade := range shadesOf(b, "#surprise")[1:] {
-		if bits := float64(*traced.glyphs[i+1].Bits); !(math.Abs(shade-0.75*min(bits/10, 1)) <= 0.01) {
+		if bits := float64(*traced[i+1].Bits); !(math.Abs(shade-0.75*min(bits/10, 1)) <= 0.01) {
 			t.Fatalf("a surprise of %v bits has the shade %v", bits, shade)
 		}
 	}
@@ -67,7 +67,7 @@ func TestThePageWorksInABrowser(t *testing.T) {
 		_, err := fmt.Sscanf(name, "layer %d, %s %d", &layer, &kind, &index)
 		must(t, err)
 		var values []float64
-		for _, g := range traced.glyphs {
+		for _, g := range traced {
 			value := float64(g.state[2*layer*small.Hidden+index])
 			if kind == "cell" {
 				value = math.Tanh(float64(g.state[(2*layer+1)*small.Hidden+index]))

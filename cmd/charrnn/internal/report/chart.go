@@ -17,21 +17,19 @@ const (
 	maxPlottedLoss = 1e6 // A larger loss has diverged, and would flatten the rest of the chart.
 	colors         = 8   // page.css has so many.
 
-	// These are the plot's edges in the svg element of page.html, and the room that a value's label takes.
+	// These are the plot's edges in the svg element of page.html.
 	plotLeft, plotRight, plotTop, plotBottom = 44.0, 408.0, 18.0, 226.0
-	labelWidth                               = 40.0
 )
 
 type point struct{ x, y float64 }
 
 // series is one curve of a chart.
 type series struct {
-	name     string
-	color    int
-	points   []point
-	dotted   bool // It shows each point.
-	labelled int  // At most so many points show their values.
-	bold     bool
+	Name   string
+	Color  int
+	Bold   bool // It stands out, and shows the value of its lowest point.
+	dotted bool // It shows each point.
+	points []point
 }
 
 // chart is some curves, in the coordinates of the svg element.
@@ -47,9 +45,7 @@ type tick struct {
 }
 
 type curve struct {
-	Name   string
-	Color  int
-	Bold   bool
+	series
 	Points string
 	Dots   []dot
 }
@@ -70,29 +66,22 @@ func lossChart(run *checkpoints.Run) *chart {
 	for i, loss := range run.TrainLosses {
 		training = append(training, point{float64(run.LossStep(i)), float64(loss)})
 	}
-	return newChart("step", series{name: "training", points: training}, series{
-		name: "validation", color: 1, points: validations(run, false), dotted: true, labelled: maxDots, bold: true,
-	})
+	validation := series{Name: "validation", Color: 1, Bold: true, dotted: true, points: validations(run, "step")}
+	return newChart("step", series{Name: "training", points: training}, validation)
 }
 
-// validationChart shows the validation losses of several runs, with the first row's on top.
-func (r Report) validationChart(rows []runRow, byTime bool) *chart {
+// validationChart shows the validation losses of several runs by "step" or "seconds", with the first row's on top.
+func (r Report) validationChart(rows []runRow, axis string) *chart {
 	var all []series
 	for _, row := range slices.Backward(rows) {
-		points := validations(r.Runs[row.Index].History, byTime)
-		s := series{name: row.Name, color: row.Color(), points: points, dotted: true, bold: row.IsBest}
-		if row.IsBest {
-			s.labelled = 1
-		}
-		all = append(all, s)
+		points := validations(r.Runs[row.Index].History, axis)
+		all = append(all, series{Name: row.Name, Color: row.Color(), Bold: row.IsBest, dotted: true, points: points})
 	}
-	if byTime {
-		return newChart("seconds", all...)
-	}
-	return newChart("step", all...)
+	return newChart(axis, all...)
 }
 
-func validations(run *checkpoints.Run, byTime bool) (points []point) {
+func validations(run *checkpoints.Run, axis string) (points []point) {
+	byTime := axis == "seconds"
 	if run == nil || byTime && len(run.ValSeconds) == 0 {
 		return nil
 	}
@@ -132,18 +121,18 @@ func newChart(xLabel string, all ...series) *chart {
 		if len(s.points) == 0 {
 			continue
 		}
-		drawn, coordinates := curve{Name: s.name, Color: s.color, Bold: s.bold}, []string(nil)
-		labelled := s.chooseLabels(toX)
-		for i, p := range s.points {
+		drawn, coordinates := curve{series: s}, []string(nil)
+		lowest := slices.MinFunc(s.points, func(a, b point) int { return cmp.Compare(a.y, b.y) })
+		for _, p := range s.points {
 			if p.y > high {
 				continue
 			}
 			coordinates = append(coordinates, fmt.Sprint(toX(p.x), ",", toY(p.y)))
-			d := dot{X: toX(p.x), Y: toY(p.y), Title: fmt.Sprintf("%s: %.4f at %s %.0f", s.name, p.y, xLabel, p.x)}
-			if labelled[i] {
+			d := dot{X: toX(p.x), Y: toY(p.y), Title: fmt.Sprintf("%s: %.4f at %s %.0f", s.Name, p.y, xLabel, p.x)}
+			if s.Bold && p == lowest {
 				d.Label = fmt.Sprintf("%.3f", p.y)
 			}
-			if labelled[i] || s.dotted && len(s.points) <= maxDots {
+			if d.Label != "" || s.dotted && len(s.points) <= maxDots {
 				drawn.Dots = append(drawn.Dots, d)
 			}
 		}
@@ -151,24 +140,6 @@ func newChart(xLabel string, all ...series) *chart {
 		c.Curves = append(c.Curves, drawn)
 	}
 	return c
-}
-
-// chooseLabels picks the lowest point, the last, and then as many others as have room.
-func (s series) chooseLabels(toX func(float64) float64) map[int]bool {
-	lowest := slices.MinFunc(s.points, func(a, b point) int { return cmp.Compare(a.y, b.y) })
-	order, chosen := []int{slices.Index(s.points, lowest), len(s.points) - 1}, map[int]bool{}
-	for i := range s.points {
-		order = append(order, i)
-	}
-	var taken []float64
-	for _, i := range order {
-		x := toX(s.points[i].x)
-		isCrowded := slices.ContainsFunc(taken, func(other float64) bool { return math.Abs(x-other) < labelWidth })
-		if len(taken) < s.labelled && !isCrowded {
-			chosen[i], taken = true, append(taken, x)
-		}
-	}
-	return chosen
 }
 
 // roundTicks marks the multiples of a round number, which is smallest times 1, 2, 5, 10 and so on.

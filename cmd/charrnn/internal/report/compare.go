@@ -44,9 +44,7 @@ func (r runRow) Color() int { return r.Index % colors }
 // lossBasis is what must be equal for two validation losses to compare.
 type lossBasis struct {
 	heldOut, vocab string
-	scored         string // It lists the parts of the held-out text that count, unless all do.
-	unknown        bool   // The checkpoint does not say which text it held out.
-	doubted        bool   // The weights may have been trained on that text.
+	doubted        bool // The weights may have been trained on that text.
 }
 
 func basisOf(run Run, index int) lossBasis {
@@ -56,7 +54,7 @@ func basisOf(run Run, index int) lossBasis {
 	o, err := train.Recorded(c)
 	switch {
 	case err != nil || c.Run.CorpusSHA256 == "":
-		basis.heldOut, basis.unknown = fmt.Sprint(index), true
+		basis.heldOut = fmt.Sprint(index) // It does not say which text it held out, so it stands alone.
 	case c.Run.ValSHA256 != "":
 		basis.heldOut = fmt.Sprint(c.Run.ValSHA256, c.List != nil)
 	case c.List != nil || o.Holdout == "tail":
@@ -66,7 +64,7 @@ func basisOf(run Run, index int) lossBasis {
 		basis.heldOut = fmt.Sprint(c.Run.CorpusSHA256, o.TrainFrac, o.ValFrac, strips)
 	}
 	if c.Run.HeldOut != nil && c.Run.HeldOut.Scored != nil {
-		basis.scored = fmt.Sprint(c.Run.HeldOut.Scored)
+		basis.heldOut += fmt.Sprint(c.Run.HeldOut.Scored)
 	}
 	return basis
 }
@@ -144,7 +142,7 @@ func (r Report) compare(ctx context.Context, rows []runRow, groups []lossBasis) 
 		c.Warning += " The runs differ in -eval_iters, so some may have scored only the start of the held-out text;" +
 			" eval -split val scores all of it."
 	}
-	c.ByStep, c.ByTime = r.validationChart(rows, false), r.validationChart(rows, true)
+	c.ByStep, c.ByTime = r.validationChart(rows, "step"), r.validationChart(rows, "seconds")
 	return c, nil
 }
 
@@ -219,24 +217,15 @@ func explainGroups(groups []lossBasis) string {
 	if len(groups) < 2 {
 		return ""
 	}
-	some := func(test func(lossBasis) bool) bool { return slices.ContainsFunc(groups, test) }
-	first, cause, cure := groups[0], "", "eval scores them all on a file that is new to them."
-	switch {
-	case some(func(g lossBasis) bool { return g.unknown }):
-		cause, cure = "some checkpoints do not record their held-out text", "eval scores them all on one file."
-	case some(func(g lossBasis) bool { return g.doubted }):
-		cause = "some models may have been trained on their held-out text"
-	case some(func(g lossBasis) bool { return g.heldOut == first.heldOut && g.scored != first.scored }):
-		cause = "some runs leave out held-out text that their weights were trained on"
-	case some(func(g lossBasis) bool { return g.heldOut != first.heldOut }):
-		cause = "the runs differ in their held-out text"
-		cure = "On one corpus, give all runs the same -val_frac and -holdout_batch, or the same -val_data."
-		if some(func(g lossBasis) bool { return g.vocab != first.vocab }) {
-			cause += " and vocabulary"
+	var causes []string
+	note := func(cause string, applies func(lossBasis) bool) {
+		if slices.ContainsFunc(groups, applies) {
+			causes = append(causes, cause)
 		}
-	default:
-		cause = "the runs differ in their vocabulary"
-		cure = "A larger one makes a loss slightly higher, and losses on bytes and on characters have different units."
 	}
-	return fmt.Sprintf("Losses compare only within each of %d groups, since %s. %s", len(groups), cause, cure)
+	note("held-out text", func(g lossBasis) bool { return g.heldOut != groups[0].heldOut })
+	note("vocabulary", func(g lossBasis) bool { return g.vocab != groups[0].vocab })
+	note("risk of having trained on what they score", func(g lossBasis) bool { return g.doubted != groups[0].doubted })
+	return fmt.Sprintf("Losses compare only within each of %d groups, since the runs may differ in their %s."+
+		" To rank them all, eval each on one file that is new to them.", len(groups), strings.Join(causes, " and "))
 }

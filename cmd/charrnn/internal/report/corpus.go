@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
@@ -17,10 +18,10 @@ const maxCorpusBytes = 500_000_000
 
 // runCorpus is a run's text, if that is at hand, numbered as the model's vocabulary is.
 type runCorpus struct {
-	whole       *corpus.Corpus
-	splits      batch.Splits
-	rows, steps int   // This is the shape of a batch.
-	err         error // It says why there is no validation split.
+	whole   *corpus.Corpus
+	splits  batch.Splits
+	heldOut []int32 // These are the ids that a validation scores, as targetsOf gives them.
+	err     error   // It says why there is no validation split.
 }
 
 // reload reads a run's corpus, if that is quick and needs no download. A checkpoint may name any file, which must
@@ -53,9 +54,38 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) runCorpus {
 	}
 	splits, err := train.Split(c, o, whole)
 	if err != nil || splits.Val.Len() == 0 {
-		err = errors.New("the run held no text out")
+		return runCorpus{whole: whole, err: errors.New("the run held no text out")}
 	}
-	return runCorpus{whole, splits, o.BatchSize, o.SeqLength, err}
+	return runCorpus{whole, splits, targetsOf(splits.Val, o.BatchSize, o.SeqLength, c), nil}
+}
+
+// targetsOf returns the targets of some batches, row after row. A gap follows each passage of a text, and stands for
+// whatever the run did not score. An item's label comes before it.
+func targetsOf(batches batch.Batches, rowCount, steps int, c *checkpoints.Checkpoint) []int32 {
+	const maxScored = 2_500_000 // A validation scores no more either.
+	rows, size := make([][]int32, rowCount), rowCount*steps
+	inputs, targets, resets := make([]int32, size), make([]int32, size), make([]bool, size)
+	for i, scored := 0, 0; i < batches.Len() && scored < maxScored; i++ {
+		batches.Fill(i, inputs, targets, resets)
+		for k, id := range targets {
+			r := k % rowCount
+			if id == batch.NoTarget || resets[k] && c.List == nil {
+				rows[r] = append(rows[r], gap)
+			} else if resets[k] && isLabel(c.Vocab, inputs[k]) {
+				rows[r] = append(rows[r], inputs[k])
+			}
+			if id != batch.NoTarget {
+				rows[r] = append(rows[r], id)
+				scored++
+			}
+		}
+	}
+	ids := []int32{gap}
+	for _, row := range rows {
+		ids = append(append(ids, row...), gap)
+	}
+	ids = slices.CompactFunc(ids, func(a, b int32) bool { return a == gap && b == gap })
+	return ids[1:max(len(ids)-1, 1)]
 }
 
 // IsHeldOut is like train.IsHeldOut. But a run that kept no record of its held-out text scored all of it, so if its

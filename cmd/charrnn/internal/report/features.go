@@ -1,18 +1,13 @@
 package report
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
 	"gonum.org/v1/gonum/floats"
 )
-
-// feature is something that a unit might keep track of. It has a value at each glyph.
-type feature struct {
-	name   string
-	values []float64
-}
 
 // position is where a reader stands after a character.
 type position struct {
@@ -58,53 +53,43 @@ func (p *position) advance(char rune) {
 	count(&p.inSentence, !strings.ContainsRune(".!?。", char))
 }
 
-// findFeatures returns the features that vary enough in a text for a correlation to mean something. Each
-// depends on earlier or later characters, since a unit that responds only to the current one is of little
-// interest.
-func findFeatures(glyphs []glyph) (features []feature) {
-	positions := make([]position, len(glyphs))
+// features returns what a unit might keep track of at a position. Each depends on earlier or later characters, since
+// a unit that responds only to the current one is of little interest.
+func (p *position) features(next rune, entropy float64) map[string]float64 {
+	oneIf := map[bool]float64{true: 1}
+	return map[string]float64{
+		"place in the line":        float64(p.column),
+		"place in the word":        float64(p.inWord),
+		"place in the sentence":    float64(p.inSentence),
+		"indentation":              float64(p.indent),
+		"depth in brackets":        float64(p.brackets),
+		"inside quotes":            oneIf[p.quoted],
+		"a paragraph's first line": oneIf[p.firstLine],
+		"a run of capitals":        oneIf[p.capitals > 1],
+		"a word's end":             oneIf[p.inWord > 0 && !unicode.IsLetter(next)],
+		"a line's end":             oneIf[next == '\n'],
+		"a vowel next":             oneIf[strings.ContainsRune("aeiou", unicode.ToLower(next))],
+		"the model's doubt":        entropy,
+	}
+}
+
+// findFeatures returns the value at each glyph of the features that vary enough for a correlation to mean something.
+func findFeatures(t trace) map[string][]float64 {
+	const minVarying = 15
+	features := map[string][]float64{}
 	var p position
-	for i, g := range glyphs {
+	for i, g := range t {
 		p.advance(g.char)
 		if g.Gap {
 			p = position{}
 		}
-		positions[i] = p
-	}
-	add := func(name string, value func(i int) float64) {
-		const minVarying = 15
-		values := make([]float64, len(glyphs))
-		for i := range values {
-			values[i] = value(i)
+		for name, value := range p.features(t[min(i+1, len(t)-1)].char, g.entropy) {
+			features[name] = append(features[name], value)
 		}
+	}
+	maps.DeleteFunc(features, func(_ string, values []float64) bool {
 		lowest := slices.Min(values)
-		if floats.Count(func(x float64) bool { return x > lowest }, values) >= minVarying {
-			features = append(features, feature{name, values})
-		}
-	}
-	counts := func(name string, value func(position) int) {
-		add(name, func(i int) float64 { return float64(value(positions[i])) })
-	}
-	holds := func(name string, value func(i int) bool) {
-		add(name, func(i int) float64 {
-			if value(i) {
-				return 1
-			}
-			return 0
-		})
-	}
-	next := func(i int) rune { return glyphs[min(i+1, len(glyphs)-1)].char }
-	counts("place in the line", func(p position) int { return p.column })
-	counts("place in the word", func(p position) int { return p.inWord })
-	counts("place in the sentence", func(p position) int { return p.inSentence })
-	counts("indentation", func(p position) int { return p.indent })
-	counts("depth in brackets", func(p position) int { return p.brackets })
-	holds("inside quotes", func(i int) bool { return positions[i].quoted })
-	holds("a paragraph's first line", func(i int) bool { return positions[i].firstLine })
-	holds("a run of capitals", func(i int) bool { return positions[i].capitals > 1 })
-	holds("a word's end", func(i int) bool { return positions[i].inWord > 0 && !unicode.IsLetter(next(i)) })
-	holds("a line's end", func(i int) bool { return next(i) == '\n' })
-	holds("a vowel next", func(i int) bool { return strings.ContainsRune("aeiou", unicode.ToLower(next(i))) })
-	add("the model's doubt", func(i int) float64 { return glyphs[i].entropy })
+		return floats.Count(func(x float64) bool { return x > lowest }, values) < minVarying
+	})
 	return features
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/charrnn/charrnn/checkpoints"
-	"github.com/charrnn/charrnn/data/batch"
 	"github.com/charrnn/charrnn/data/corpus"
 )
 
@@ -39,22 +38,17 @@ func (s subject) baselines() []baseline {
 
 // unigramLoss scores the held-out text by how often each symbol occurs in the corpus, plus one.
 func (s subject) unigramLoss() float64 {
-	const maxScored = 2_500_000 // A validation scores no more either.
-	text, val, size := s.corpus.whole, s.corpus.splits.Val, s.corpus.rows*s.corpus.steps
+	text := s.corpus.whole
 	counts, symbols := text.SymbolCounts(), text.LenWithRepeats()
 	if text.List != nil {
 		end, _ := text.Vocab.EndID()
 		counts[end] += corpus.Occurrences(text.List.Items)
 	}
 	total, scored := 0.0, 0
-	inputs, targets := make([]int32, size), make([]int32, size)
-	for i := 0; i < val.Len() && scored < maxScored; i++ {
-		val.Fill(i, inputs, targets, nil)
-		for _, id := range targets {
-			if id != batch.NoTarget {
-				total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
-				scored++
-			}
+	for _, id := range s.corpus.heldOut {
+		if id != gap && !isLabel(text.Vocab, id) {
+			total -= math.Log(float64(counts[id]+1) / float64(symbols+len(counts)))
+			scored++
 		}
 	}
 	return total / float64(scored)
@@ -69,10 +63,7 @@ func verdict(run *checkpoints.Run) string {
 		points = slices.Clone(run.Validations)
 	}
 	points = slices.DeleteFunc(points, func(v checkpoints.Validation) bool { return !isDrawable(v.Loss) })
-	switch {
-	case len(points) == 0:
-		return "No validation is recorded, so there is no telling whether training was done."
-	case len(points) < minPoints:
+	if len(points) < minPoints {
 		return fmt.Sprintf("There are too few validations (%d) to tell whether training was done."+
 			" A lower -eval_val_every gives more.", len(points))
 	}

@@ -83,16 +83,6 @@ func (r Run) Options() (train.Options, error) {
 	return train.Recorded(&c)
 }
 
-// Source says where the shaded text came from.
-type Source string
-
-// These are the sources.
-const (
-	Given   Source = "given"
-	HeldOut Source = "held-out"
-	Sampled Source = "sampled"
-)
-
 var temperatures = []float64{0.4, 0.7, 1, 1.3}
 
 //go:embed page.html page.css page.js
@@ -110,7 +100,7 @@ type page struct {
 	Samples   []sampleText
 	Copying   string // It says what the marks in the samples mean, if any could be made.
 	IsList    bool   // It is set only for a list of lines.
-	Source    Source
+	Source    string
 	Bits      float64 // This is the mean surprise of the text.
 	Script    struct {
 		Glyphs []glyph `json:"glyphs"`
@@ -127,8 +117,9 @@ type subject struct {
 	corpus runCorpus
 }
 
-// Write writes the page to w, and returns the index of the run that it shows in detail.
-func (r Report) Write(ctx context.Context, w io.Writer) (best int, source Source, err error) {
+// Write writes the page to w, and returns the index of the run that it shows in detail, and where the shaded
+// text came from.
+func (r Report) Write(ctx context.Context, w io.Writer) (best int, source string, err error) {
 	for i, run := range r.Runs {
 		if loss, ok := run.Checkpoint.ValLoss(); ok {
 			r.Runs[i].ValLoss, r.Runs[i].HeldOut = &loss, IsHeldOut(ctx, run.Checkpoint)
@@ -165,7 +156,7 @@ func (s subject) describe(ctx context.Context, p *page) error {
 	}
 	p.Facts, p.IsList = s.facts(), c.List != nil && !c.Vocab.Multiline()
 	p.Chart, p.Verdict, p.Baselines = lossChart(s.History), verdict(s.History), s.baselines()
-	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t.glyphs, rankUnits(c.Model, t)
+	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t, rankUnits(c.Model, t)
 	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
 	return err
 }

@@ -56,7 +56,7 @@ func pageOf(t *testing.T, s subject, others ...Run) string {
 
 var small = model.Config{Cell: model.LSTM, Hidden: 8, Layers: 2}
 
-func traceOf(t *testing.T, r subject) (trace, Source) {
+func traceOf(t *testing.T, r subject) (trace, string) {
 	t.Helper()
 	r.corpus = findCorpus(t.Context(), r.Checkpoint)
 	ids, source, err := r.chooseText(t.Context())
@@ -69,7 +69,7 @@ func traceOf(t *testing.T, r subject) (trace, Source) {
 // shown is the text of a trace, with | for a gap and between glyphs the separator.
 func shown(t trace, separator string) string {
 	var texts []string
-	for _, g := range t.glyphs {
+	for _, g := range t {
 		if g.Gap {
 			g.Text = "|"
 		}
@@ -104,7 +104,7 @@ func TestAUnitThatTracksAFeatureComesFirst(t *testing.T) {
 	text := strings.Repeat("She said \"not at all\", and left.\nThen \"why\" came up again and again.\n", 5)
 	traced, _ := traceOf(t, untrained(t, small, text, false))
 	inside := float32(-1)
-	for _, g := range traced.glyphs {
+	for _, g := range traced {
 		if g.char == '"' {
 			inside = -inside
 		}
@@ -142,14 +142,15 @@ func trained(t *testing.T, lines bool) (r subject, corpus string) {
 
 func TestHeldOutTextIsShadedOnlyOnRequest(t *testing.T) {
 	r, corpus := trained(t, false)
-	if _, source := traceOf(t, r); source != Sampled {
+	if _, source := traceOf(t, r); source != "sampled" {
 		t.Errorf("the default is %s text", source)
 	}
 
-	// The last 5% of each of two rows, less the first line, whose first symbol is no target.
+	// The last 5% of each of two rows, whose first symbol is no target.
 	r.ShowCorpus = true
 	traced, source := traceOf(t, r)
-	if got, want := shown(traced, ""), corpus[951*5:1000*5]+"|"+corpus[1951*5:]; got != want || source != HeldOut {
+	want := corpus[950*5+1:1000*5+1] + "|" + corpus[1950*5+1:] + "0"
+	if got := shown(traced, ""); got != want || source != "held-out" {
 		t.Errorf("got %s text %q, want %q", source, got, want)
 	}
 
@@ -165,8 +166,8 @@ func TestAListsHeldOutTextIsItsValidationSplit(t *testing.T) {
 	r.ShowCorpus = true
 	traced, source := traceOf(t, r)
 	want, _ := r.Checkpoint.ValLoss()
-	if got := traced.meanBits() * math.Ln2; len(traced.glyphs) != 100*5 || !(math.Abs(got-want) < 1e-5) ||
-		source != HeldOut {
+	if got := traced.meanBits() * math.Ln2; len(traced) != 100*5 || !(math.Abs(got-want) < 1e-5) ||
+		source != "held-out" {
 		t.Errorf("got a loss of %v for %s text %q, want %v", got, source, shown(traced, ""), want)
 	}
 }
@@ -240,7 +241,7 @@ func TestRuinedWeightsAreAnError(t *testing.T) {
 
 func TestVerdicts(t *testing.T) {
 	for want, losses := range map[string][]float64{
-		"No validation":                 nil,
+		"too few validations (0)":       nil,
 		"too few validations (2)":       {2, 1},
 		"still falling, by 0.100 since": {2, 1.7, 1.6, 1.5},
 		"levelled off near 1.499":       {2, 1.6, 1.5, 1.499},
@@ -282,7 +283,7 @@ func TestOnlyWhatTheRunScoredIsShaded(t *testing.T) {
 	r.ShowCorpus = true
 	r.Checkpoint.Run.HeldOut.Scored = []data.Span{{From: 1970 * 5, To: 1980 * 5}, {From: 1990 * 5, To: 1995 * 5}}
 	traced, _ := traceOf(t, r)
-	if got, want := shown(traced, ""), corpus[1971*5:1980*5]+"|"+corpus[1990*5:1995*5]; got != want {
+	if got, want := shown(traced, ""), corpus[1970*5:1980*5]+"|"+corpus[1990*5:1995*5]; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

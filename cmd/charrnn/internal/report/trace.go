@@ -33,9 +33,7 @@ type glyph struct {
 const itemEnd = "∎"
 
 // trace is what a model did as it read a text.
-type trace struct {
-	glyphs []glyph
-}
+type trace []glyph
 
 var errOverflow = errors.New("the model's weights are ruined: they predict no numbers, so use an earlier checkpoint")
 
@@ -49,54 +47,40 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 
 	var logProbs []float32 // They predict the next symbol, and are nil at the start of a passage.
 	end, _ := c.Vocab.EndID()
-	read := func(id int32) (err error) {
-		if id == gap || c.List != nil && id == end || isLabel(c.Vocab, id) {
-			logProbs, err = nil, stream.Reset()
-		}
-		if id != gap && err == nil {
-			logProbs, err = stream.Feed([]int32{id}, nil)
-		}
-		return err
-	}
 	if c.List != nil {
-		if err := read(end); err != nil {
-			return t, err
-		}
+		ids = slices.Concat([]int32{end}, ids)
 	}
-	for len(ids) > 0 {
-		if isLabel(c.Vocab, ids[0]) {
-			if err := read(ids[0]); err != nil {
-				return t, err
-			}
-			ids = ids[1:]
-			continue
-		}
-		g, predicted, bits := nextGlyph(c.Vocab, ids), logProbs != nil && ids[0] != gap, float32(0)
-		if predicted {
+	for first := true; len(ids) > 0; first = false {
+		g := nextGlyph(c.Vocab, ids)
+		if logProbs != nil && !g.Gap {
 			likeliest := int32(slices.Index(logProbs, slices.Max(logProbs)))
-			g.Expected = cmp.Or(term.Printable(string(c.Vocab.Append(nil, likeliest))), itemEnd)
+			g.Bits, g.Expected = new(float32), cmp.Or(term.Printable(string(c.Vocab.Append(nil, likeliest))), itemEnd)
 		}
 		for _, id := range ids[:g.symbols] {
-			if predicted {
-				bits -= logProbs[id] / math.Ln2
+			if g.Bits != nil {
+				*g.Bits -= logProbs[id] / math.Ln2
 			}
-			if err := read(id); err != nil {
-				return t, err
+			if id == gap || c.List != nil && id == end || isLabel(c.Vocab, id) {
+				logProbs, err = nil, stream.Reset()
+			}
+			if id != gap && err == nil {
+				logProbs, err = stream.Feed([]int32{id}, nil)
 			}
 			// An entropy is a number only if every log-probability is finite.
 			g.entropy = entropy(logProbs)
-			if math.IsNaN(g.entropy) {
-				return t, errOverflow
+			if err != nil || math.IsNaN(g.entropy) {
+				return nil, cmp.Or(err, errOverflow)
 			}
-		}
-		if predicted {
-			g.Bits = &bits
 		}
 		g.state, err = stream.State()
 		if err != nil {
-			return t, err
+			return nil, err
 		}
-		t.glyphs, ids = append(t.glyphs, g), ids[g.symbols:]
+		onlyStartsAnItem := first && c.List != nil || isLabel(c.Vocab, ids[0])
+		if !onlyStartsAnItem {
+			t = append(t, g)
+		}
+		ids = ids[g.symbols:]
 	}
 	return t, nil
 }
@@ -131,7 +115,7 @@ func entropy(logProbs []float32) (nats float64) {
 // meanBits is the mean surprise of the symbols that were predicted.
 func (t trace) meanBits() float64 {
 	sum, symbols := 0.0, 0
-	for _, g := range t.glyphs {
+	for _, g := range t {
 		if g.Bits != nil {
 			sum, symbols = sum+float64(*g.Bits), symbols+g.symbols
 		}

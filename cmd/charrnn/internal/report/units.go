@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -26,28 +27,25 @@ const levels = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
 // rankUnits returns every unit, in falling order of its strongest correlation with a feature.
 func rankUnits(config model.Config, t trace) []unit {
-	features, values := findFeatures(t.glyphs), make([]float64, len(t.glyphs))
+	features, values := findFeatures(t), make([]float64, len(t))
 	units := make([]unit, config.StateSize())
 	for i := range units {
-		vector, kind := i/config.Hidden, "unit"
-		isCell := vector%config.Cell.States() == 1
-		for k, g := range t.glyphs {
+		layer, vector := i/config.Hidden/config.Cell.States(), i/config.Hidden%config.Cell.States()
+		kind := []string{"unit", "cell"}[vector]
+		for k, g := range t {
 			values[k] = float64(g.state[i])
-			if isCell {
+			if kind == "cell" {
 				values[k] = math.Tanh(values[k]) // A cell has no bound.
 			}
 		}
-		if isCell {
-			kind = "cell"
-		}
 		u := &units[i]
-		u.Name = fmt.Sprintf("layer %d, %s %d", vector/config.Cell.States(), kind, i%config.Hidden)
+		u.Name = fmt.Sprintf("layer %d, %s %d", layer, kind, i%config.Hidden)
 		u.Peak, u.Levels = quantize(values)
-		for _, feature := range features {
+		for _, name := range slices.Sorted(maps.Keys(features)) {
 			// A constant unit's correlation is NaN, which is greater than nothing.
-			r := stat.Correlation(values, feature.values, nil)
+			r := stat.Correlation(values, features[name], nil)
 			if math.Abs(r) > math.Abs(float64(u.Correlation)) {
-				u.Feature, u.Correlation = feature.name, float32(r)
+				u.Feature, u.Correlation = name, float32(r)
 			}
 		}
 	}
