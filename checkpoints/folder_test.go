@@ -214,12 +214,8 @@ func TestAMissingPathIsExplained(t *testing.T) {
 	_, err := Best("cv")
 	wantError(t, err, "checkpoint cv: file does not exist", "charrnn train")
 	saveRun(t, "cv", "run", 100, 1)
-	for _, path := range []string{"run1.safetensors", "run1", "cv/run1", "cv/run1.t7"} {
-		_, err := Latest(path)
-		wantError(t, err, path, "did you mean "+filepath.Join("cv", "run1"+extension)+"?")
-		if _, err := Load(path); !errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("Load(%s): %v", path, err)
-		}
+	if _, err := Load("run1.safetensors"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a missing file gave %v", err)
 	}
 	_, err = Best(".")
 	wantError(t, err, "holds no checkpoint")

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
@@ -28,18 +27,12 @@ type bar struct {
 	madeFor int // the columns that shown fits
 }
 
-// barField is a part of the bar's status. Those of the lowest rank go first when room is short.
-type barField struct {
-	text string
-	rank int
-}
-
 func newBar(terminal *term.Output) *bar {
 	return &bar{out: terminal.W, columns: func() int { return cmp.Or(terminal.Width(), defaultColumns) }}
 }
 
-// draw shows the share of the work that is done.
-func (b *bar) draw(done float64, status ...barField) {
+// draw shows the share of the work that is done, and as many of the first parts of a status as fit.
+func (b *bar) draw(done float64, status ...string) {
 	columns := b.columns()
 	width := min(columns/6, maxBarWidth)
 	room := columns - barFrame - width
@@ -62,22 +55,10 @@ func (b *bar) draw(done float64, status ...barField) {
 	}
 	// A full bar would count as finished, and not show the last validation.
 	_ = b.shown.Set(min(int(done*barSteps), barSteps-1))
-	b.shown.Describe(fitStatus(status, room))
-}
-
-func fitStatus(status []barField, room int) string {
-	for {
-		var texts []string
-		for _, figure := range status {
-			texts = append(texts, figure.text)
-		}
-		line := strings.Join(texts, "  ")
-		if len(line) <= room {
-			return line
-		}
-		lowest := slices.MinFunc(status, func(a, b barField) int { return a.rank - b.rank })
-		status = slices.DeleteFunc(status, func(figure barField) bool { return figure == lowest })
+	for len(strings.Join(status, "  ")) > room {
+		status = status[:len(status)-1]
 	}
+	b.shown.Describe(strings.Join(status, "  "))
 }
 
 // clear takes the bar, if there is one, off the screen until it is next drawn.

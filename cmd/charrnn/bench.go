@@ -33,12 +33,8 @@ func runBench(c *console, f *flags) (err error) {
 	f.BoolVar(&job.Profile, "profile", false, "show the time and launches of each kernel")
 	f.IntVar(&job.Steps, "iters", 0, "steps to time after the warm-up (default about two seconds' worth)")
 	markdown := f.Bool("markdown", false, "print a Markdown table, to paste elsewhere")
-	device := addDeviceFlags(f)
+	addDeviceFlags(f, &job.Target)
 	job.Given, err = parseOptions(f)
-	if err != nil {
-		return err
-	}
-	job.Target, err = device.target()
 	switch {
 	case err != nil:
 		return err
@@ -58,7 +54,7 @@ func runBench(c *console, f *flags) (err error) {
 	}
 	job.Progress = func(what string, done float64) {
 		if term.IsTerminal(c.Stderr.W) {
-			bar.draw(done, barField{"timing " + what, 0})
+			bar.draw(done, "timing "+what)
 		} else if !f.json && what != shown {
 			c.Stderr.Printf("timing %s\n", what)
 		}

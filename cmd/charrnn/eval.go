@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/sample"
 	"github.com/charrnn/charrnn/train"
@@ -41,7 +40,7 @@ func runEval(c *console, f *flags) error {
 	by := f.String("by", "", "give a row for each `line|char`")
 	unseenCost := f.String("unseen", "cost", "whether an unseen symbol is charged more than a blind guess: `cost|skip`")
 	next := f.Bool("next", false, "give the probability of each symbol after the text")
-	device := addDeviceFlags(f)
+	addDeviceFlags(f, &job.Target)
 	operands, err := f.parse(1, 2)
 	if err != nil {
 		return err
@@ -67,11 +66,7 @@ func runEval(c *console, f *flags) error {
 	case !ofSplit && splitOnly >= 0:
 		return usagef("-%s describes a split; give -split too, and any other corpus with -data", job.Given[splitOnly])
 	}
-	job.Target, err = device.target()
-	if err != nil {
-		return err
-	}
-	checkpoint, _, err := load(operands[0], checkpoints.Best)
+	checkpoint, _, err := load(operands[0])
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ var exportCommand = command{
 const forceUsage = "replace the file of -o, even if charrnn did not write it"
 
 func runExport(c *console, f *flags) error {
-	endings := strings.Join(slices.Sorted(maps.Keys(export.Formats)), ", ")
+	endings := strings.Join(slices.Sorted(maps.Keys(export.Kinds)), ", ")
 	var out export.Destination
 	f.StringVar(&out.Path, "o", "", "the `FILE` to write, ending in one of "+endings)
 	f.BoolVar(&out.Force, "force", false, forceUsage)
@@ -36,28 +36,21 @@ func runExport(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	if out.Path == "" {
-		return usagef("export needs -o FILE, as in: %s", f.command.examples[0])
-	}
-	format, ok := export.Formats[strings.ToLower(filepath.Ext(out.Path))]
+	kind, ok := export.Kinds[strings.ToLower(filepath.Ext(out.Path))]
 	if !ok {
-		return usagef("the ending of -o chooses the format, and must be one of %s; %s has another", endings, out.Path)
+		return usagef("export needs -o FILE, whose ending chooses the format and must be one of %s", endings)
 	}
-	checkpoint, path, err := load(operands[0], checkpoints.Best)
+	checkpoint, path, err := load(operands[0])
 	if err != nil {
 		return err
 	}
-	out.Inputs, out.Models = []string{path}, []*checkpoints.Checkpoint{checkpoint}
+	out.Kind, out.Inputs, out.Models = kind, []string{path}, []*checkpoints.Checkpoint{checkpoint}
 	if *bare {
 		checkpoint = checkpoint.Bare()
 	}
-	if err := format.Write(out, checkpoint); err != nil {
+	if err := out.WriteModel(checkpoint); err != nil {
 		return err
 	}
-	if f.json {
-		c.Stdout.JSON(map[string]string{"source": path, "path": out.Path})
-	} else {
-		c.Stdout.Printf("exported %s to %s\n", path, out.Path)
-	}
+	f.print(map[string]string{"source": path, "path": out.Path}, "exported %s to %s", path, out.Path)
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,7 +20,8 @@ type flags struct {
 	console *console
 	args    []string
 	json    bool
-	set     []string // the names, as often as each was given
+	set     []string     // It has the names, as often as each was given.
+	finish  func() error // If it is set, parse calls it last.
 }
 
 var errHelpShown = errors.New("help was shown")
@@ -57,6 +59,9 @@ func (f *flags) parse(minOperands, maxOperands int) ([]string, error) {
 	if len(operands) > maxOperands {
 		return nil, usagef("%s did not expect %q; it is used as in: %s",
 			f.command.name, operands[maxOperands], f.command.examples[0])
+	}
+	if f.finish != nil {
+		return operands, f.finish()
 	}
 	return operands, nil
 }
@@ -106,28 +111,22 @@ func (f *flags) count(names ...string) (n int) {
 // given reports whether any of the named flags was on the command line.
 func (f *flags) given(names ...string) bool { return f.count(names...) > 0 }
 
-// torchRNNFlags gives our names for torch-rnn's.
-var torchRNNFlags = map[string]string{
-	"gpu": "gpuid", "gpu_backend": "backend", "input_h5": "data", "input_txt": "data", "model_type": "model",
-	"checkpoint_every": "eval_val_every", "checkpoint_name": "checkpoint_dir",
-	"lr_decay_factor": "learning_rate_decay", "start_text": "primetext",
-}
-
 func (f *flags) unknown(name string) error {
-	if name == "checkpoint" && strings.Contains(f.command.operands, "CHECKPOINT") {
-		return usagef("%s has no flag -checkpoint; the file is an operand, as in: %s",
-			f.command.name, f.command.examples[0])
-	}
 	var names []string
 	f.VisitAll(func(defined *flag.Flag) { names = append(names, defined.Name) })
-	match, ok := nearest(name, names)
-	if slices.Contains(names, torchRNNFlags[name]) {
-		match, ok = torchRNNFlags[name], true
-	}
-	if ok {
+	if match, ok := nearest(name, names); ok {
 		return usagef("%s has no flag -%s; did you mean -%s?", f.command.name, name, match)
 	}
 	return usagef("%[1]s has no flag -%[2]s; charrnn %[1]s -h lists its flags", f.command.name, name)
+}
+
+// print shows a result: as JSON with -json, and otherwise as a line.
+func (f *flags) print(result any, format string, args ...any) {
+	if f.json {
+		f.console.Stdout.JSON(result)
+	} else {
+		f.console.Stdout.Printf(format+"\n", args...)
+	}
 }
 
 func isSwitch(defined *flag.Flag) bool {
@@ -180,6 +179,6 @@ func nearest(word string, candidates []string) (string, bool) {
 		}
 		return edits
 	}
-	best := slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
+	best := slices.MinFunc(candidates, func(a, b string) int { return cmp.Or(distance(a)-distance(b), len(a)-len(b)) })
 	return best, distance(best) <= max(2, len(word)/3) && distance(best) < len(word)
 }

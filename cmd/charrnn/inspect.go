@@ -44,21 +44,14 @@ type inspection struct {
 	Tensors []tensorSummary `json:"tensors"`
 }
 
-// runSummary is the part of an inspection that a file of weights alone does not have.
+// runSummary is the part of an inspection that a file of weights alone does not have: the training record, with
+// the losses that a file keeps in tensors.
 type runSummary struct {
-	RunID        string                     `json:"run_id"`
-	Started      time.Time                  `json:"started,omitzero"`
-	ImportedFrom string                     `json:"imported_from,omitempty"`
-	Step         int                        `json:"step"`
-	Epoch        float64                    `json:"epoch"`
-	Corpus       string                     `json:"corpus"`
-	CorpusSHA256 string                     `json:"corpus_sha256"`
-	Backend      string                     `json:"backend"`
-	Device       string                     `json:"device"`
-	Options      map[string]json.RawMessage `json:"options"`
-	LossStride   int                        `json:"loss_stride"`
-	TrainLosses  []float32                  `json:"train_losses"`
-	Validations  []checkpoints.Validation   `json:"validations"`
+	*checkpoints.Run
+	RunID       string                   `json:"run_id"`
+	LossStride  int                      `json:"loss_stride"`
+	TrainLosses []float32                `json:"train_losses"`
+	Validations []checkpoints.Validation `json:"validations"`
 }
 
 type tensorSummary struct {
@@ -114,17 +107,8 @@ func inspect(c *checkpoints.Checkpoint, path string) (*inspection, error) {
 		found.ValLoss, found.HeldOut = &loss, new(report.IsHeldOut(context.Background(), c))
 	}
 	if run := c.Run; run != nil {
-		found.runSummary = &runSummary{
-			RunID: run.ID, Started: run.Started, ImportedFrom: run.ImportedFrom, Step: run.Step, Epoch: run.Epoch,
-			Corpus: run.Corpus, CorpusSHA256: run.CorpusSHA256, Backend: run.Backend, Device: run.Device,
-			TrainLosses: run.TrainLosses, LossStride: max(run.LossStride, 1),
-			Validations: append([]checkpoints.Validation{}, run.Validations...),
-		}
-		if len(run.Options) > 0 {
-			if err := json.Unmarshal(run.Options, &found.Options); err != nil {
-				return nil, fmt.Errorf("the options in %s cannot be read: %w", path, err)
-			}
-		}
+		validations := append([]checkpoints.Validation{}, run.Validations...) // JSON gets a list, even if it is empty.
+		found.runSummary = &runSummary{run, run.ID, max(run.LossStride, 1), run.TrainLosses, validations}
 	}
 	for _, t := range c.Model.Layout().Tensors() {
 		summary, err := summarize(t, t.In(c.Params))
@@ -198,8 +182,10 @@ func (run *runSummary) print(out *term.Output) {
 		out.Printf("training loss: %.4f at first, %.4f at last\n", run.TrainLosses[0], run.TrainLosses[n-1])
 	}
 	rows := []string{"\noption\tvalue"}
-	for _, name := range slices.Sorted(maps.Keys(run.Options)) {
-		rows = append(rows, term.Printable(fmt.Sprintf("%s\t%s", name, run.Options[name])))
+	var options map[string]json.RawMessage
+	_ = json.Unmarshal(run.Options, &options) // Anything but an object has no rows.
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		rows = append(rows, term.Printable(fmt.Sprintf("%s\t%s", name, options[name])))
 	}
 	if len(run.Validations) > 0 {
 		rows = append(rows, "\nstep\tvalidation loss")

@@ -75,7 +75,7 @@ func (w workshop) open(folder string) (all []*checkpoints.Checkpoint) {
 
 func (w workshop) latest(folder string) *checkpoints.Checkpoint {
 	w.Helper()
-	c, _, err := load(filepath.Join(w.dir, folder), checkpoints.Latest)
+	c, err := loadLatest(filepath.Join(w.dir, folder))
 	w.must(err)
 	return c
 }

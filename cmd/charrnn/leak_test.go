@@ -86,7 +86,7 @@ func TestNoDefaultOutputHoldsASecret(t *testing.T) {
 				return readBytes(t, args[len(args)-1])
 			}
 			lines := []string{"report -o one.html", "report cv earlier -o two.html"}
-			for ending := range export.Formats {
+			for ending := range export.Kinds {
 				lines = append(lines, "export -o model"+ending)
 			}
 			for _, line := range lines {

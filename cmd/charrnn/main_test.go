@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
@@ -24,6 +25,14 @@ func TestMain(m *testing.M) {
 		_ = os.Setenv("CHARRNN_CACHE", "off")
 	}
 	testscript.Main(m, map[string]func(){"charrnn": main})
+}
+
+func loadLatest(dir string) (*checkpoints.Checkpoint, error) {
+	path, err := checkpoints.Latest(dir)
+	if err != nil {
+		return nil, err
+	}
+	return checkpoints.Load(path)
 }
 
 // words returns seeded text of the given size.

@@ -57,9 +57,9 @@ func parseOptions(f *flags) (given []string, err error) {
 	return givenOptions(f)
 }
 
-// load reads a CHECKPOINT operand. From a folder it takes the file that pick chooses.
-func load(operand string, pick func(string) (string, error)) (*checkpoints.Checkpoint, string, error) {
-	path, err := pick(operand)
+// load reads a CHECKPOINT operand, and returns the path of the file that it stands for.
+func load(operand string) (*checkpoints.Checkpoint, string, error) {
+	path, err := checkpoints.Best(operand)
 	if err != nil {
 		return nil, "", err
 	}
@@ -67,52 +67,34 @@ func load(operand string, pick func(string) (string, error)) (*checkpoints.Check
 	return c, path, err
 }
 
-// deviceFlags are the flags of every command that runs a model.
-type deviceFlags struct {
-	flags   *flags
-	backend string
-	gpuid   int
-	opencl  bool
-	threads int
-}
-
-func addDeviceFlags(f *flags) *deviceFlags {
-	d := &deviceFlags{flags: f}
-	f.StringVar(&d.backend, "backend", "auto", "auto, cpu, cuda or opencl")
-	f.IntVar(&d.gpuid, "gpuid", 0, "the device within the back end, as charrnn devices shows; -1 is the CPU")
-	f.BoolVar(&d.opencl, "opencl", false, "the same as -backend opencl")
-	f.IntVar(&d.threads, "threads", 0, "CPU threads (default all cores)")
-	return d
-}
-
-func (d *deviceFlags) target() (backends.Target, error) {
-	target := backends.Target{Backend: strings.ToLower(d.backend), Threads: d.threads, Group: d.flags.console.group}
-	if d.flags.given("gpuid") {
-		target.GPUID = &d.gpuid
+// addDeviceFlags declares the flags of every command that runs a model. Parsing them fills in the target.
+func addDeviceFlags(f *flags, target *backends.Target) {
+	backend := f.String("backend", "auto", "auto, cpu, cuda or opencl")
+	gpuid := f.Int("gpuid", 0, "the device within the back end, as charrnn devices shows; -1 is the CPU")
+	opencl := f.Bool("opencl", false, "the same as -backend opencl")
+	f.IntVar(&target.Threads, "threads", 0, "CPU threads (default all cores)")
+	f.finish = func() error {
+		target.Backend, target.Group = strings.ToLower(*backend), f.console.group
+		if f.given("gpuid") {
+			target.GPUID = gpuid
+		}
+		onCPU := *gpuid == -1
+		switch {
+		case !slices.Contains([]string{"auto", "cpu", "cuda", "opencl"}, target.Backend):
+			return usagef("-backend must be auto, cpu, cuda or opencl, not %q", *backend)
+		case target.Threads < 0:
+			return usagef("-threads must be at least 1, or 0 for all cores, not %d", target.Threads)
+		case *gpuid < -1:
+			return usagef("-gpuid must be a device's number, or -1 for the CPU, not %d", *gpuid)
+		case *opencl && target.Backend != "auto" && target.Backend != "opencl":
+			return usagef("-opencl 1 and -backend %s disagree; give only one", target.Backend)
+		case onCPU && target.Backend != "auto" && target.Backend != "cpu":
+			return usagef("-gpuid -1 is the CPU, which -backend %s is not; give only one", target.Backend)
+		case onCPU: // This holds even with -opencl 1, as in char-rnn.
+			target.Backend = "cpu"
+		case *opencl:
+			target.Backend = "opencl"
+		}
+		return nil
 	}
-	onCPU := d.gpuid == -1
-	switch {
-	case !slices.Contains([]string{"auto", "cpu", "cuda", "opencl"}, target.Backend):
-		return target, usagef("-backend must be auto, cpu, cuda or opencl, not %q", d.backend)
-	case d.threads < 0:
-		return target, usagef("-threads must be at least 1, or 0 for all cores, not %d", d.threads)
-	case d.gpuid < -1:
-		return target, usagef("-gpuid must be a device's number, or -1 for the CPU, not %d", d.gpuid)
-	case d.opencl && target.Backend != "auto" && target.Backend != "opencl":
-		return target, usagef("-opencl 1 and -backend %s disagree; give only one", target.Backend)
-	case onCPU && target.Backend != "auto" && target.Backend != "cpu":
-		return target, usagef("-gpuid -1 is the CPU, which -backend %s is not; give only one", target.Backend)
-	case onCPU: // This holds even with -opencl 1, as in char-rnn.
-		target.Backend = "cpu"
-	case d.opencl:
-		target.Backend = "opencl"
-	}
-	return target, nil
-}
-
-// on returns the Target for a device from the list.
-func (d *deviceFlags) on(device backends.Device) backends.Target {
-	target := device.Target()
-	target.Threads = d.threads
-	return target
 }

@@ -21,8 +21,7 @@ const (
 type progress struct {
 	console    *console
 	json       bool
-	timed      bool // whether the run has a budget
-	printEvery int  // 0 leaves it to the kind of output
+	printEvery int // 0 leaves it to the kind of output
 
 	// opening is a notice that waits for the first event, so that a command which fails at once says only why.
 	opening string
@@ -111,14 +110,8 @@ func (p *progress) start(e train.Event) {
 		})
 	}
 	if e.Step >= e.LastStep {
-		advice := "-max_epochs"
-		if e.LastStep == plan.Options.MaxIters {
-			advice = "-max_iters"
-		}
-		if !p.timed {
-			advice += " or give -budget"
-		}
-		stderr.Printf("this run has already reached step %d; to train further, raise %s\n", e.Step, advice)
+		stderr.Printf("this run has already reached step %d; to train further, raise -max_epochs or -max_iters, "+
+			"or give -budget\n", e.Step)
 		return
 	}
 	if e.Step > 0 {
@@ -162,18 +155,17 @@ func (p *progress) step(e train.Event) {
 	}
 	symbols := float64(p.plan.Options.BatchSize * p.plan.Options.SeqLength)
 	p.bar.draw(float64(e.Step)/float64(e.LastStep),
-		barField{fmt.Sprintf("epoch %.2f", e.Epoch), 1},
-		barField{fmt.Sprintf("loss %.3f", p.loss), 3},
-		barField{fmt.Sprintf("%.0fk chars/s", symbols/max(p.seconds, 1e-9)/1000), 0},
-		barField{fmt.Sprintf("%s left", left), 2})
+		fmt.Sprintf("loss %.3f", p.loss),
+		fmt.Sprintf("%s left", left),
+		fmt.Sprintf("epoch %.2f", e.Epoch),
+		fmt.Sprintf("%.0fk chars/s", symbols/max(p.seconds, 1e-9)/1000))
 }
 
 func (p *progress) validating(e train.Event) {
 	switch {
 	case e.Done == 1:
 	case p.bar != nil:
-		p.bar.draw(float64(e.Step)/float64(e.LastStep),
-			barField{fmt.Sprintf("epoch %.2f", e.Epoch), 0}, barField{fmt.Sprintf("validating %.0f%%", 100*e.Done), 1})
+		p.bar.draw(float64(e.Step)/float64(e.LastStep), fmt.Sprintf("validating %.0f%%", 100*e.Done))
 	case p.due(lineEvery):
 		p.console.Stderr.Printf("validating: %.0f%%\n", 100*e.Done)
 	}

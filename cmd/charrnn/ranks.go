@@ -1,13 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/charrnn/charrnn/backends/ranks"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 )
 
 // runAsRank is run for a process that a launcher may have started. Rank 0 speaks for all, and its
@@ -28,39 +27,30 @@ func runAsRank(group *ranks.Group, c *console, args []string) int {
 	}
 	c.group = group
 	silent := false // Until it has joined, a rank must speak for itself.
-	endWait := explainWait(c, group.Rank())
+	waiting := explainWait(*c.Stderr, group.Rank())
 	err := group.Join(func() error {
-		endWait()
+		waiting.Stop()
 		silent = group.Rank() != 0
 		if silent {
 			c.Stdout.W, c.Stderr.W = io.Discard, io.Discard
 		}
 		return dispatch(commands, c, args)
 	})
-	endWait()
+	waiting.Stop()
 	if silent {
 		return 0
 	}
 	return conclude(c, err)
 }
 
-// longWait is more than MPI usually takes to start.
-const longWait = 5 * time.Second
-
-// explainWait speaks up unless end is called soon, since MPI waits for ever for a rank that never
-// comes. Two ranks do so, in case that is one of them.
-func explainWait(c *console, rank int) (end func()) {
-	said := make(chan struct{})
-	timer := time.AfterFunc(longWait, func() {
-		defer close(said)
+// explainWait speaks up unless it is stopped soon, since MPI waits for ever for a rank that never comes. Two ranks
+// do so, in case that is one of them. It has its own copy of the stream, since it prints from another goroutine.
+func explainWait(stderr term.Output, rank int) *time.Timer {
+	const longWait = 5 * time.Second // That is more than MPI usually takes to start.
+	return time.AfterFunc(longWait, func() {
 		if rank < 2 {
-			c.Notice(fmt.Sprintf("rank %d is still waiting for the others to start; "+
-				"every rank must run the same charrnn command", rank))
-		}
-	})
-	return sync.OnceFunc(func() {
-		if !timer.Stop() {
-			<-said
+			stderr.Printf("charrnn: rank %d is still waiting for the others to start; "+
+				"every rank must run the same charrnn command\n", rank)
 		}
 	})
 }

@@ -35,7 +35,7 @@ func runReport(c *console, f *flags) error {
 	split := f.String("split", "", "`val` shades held-out text and names the corpus, for whoever gets the page")
 	f.BoolVar(&out.Force, "force", false, forceUsage)
 	f.Int64Var(&r.Seed, "seed", defaultSeed, "of the samples")
-	device := addDeviceFlags(f)
+	addDeviceFlags(f, &r.Target)
 	operands, err := parseCheckpoints(f, len(f.args))
 	if err != nil {
 		return err
@@ -49,10 +49,6 @@ func runReport(c *console, f *flags) error {
 		return usagef("-split must be val, not %q; -text FILE shades any other text", *split)
 	case r.ShowCorpus && *text != "":
 		return usagef("-split and -text each give the text to shade; give one of them")
-	}
-	r.Target, err = device.target()
-	if err != nil {
-		return err
 	}
 	var sources []string
 	for _, operand := range operands {
@@ -91,16 +87,10 @@ func runReport(c *console, f *flags) error {
 		return err
 	}
 	result := map[string]any{"source": sources[best], "path": out.Path, "text": shaded, "runs": r.Runs}
+	content := shaded + " text, from"
 	if len(sources) > 1 {
-		result["sources"] = sources
+		result["sources"], content = sources, fmt.Sprintf("%d runs, and a closer look at", len(sources))
 	}
-	switch {
-	case f.json:
-		c.Stdout.JSON(result)
-	case len(sources) > 1:
-		c.Stdout.Printf("wrote %s with %d runs, and a closer look at %s\n", out.Path, len(sources), sources[best])
-	default:
-		c.Stdout.Printf("wrote %s with %s text, from %s\n", out.Path, shaded, sources[best])
-	}
+	f.print(result, "wrote %s with %s %s", out.Path, content, sources[best])
 	return nil
 }

@@ -19,7 +19,7 @@ func TestInspectAndReportAgreeOnWhatAnOldRunHeldOut(t *testing.T) {
 		t.Chdir(t.TempDir())
 		check(t, os.WriteFile("input.txt", bytes.Repeat(numbers, copies), 0o600))
 		succeed(t, "", append(tinyTraining, "input.txt", "-holdout", "tail")...)
-		c, _, err := load("cv", checkpoints.Best)
+		c, _, err := load("cv")
 		check(t, err)
 		c.Run.HeldOut, c.Run.Validations = nil, []checkpoints.Validation{{Step: c.Run.Step, Loss: 2}}
 		check(t, checkpoints.Save("old.safetensors", c))

@@ -54,16 +54,16 @@ func runSample(c *console, f *flags) error {
 	f.Int64Var(&o.Seed, "seed", 0, "of the random choices (default a new one each time)")
 	random := f.Bool("sample", true, "0 always takes the likeliest symbol")
 	verbose := f.Bool("verbose", true, "0 does not say which checkpoint and seed were chosen")
-	device := addDeviceFlags(f)
+	var target backends.Target
+	addDeviceFlags(f, &target)
 	operands, err := parseCheckpoints(f, 1)
 	if err != nil {
 		return err
 	}
-	target, err := device.target()
-	if err := cmp.Or(checkSampleFlags(f, o), err); err != nil {
+	if err := checkSampleFlags(f, o); err != nil {
 		return err
 	}
-	checkpoint, path, err := load(operands[0], checkpoints.Best)
+	checkpoint, path, err := load(operands[0])
 	if err != nil {
 		return err
 	}

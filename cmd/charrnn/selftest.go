@@ -36,19 +36,16 @@ type checkRow struct {
 }
 
 func runSelftest(c *console, f *flags) error {
-	device := addDeviceFlags(f)
+	var target backends.Target
+	addDeviceFlags(f, &target)
 	if _, err := f.parse(0, 0); err != nil {
-		return err
-	}
-	target, err := device.target()
-	if err != nil {
 		return err
 	}
 	devices, err := target.Devices()
 	if err != nil {
 		return err
 	}
-	tester := tester{console: c, json: f.json, suite: selftest.Run, counts: map[string]int{}}
+	tester := tester{flags: f, suite: selftest.Run, counts: map[string]int{}}
 	for _, failure := range target.DriverFailures() {
 		// A driver that did not even list its devices fails too.
 		d := backends.Device{Backend: failure.Backend, GPUID: -1, Name: "unknown device"}
@@ -56,29 +53,28 @@ func runSelftest(c *console, f *flags) error {
 		tester.faulty = append(tester.faulty, "the devices of that "+failure.Backend+" driver")
 	}
 	for _, d := range devices {
-		tester.test(d, device.on(d))
+		tester.test(d, target.Threads)
 	}
 	return tester.verdict()
 }
 
 // tester shows and counts the checks of some devices.
 type tester struct {
-	console *console
-	json    bool
-	suite   func(backends.Target) iter.Seq[selftest.Result]
-	counts  map[string]int // It counts each result.
-	faulty  []string       // These devices failed.
+	*flags
+	suite  func(backends.Target) iter.Seq[selftest.Result]
+	counts map[string]int // It counts each result.
+	faulty []string       // These devices failed.
 }
 
 // test runs the suite with each of a device's kernel sets.
-func (t *tester) test(d backends.Device, target backends.Target) {
-	before := t.counts[failed]
+func (t *tester) test(d backends.Device, threads int) {
+	target, before := d.Target(), t.counts[failed]
 	if len(d.Kernels) == 0 {
 		err := errors.New("the device is too small for any kernels")
 		t.show(d, "none", selftest.Result{Name: "limits", Err: err}, failed)
 	}
 	for i, kernels := range d.Kernels {
-		target.Kernels = kernels
+		target.Kernels, target.Threads = kernels, threads
 		for result := range t.suite(target) {
 			outcome := failed
 			switch {
@@ -106,11 +102,7 @@ func (t *tester) show(d backends.Device, kernels string, result selftest.Result,
 		row.Error = result.Err.Error()
 		detail = ": " + strings.Join(strings.Fields(row.Error), " ")
 	}
-	if t.json {
-		t.console.Stdout.JSON(row)
-		return
-	}
-	t.console.Stdout.Printf("%-4s  %s  %s  %s%s\n", outcome, d, kernels, row.Check, detail)
+	t.print(row, "%-4s  %s  %s  %s%s", outcome, d, kernels, row.Check, detail)
 }
 
 func (t *tester) verdict() error {

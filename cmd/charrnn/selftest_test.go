@@ -26,13 +26,14 @@ func TestSelftestVerdicts(t *testing.T) {
 			`"check":"lstm/a","result":"fail","error":"got 1,\nwant 2"}`},
 	} {
 		var stdout, stderr strings.Builder
-		tester := tester{console: newConsole(nil, &stdout, &stderr), json: c.json, counts: map[string]int{}}
+		f := &flags{console: newConsole(nil, &stdout, &stderr), json: c.json}
+		tester := tester{flags: f, counts: map[string]int{}}
 		tester.suite = func(target backends.Target) iter.Seq[selftest.Result] {
 			errs := map[string]error{"large": c.large, "small": c.small}
 			return slices.Values([]selftest.Result{{Name: "lstm/a", Err: errs[target.Kernels]}})
 		}
 		card := backends.Device{Backend: "opencl", Name: "card", Kernels: []string{"large", "small"}}
-		tester.test(card, card.Target())
+		tester.test(card, 0)
 		if err := tester.verdict(); (err != nil) != c.fails || !strings.Contains(stdout.String(), c.line) {
 			t.Errorf("got %v after %q, want the line %q", err, stdout.String(), c.line)
 		}

@@ -186,7 +186,7 @@ func TestTorchFilesTrainAsTheOriginalsDo(t *testing.T) {
 					dir := t.TempDir()
 					succeed(t, "", "train", "-data", corpus, "-init_from", want.path, "-backend", backend,
 						"-grad_clip", fmt.Sprint(training.GradClip), "-max_iters", "30", "-checkpoint_dir", dir)
-					c, _, err := load(dir, checkpoints.Latest)
+					c, err := loadLatest(dir)
 					check(t, err)
 					for i, loss := range training.TrainLosses {
 						got := float64(c.Run.TrainLosses[i])
@@ -227,8 +227,7 @@ func TestCommandsTakeTorchFiles(t *testing.T) {
 	wantParts(t, succeed(t, "", "inspect", "torchrnn_lstm.t7"), "trained by: torch-rnn\nstep: 3\n", "read as utf-8")
 	wantParts(t, refusal(t, "train", "-resume", "cv/cuda_lstm.t7"), "-init_from")
 	wantParts(t, refusal(t, "train", "-resume", "cv"), "-init_from")
-	wantParts(t, refusal(t, "sample", "cuda_lstm.t7"), "cuda_lstm.t7",
-		"did you mean "+filepath.Join("cv", "cuda_lstm.t7"))
+	wantParts(t, refusal(t, "sample", "cuda_lstm.t7"), "cuda_lstm.t7: file does not exist")
 
 	// These bytes would not survive being read as text: a byte-order mark, CRLF, and no UTF-8.
 	const raw = "\xef\xbb\xbfa\r\n\xef"

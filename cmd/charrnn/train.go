@@ -42,7 +42,7 @@ func runTrain(c *console, f *flags) (err error) {
 	job := train.Job{Options: train.Defaults(), Stdin: c.Stdin}
 	progress := &progress{console: c}
 	addOptionFlags(f, &job.Options)
-	device := addDeviceFlags(f)
+	addDeviceFlags(f, &job.Target)
 	resume := f.String("resume", "", "continue the run that wrote a `CHECKPOINT`, with its options")
 	f.DurationVar(&job.Budget, "budget", 0,
 		"choose all that is not given, for the best model in this `TIME`, such as 60s or 2h; with -resume, go on "+
@@ -50,10 +50,6 @@ func runTrain(c *console, f *flags) (err error) {
 	f.IntVar(&progress.printEvery, "print_every", 0,
 		"print every `N`th step (default a bar, a line a second in a pipe, or each step in JSON)")
 	job.Given, err = parseOptions(f)
-	if err != nil {
-		return err
-	}
-	job.Target, err = device.target()
 	switch {
 	case err != nil:
 		return err
@@ -68,7 +64,7 @@ func runTrain(c *console, f *flags) (err error) {
 		progress.opening = "training with -budget " + defaultBudget +
 			", since no flag sets the model, optimizer, batch or length"
 	}
-	progress.json, progress.timed = f.json, job.Budget > 0
+	progress.json = f.json
 
 	result, err := trainUntilStopped(job, *resume, progress)
 	if errors.Is(err, context.Canceled) {

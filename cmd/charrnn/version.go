@@ -46,10 +46,6 @@ func runVersion(c *console, f *flags) error {
 	if _, err := f.parse(0, 0); err != nil {
 		return err
 	}
-	if f.json {
-		c.Stdout.JSON(thisBuild())
-	} else {
-		c.Stdout.Printf("%s\n", thisBuild())
-	}
+	f.print(thisBuild(), "%s", thisBuild())
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 )
 
 // These end the names of our checkpoints, and of Torch's.
@@ -46,24 +44,13 @@ func OverLimit(format string, args ...any) error {
 // Unreadable words a failure of the disk.
 func Unreadable(cause error) error { return fmt.Errorf("cannot be read: %w", cause) }
 
-// Stat is os.Stat for a checkpoint or its folder. If a name lacks only its right ending, or the folder that train
-// saves to by default, the error says so.
+// Stat is os.Stat for a checkpoint or its folder.
 func Stat(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return info, err
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("checkpoint %s: %w; give a file or folder that charrnn train has saved", path, fs.ErrNotExist)
 	}
-	dir, name := filepath.Split(path)
-	stem := strings.TrimSuffix(strings.TrimSuffix(name, Extension), TorchExtension)
-	advice := "give a file or folder that charrnn train has saved"
-	for _, other := range []string{stem + Extension, stem + TorchExtension, "cv/" + name, "cv/" + stem + Extension} {
-		other = filepath.Join(dir, other)
-		if _, err := os.Stat(other); err == nil {
-			advice = "did you mean " + other + "?"
-			break
-		}
-	}
-	return nil, fmt.Errorf("checkpoint %s: %w; %s", path, fs.ErrNotExist, advice)
+	return info, err
 }
 
 // ReadFile applies parse to a file, and puts the file's name before any error.

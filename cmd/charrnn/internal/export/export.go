@@ -15,33 +15,26 @@ import (
 	"github.com/charrnn/charrnn/data/corpus"
 )
 
-type writer func(w io.Writer, c *checkpoints.Checkpoint, title string) error
-
-// Format is a kind of file that holds a model.
-type Format struct {
-	kind  Kind
-	write writer
+// Kinds has the kind of export for each ending of a file's name.
+var Kinds = map[string]Kind{
+	".html": page, ".js": module, ".json": description, ".mjs": module, ".onnx": onnx, ".safetensors": safetensors,
 }
 
-// Formats has the format for each ending of a file's name.
-var Formats = map[string]Format{
-	".html":        {page, web.WritePage},
-	".js":          {module, untitled(web.WriteModule)},
-	".json":        {description, untitled(web.WriteJSON)},
-	".mjs":         {module, untitled(web.WriteModule)},
-	".onnx":        {onnx, func(w io.Writer, c *checkpoints.Checkpoint, _ string) error { return c.EncodeONNX(w) }},
-	".safetensors": {safetensors, untitled(writeSafetensors)},
-}
-
-func untitled(write func(io.Writer, *checkpoints.Checkpoint) error) writer {
-	return func(w io.Writer, c *checkpoints.Checkpoint, _ string) error { return write(w, c) }
-}
-
-// Write writes a model, with its file's name as any title.
-func (f Format) Write(to Destination, c *checkpoints.Checkpoint) error {
-	to.Kind = f.kind
-	title := strings.TrimSuffix(filepath.Base(to.Path), filepath.Ext(to.Path))
-	return to.Write(func(w io.Writer) error { return f.write(w, c, title) })
+// WriteModel writes a model as the destination's kind of file. A page has the file's name as its title.
+func (d Destination) WriteModel(c *checkpoints.Checkpoint) error {
+	return d.Write(func(w io.Writer) error {
+		switch d.Kind {
+		case page:
+			return web.WritePage(w, c, strings.TrimSuffix(filepath.Base(d.Path), filepath.Ext(d.Path)))
+		case module:
+			return web.WriteModule(w, c)
+		case description:
+			return web.WriteJSON(w, c)
+		case onnx:
+			return c.EncodeONNX(w)
+		}
+		return writeSafetensors(w, c)
+	})
 }
 
 // writeSafetensors drops from c's training record its folders, and what only resuming needs. Without the

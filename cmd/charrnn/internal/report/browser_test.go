@@ -182,7 +182,7 @@ func TestRunsSideBySide(t *testing.T) {
 		`$("header h1").textContent.endsWith("<b>")`,
 		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() ===
 			"run,validation loss,trained,dropout,val_frac,parameters"`,
-		`$("#warning").textContent.includes("differ in their held-out text.")`,
+		`$("#warning").textContent.includes("their held-out text differs or is unknown.")`,
 		`$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
 	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
 	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`,

@@ -223,9 +223,9 @@ func explainGroups(groups []lossBasis) string {
 			causes = append(causes, cause)
 		}
 	}
-	note("held-out text", func(g lossBasis) bool { return g.heldOut != groups[0].heldOut })
-	note("vocabulary", func(g lossBasis) bool { return g.vocab != groups[0].vocab })
-	note("risk of having trained on what they score", func(g lossBasis) bool { return g.doubted != groups[0].doubted })
-	return fmt.Sprintf("Losses compare only within each of %d groups, since the runs may differ in their %s."+
-		" To rank them all, eval each on one file that is new to them.", len(groups), strings.Join(causes, " and "))
+	note("their held-out text differs or is unknown", func(g lossBasis) bool { return g.heldOut != groups[0].heldOut })
+	note("their vocabulary differs", func(g lossBasis) bool { return g.vocab != groups[0].vocab })
+	note("some may have been trained on their held-out text", func(g lossBasis) bool { return g.doubted })
+	return fmt.Sprintf("Runs compare only within each of %d groups, since %s."+
+		" To rank them all, eval each on one file that is new to them.", len(groups), strings.Join(causes, ", and "))
 }
