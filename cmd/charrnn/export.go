@@ -26,7 +26,7 @@ var exportCommand = command{
 
 const forceUsage = "replace the file of -o, even if charrnn did not write it"
 
-func runExport(c *console, f *flags) error {
+func runExport(_ *console, f *flags) error {
 	endings := strings.Join(slices.Sorted(maps.Keys(export.Kinds)), ", ")
 	var out export.Destination
 	f.StringVar(&out.Path, "o", "", "the `FILE` to write, ending in one of "+endings)

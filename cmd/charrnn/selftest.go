@@ -35,7 +35,7 @@ type checkRow struct {
 	Error   string `json:"error,omitempty"`
 }
 
-func runSelftest(c *console, f *flags) error {
+func runSelftest(_ *console, f *flags) error {
 	var target backends.Target
 	addDeviceFlags(f, &target)
 	if _, err := f.parse(0, 0); err != nil {

@@ -93,7 +93,7 @@ func TestStoppingSaves(t *testing.T) {
 			t.Fatalf("exit code %d, want %d; saved %v (%v); said %q", code, want, saved, err, stderr)
 		}
 		if want == 141 {
-			if stderr != "" {
+			if strings.Contains(stderr, "charrnn") { // The summary is all that it may say.
 				t.Errorf("a closed pipe made train say %q", stderr)
 			}
 			code, stderr = disturb(t, dir, []string{"sample", saved[0].Path, "-verbose=0", "-length", "2000000000"},

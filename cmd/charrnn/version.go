@@ -42,7 +42,7 @@ func (b build) String() string {
 	return strings.TrimSpace(fmt.Sprintf("charrnn %s, %s, %s/%s %s", b.Version, b.Go, b.OS, b.Arch, b.Tags))
 }
 
-func runVersion(c *console, f *flags) error {
+func runVersion(_ *console, f *flags) error {
 	if _, err := f.parse(0, 0); err != nil {
 		return err
 	}
