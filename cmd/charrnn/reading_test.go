@@ -20,7 +20,7 @@ func TestHowATableWasSavedChangesNoResult(t *testing.T) {
 	semicolons, tabs := strings.ReplaceAll(clean, ",", ";"), strings.ReplaceAll(clean, ",", "\t")
 	reference := newTextFolder(t, clean)
 	reference.run(0, "a list of 60 items", trainOnText+"-column name -json=0 -checkpoint_dir counted")
-	want := reference.train("", "-column name")
+	want := reference.train("-column name")
 	for how, text := range map[string]string{
 		"a byte-order mark and CRLF": "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":                         strings.ReplaceAll(clean, "\n", "\r"),
@@ -36,12 +36,12 @@ func TestHowATableWasSavedChangesNoResult(t *testing.T) {
 	} {
 		t.Run(how, func(t *testing.T) {
 			f := newTextFolder(t, text)
-			f.same(f.train("", "-column name"), want)
+			f.same(f.train("-column name"), want)
 		})
 	}
 	f := newTextFolder(t, savedAs(t, "windows-1252", semicolons))
 	f.run(1, "line 2 is not UTF-8.*-encoding", trainOnText+"-column name")
-	f.same(f.train("", "-column name -encoding windows-1252"), want)
+	f.same(f.train("-column name -encoding windows-1252"), want)
 }
 
 func TestAHugeRowIsRefused(t *testing.T) {

@@ -56,9 +56,9 @@ const trainOnText = "train -data text.txt -backend cpu -rnn_size 8 -batch_size 4
 	"-max_iters 5 -print_every 1 -json "
 
 // train returns the vocabulary's size and every loss.
-func (f textFolder) train(notice, flags string) string {
+func (f textFolder) train(flags string) string {
 	f.Helper()
-	events := f.run(0, notice, trainOnText+flags)
+	events := f.run(0, "", trainOnText+flags)
 	results := regexp.MustCompile(`"(vocab_size|train_loss|val_loss)":[\d.]+`).FindAllString(events, -1)
 	if len(results) != 1+5+1 {
 		f.Fatalf("training gave %q", results)
@@ -94,7 +94,7 @@ func TestHowATextWasSavedChangesNoResult(t *testing.T) {
 	reference.check(errors.Join(err, packer.Close()))
 
 	results := func(f textFolder, flags string) string {
-		return f.train("", flags) + f.run(0, "", "eval cv -split val -json") +
+		return f.train(flags) + f.run(0, "", "eval cv -split val -json") +
 			f.run(0, "", "sample cv -seed 1 -length 40 -primetext café’s")
 	}
 	want := results(reference, "")
@@ -119,10 +119,10 @@ func TestHowATextWasSavedChangesNoResult(t *testing.T) {
 
 func TestADamagedByteIsReplacedOnlyOnRequest(t *testing.T) {
 	text := "γ" + string(words(2000))
-	want := newTextFolder(t, text+"\uFFFD"+text).train("", "")
+	want := newTextFolder(t, text+"\uFFFD"+text).train("")
 	f := newTextFolder(t, text+"\xff"+text)
 	f.run(1, fmt.Sprintf("line %d is not UTF-8", 1+strings.Count(text, "\n")), trainOnText)
-	f.same(f.train("", "-encoding utf-8"), want)
+	f.same(f.train("-encoding utf-8"), want)
 }
 
 func TestLegacyEncodingsNeedTheirName(t *testing.T) {
@@ -133,7 +133,7 @@ func TestLegacyEncodingsNeedTheirName(t *testing.T) {
 			text += fmt.Sprint(i, line)
 		}
 		results := func(f textFolder, flags string) string {
-			trained := f.train("", flags)
+			trained := f.train(flags)
 			f.run(0, "", "train -resume cv -max_iters 8")
 			f.run(0, "", "train -data text.txt -init_from cv -max_iters 1 -checkpoint_dir tuned")
 			f.run(0, "", "train -resume tuned -max_iters 2")
@@ -151,7 +151,7 @@ func TestRandomBytesTrainAndSampleAsBytes(t *testing.T) {
 	text := make([]byte, 10_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(text)
 	f := newTextFolder(t, string(text))
-	trained, sampled := f.train("", "-encoding bytes"), f.run(0, "", "sample cv -seed 1 -length 500")
+	trained, sampled := f.train("-encoding bytes"), f.run(0, "", "sample cv -seed 1 -length 500")
 	if !strings.HasPrefix(trained, `"vocab_size":256 `) || len(sampled) != 500+1 || utf8.ValidString(sampled) {
 		t.Errorf("got %s, and the sample %q", trained, sampled)
 	}
@@ -163,7 +163,7 @@ func TestLargeVocabularies(t *testing.T) {
 		symbols[i] = 0x30000 + rune(i)
 	}
 	f, last := newTextFolder(t, string(symbols[:20_000])), string(symbols[19_999])
-	if trained := f.train("", ""); !strings.HasPrefix(trained, `"vocab_size":20000 `) {
+	if trained := f.train(""); !strings.HasPrefix(trained, `"vocab_size":20000 `) {
 		t.Errorf("got %s", trained)
 	}
 	f.same(f.run(0, "", "sample cv -length 0 -primetext "+last), last+"\n")
@@ -183,7 +183,7 @@ func TestArchivesAreRefusedByName(t *testing.T) {
 		}
 		f := newTextFolder(t, archive.String())
 		f.run(1, what+".*-encoding bytes", trainOnText)
-		f.train("", "-encoding bytes")
+		f.train("-encoding bytes")
 	}
 }
 
