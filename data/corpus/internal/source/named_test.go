@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/charrnn/charrnn/data"
@@ -227,4 +228,27 @@ func TestGoSource(t *testing.T) {
 	t.Setenv("GOROOT", t.TempDir())
 	_, err := find(t.Context(), goSource)
 	wantError(t, err, "Go toolchain")
+}
+
+func TestADownloadOutlastsLostQueries(t *testing.T) {
+	const resolverRetry, lostQueries = 5 * time.Second, 3
+	serve(t, nil)
+	synctest.Test(t, func(t *testing.T) {
+		before := http.DefaultClient.Transport
+		defer func() { http.DefaultClient.Transport = before }()
+		http.DefaultClient.Transport = slowServer(lostQueries * resolverRetry)
+		_, err := downloads[defaultSource].fetch(t.Context())
+		must(t, err)
+	})
+}
+
+// slowServer answers after so long, without a network.
+type slowServer time.Duration
+
+func (delay slowServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	time.Sleep(time.Duration(delay))
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(served))}, nil
 }
