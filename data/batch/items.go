@@ -112,7 +112,8 @@ func (p *packing) batches(c *corpus.Corpus, items []corpus.Item, shape Shape) Ba
 		id, _ := c.Vocab.LabelID(label) // It fails only for a label that no item has any more.
 		p.startIDs = append(p.startIDs, id)
 	}
-	return Batches{layout: p, corpus: c, shape: shape, count: p.rounds * ceilDiv(p.rowLength, shape.Steps), items: items}
+	count := p.rounds * ceilDiv(p.rowLength, shape.Steps)
+	return Batches{layout: p, corpus: c, shape: shape, count: count, items: items}
 }
 
 // cut divides each item that is longer than limit into even pieces that are not.
@@ -122,7 +123,10 @@ func cut(items []corpus.Item, limit int) []piece {
 		count := (it.Length-1)/limit + 1
 		for k := range count {
 			from, to := k*it.Positions()/count, (k+1)*it.Positions()/count
-			pieces = append(pieces, piece{it.Start + from, to - from - 1, it.Count, int32(it.Label), k > 0, k < count-1})
+			pieces = append(pieces, piece{
+				start: it.Start + from, length: to - from - 1, count: it.Count, label: int32(it.Label),
+				cutBefore: k > 0, cutAfter: k < count-1,
+			})
 		}
 	}
 	return pieces

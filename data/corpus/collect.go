@@ -54,7 +54,7 @@ func (c *collector) labelIndex() (int, error) {
 		return index, nil
 	}
 	if len(c.Labels) > maxLabels {
-		return 0, fmt.Errorf("it has over %d different labels, such as %s; -label takes something that many items share",
+		return 0, fmt.Errorf("it has over %d different labels, such as %s; -label takes what many items share",
 			maxLabels, quote.Start(label))
 	}
 	c.indexes[lower] = len(c.Labels)

@@ -229,7 +229,9 @@ func TestFilesAndFolders(t *testing.T) {
 		"many/paper.pdf": "%PDF-1.4", "many/run.log": "charrnn: no",
 		"none/binary": "\x00", "empty.txt": "", "names": "mine",
 	})
-	for source, want := range map[string]string{"one/input.txt": "abc", "one": "abc", "many": "123OTTO45", "names": "mine"} {
+	for source, want := range map[string]string{
+		"one/input.txt": "abc", "one": "abc", "many": "123OTTO45", "names": "mine",
+	} {
 		c := mustLoad(t, "", Options{Data: source})
 		if path, _ := filepath.Abs(source); textOf(c) != want || c.Source != path {
 			t.Errorf("%s: got %q from %s", source, textOf(c), c.Source)
@@ -239,7 +241,9 @@ func TestFilesAndFolders(t *testing.T) {
 	if c := mustLoad(t, "", Options{Data: "one"}); c.SHA256 != hashOfABC {
 		t.Errorf("the hash of abc is %s", c.SHA256)
 	}
-	for source, want := range map[string]string{"missing.txt": "does not exist", "empty.txt": "is empty", "none": "no text"} {
+	for source, want := range map[string]string{
+		"missing.txt": "does not exist", "empty.txt": "is empty", "none": "no text",
+	} {
 		_, err := load(t, "", Options{Data: source})
 		wantError(t, err, source, want)
 	}
@@ -313,7 +317,9 @@ func TestValidationOnAnotherText(t *testing.T) {
 	if textOf(c) != "some" || textOf(c.Val) != "zebra" || string(c.Vocab.Symbols()) != "abemorsz" {
 		t.Errorf("got %q and %q, in %q", textOf(c), textOf(c.Val), c.Vocab.Symbols())
 	}
-	for name, want := range map[string]string{"empty": "is empty", "short": "one symbol", "gbk": "not UTF-8", "-": "both"} {
+	for name, want := range map[string]string{
+		"empty": "is empty", "short": "one symbol", "gbk": "not UTF-8", "-": "both",
+	} {
 		_, err := load(t, "some", Options{ValData: name})
 		wantError(t, err, "validation text", want)
 	}

@@ -53,7 +53,8 @@ repeats: 1; an item counts as often as it occurs, or once with -unique`
 func TestListsThatAreRefused(t *testing.T) {
 	limitMemory(t, 200_000)
 	for text, want := range map[string]string{
-		"": "is empty", "\n\n": "only blank lines", numbered("%d\n", 1000): "of memory", numbered("%d", 30_000): "of memory",
+		"": "is empty", "\n\n": "only blank lines",
+		numbered("%d\n", 1000): "of memory", numbered("%d", 30_000): "of memory",
 	} {
 		_, err := load(t, text, Options{Lines: true})
 		wantError(t, err, want)

@@ -239,7 +239,7 @@ func (r *reader) finish() (err error) {
 		return fmt.Errorf("cannot use %s: %w", name, err)
 	case c.ids.len() > 0:
 	case r.Column != "":
-		return fmt.Errorf("%s has no values in the column %q; a list needs items, and 200 or more work well", name, r.Column)
+		return fmt.Errorf("%s has no values in the column %q; choose another with -column", name, r.Column)
 	case r.items != nil:
 		return fmt.Errorf("%s is empty, or has only blank lines; a list needs items, and 200 or more work well", name)
 	default:

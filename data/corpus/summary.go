@@ -37,7 +37,10 @@ func (c *Corpus) Summary() []string {
 	if len(c.found.Files) > 1 {
 		readAs = fmt.Sprintf("%d files of %s", len(c.found.Files), readAs)
 	}
-	lines := []string{fmt.Sprintf("corpus: %s, %d symbols, %d distinct", name, c.Len(), c.Vocab.Size()), "read as: " + readAs}
+	lines := []string{
+		fmt.Sprintf("corpus: %s, %d symbols, %d distinct", name, c.Len(), c.Vocab.Size()),
+		"read as: " + readAs,
+	}
 	lines = append(lines, c.found.DescribeLeftOut()...)
 	if c.skipped > 0 {
 		lines = append(lines, fmt.Sprintf("left out: records without a value (%d)", c.skipped))
@@ -76,12 +79,14 @@ func (c *Corpus) listSummary() []string {
 	}
 	lines := []string{lengths, "items: " + quote.Some(first, 2, ", ", c.example)}
 	if repeats := Occurrences(items) - len(items); repeats > 0 {
-		lines = append(lines, fmt.Sprintf("repeats: %d; an item counts as often as it occurs, or once with -unique", repeats))
+		const rule = "an item counts as often as it occurs, or once with -unique"
+		lines = append(lines, fmt.Sprintf("repeats: %d; %s", repeats, rule))
 	}
 	if counts := c.LabelCounts(); len(counts) > 0 {
 		commonestFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) }
 		withCount := func(label string) string { return fmt.Sprintf("%s %d", quote.Start(label), counts[label]) }
-		lines = append(lines, "labels: "+quote.Some(slices.SortedFunc(maps.Keys(counts), commonestFirst), 20, ", ", withCount))
+		labels := slices.SortedFunc(maps.Keys(counts), commonestFirst)
+		lines = append(lines, "labels: "+quote.Some(labels, 20, ", ", withCount))
 	}
 	return lines
 }

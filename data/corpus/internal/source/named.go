@@ -95,7 +95,8 @@ func (f Finder) findNamed(ctx context.Context, name string) (Found, error) {
 			return Found{}, ctx.Err()
 		}
 		if err != nil {
-			return Found{}, fmt.Errorf("%w %s: %w; to do it by hand, save %s as %s", errDownload, name, err, d.url, local)
+			return Found{}, fmt.Errorf("%w %s: %w; to do it by hand, save %s as %s",
+				errDownload, name, err, d.url, local)
 		}
 		store(cache, text)
 	}
@@ -129,7 +130,7 @@ func findGoSource(ctx context.Context) (Found, error) {
 		return !strings.HasSuffix(file.Name, ".go") || strings.HasSuffix(file.Name, "_test.go")
 	})
 	if err != nil || len(files) == 0 {
-		return Found{}, errors.New(goSource + " needs a Go toolchain, and none was found; put go on the PATH, or set GOROOT")
+		return Found{}, errors.New(goSource + " is read from a Go toolchain; put go on the PATH, or set GOROOT")
 	}
 	return Found{Source: goSource, Files: files}, nil
 }

@@ -60,7 +60,8 @@ func find(ctx context.Context, source string) (Found, error) {
 // load returns a corpus and the notices given on the way.
 func load(t *testing.T, source string) (found Found, notices string) {
 	t.Helper()
-	found, err := Finder{Encoding: data.Auto, Notify: func(notice string) { notices += notice }}.Find(t.Context(), source)
+	finder := Finder{Encoding: data.Auto, Notify: func(notice string) { notices += notice }}
+	found, err := finder.Find(t.Context(), source)
 	must(t, err)
 	return found, notices
 }
