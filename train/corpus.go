@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,22 +24,15 @@ import (
 var errNoCorpus = errors.New("the checkpoint does not name its corpus; give a text with -data")
 
 // load reads the corpus that o describes. A model of bytes reads any corpus as bytes, even one that is valid text.
-func (p *planner) load(ctx context.Context, o Options) (*corpus.Corpus, error) {
+func (p *planner) load(ctx context.Context, o Options) error {
 	if p.from != nil && p.from.Vocab.Bytes() && o.Encoding == data.Auto {
 		o.Encoding = data.Bytes
 	}
-	stdin, dataErr := p.job.Stdin, p.ranks.CheckStdin("data", o.Data)
-	if p.job.Text != "" {
-		o.Data, stdin, dataErr = "-", strings.NewReader(p.job.Text), nil
-	}
-	if err := cmp.Or(dataErr, p.ranks.CheckStdin("val_data", o.ValData)); err != nil {
-		return nil, err
-	}
-	return corpus.Load(ctx, o.Options, stdin, p.Notify)
+	return p.Load(ctx, o.Options)
 }
 
 // loadAsRecorded reads a corpus in the encoding of the checkpoint's, unless o names another.
-func (p *planner) loadAsRecorded(ctx context.Context, o Options) (*corpus.Corpus, error) {
+func (p *planner) loadAsRecorded(ctx context.Context, o Options) error {
 	if o.Encoding == data.Auto {
 		o.Encoding = cmp.Or(p.from.Encoding, data.Auto)
 	}
@@ -59,8 +51,10 @@ func Reload(ctx context.Context, c *checkpoints.Checkpoint) (*corpus.Corpus, err
 	}
 	p := planner{Setup: stepper.Setup{Notify: func(string) {}}, from: c, was: was}
 	was.Data = c.Run.Corpus
-	err = p.reload(ctx, was)
-	return p.Corpus, err
+	if err := p.reload(ctx, was); err != nil {
+		return nil, err
+	}
+	return p.Corpus, nil
 }
 
 // reload loads the corpus of the checkpoint's run, from where o says that it is now.
@@ -69,14 +63,15 @@ func (p *planner) reload(ctx context.Context, o Options) error {
 		"and go on with -init_from"
 	recorded := p.from.Run
 	find := "if the run's corpus has moved, give its new place with -data, and its validation text's with -val_data"
-	if p.readsStdin(o) {
+	if p.ReadsStdin(o.Options) {
 		find = "pipe in the text that this run read from standard input, or name its file with -data or -val_data"
-		file, isFile := p.job.Stdin.(*os.File)
-		if p.job.Stdin == nil || isFile && term.IsTerminal(int(file.Fd())) {
+		file, isFile := p.Stdin.(*os.File)
+		if p.Stdin == nil || isFile && term.IsTerminal(int(file.Fd())) {
 			return errors.New(find)
 		}
 	}
-	text, err := p.loadAsRecorded(ctx, o)
+	err := p.loadAsRecorded(ctx, o)
+	text := p.Corpus
 	switch {
 	case err != nil && isAtHand(ctx, o.Data) && (o.ValData == "" || isAtHand(ctx, o.ValData)):
 		return fmt.Errorf("%w\nthe run's corpus can no longer be read as it was; %s", err, upgrade)
@@ -98,12 +93,7 @@ func (p *planner) reload(ctx context.Context, o Options) error {
 		return fmt.Errorf("%s can no longer be read as it was: the same bytes now give another text\n%s",
 			corpus.Describe(text.Source), upgrade)
 	}
-	p.Corpus = text
 	return nil
-}
-
-func (p *planner) readsStdin(o Options) bool {
-	return p.job.Text == "" && stepper.IsStdin(o.Data) || stepper.IsStdin(o.ValData)
 }
 
 func isAtHand(ctx context.Context, source string) bool {
@@ -136,12 +126,12 @@ func (p *planner) loadToFineTune(ctx context.Context) (Options, error) {
 	recorded := cmp.Or(p.from.Run, &checkpoints.Run{})
 	o, err := p.over(p.request.Inherit(p.was, false))
 	own, ownErr := p.over(p.request.Inherit(p.was, true))
-	isImplied := o.Data == "" && p.job.Text == ""
+	isImplied := o.Data == "" && p.Text == ""
 	if isImplied {
-		if !namesCorpus(recorded.Corpus) || stepper.IsStdin(recorded.Corpus) {
+		o.Data, own.Data = recorded.Corpus, recorded.Corpus
+		if !namesCorpus(o.Data) || p.ReadsStdin(corpus.Options{Data: o.Data}) {
 			return o, errNoCorpus
 		}
-		o.Data, own.Data = recorded.Corpus, recorded.Corpus
 	}
 	if own.ValData != "" && !p.request.Has("val_data") && !isAtHand(ctx, own.ValData) {
 		ownErr = fmt.Errorf("the checkpoint's run validated on %s, which is not at hand; give that text with "+
@@ -149,31 +139,27 @@ func (p *planner) loadToFineTune(ctx context.Context) (Options, error) {
 	}
 	// An imported run has no hash, and does not record its options in our terms.
 	hasRecord := recorded.CorpusSHA256 != ""
-	if hasRecord && p.job.Text == "" && isSamePlace(o.Data, recorded.Corpus) {
+	if hasRecord && p.Text == "" && isSamePlace(o.Data, recorded.Corpus) {
 		o, err = own, ownErr
 	}
 	if err != nil {
 		return o, err
 	}
 
-	p.Corpus, err = p.load(ctx, o)
+	err = p.load(ctx, o)
 	switch {
 	case err == nil && !hasOwnBytes(p.from, p.Corpus):
 		return o, nil
 	case err == nil && (o.Options == own.Options || ownErr != nil):
 		return own, ownErr
-	case err == nil && p.readsStdin(o):
+	case err == nil && p.ReadsStdin(o.Options):
 		return o, errors.New("standard input holds the checkpoint's own corpus, which its run read with other " +
 			"flags; name the file, or give the flags that charrnn inspect shows")
-	case err != nil && isImplied && !isAtHand(ctx, o.Data):
-		return o, fmt.Errorf("%w\nthat is the checkpoint's corpus; if it has moved, give its new place with -data", err)
 	case err == nil:
-		p.Corpus, err = p.load(ctx, own)
-		if err == nil {
-			return own, nil
-		}
-	}
-	if hasRecord && ownErr == nil && p.recognise(ctx, own) {
+		return own, p.load(ctx, own)
+	case isImplied && !isAtHand(ctx, o.Data):
+		return o, fmt.Errorf("%w\nthat is the checkpoint's corpus; if it has moved, give its new place with -data", err)
+	case hasRecord && ownErr == nil && p.recognise(ctx, own):
 		return own, nil
 	}
 	return o, err
@@ -182,12 +168,8 @@ func (p *planner) loadToFineTune(ctx context.Context) (Options, error) {
 // recognise loads a corpus that could not be read as it was asked for, if it is the checkpoint's own, and the run's
 // options and encoding still give symbols that the model knows.
 func (p *planner) recognise(ctx context.Context, own Options) bool {
-	if p.readsStdin(own) {
-		return false // It cannot be read twice.
-	}
-	text, err := p.loadAsRecorded(ctx, own)
-	p.Corpus = text
-	return err == nil && hasOwnBytes(p.from, text) && text.Remap(p.from.Vocab) == nil
+	isLoaded := !p.ReadsStdin(own.Options) && p.loadAsRecorded(ctx, own) == nil
+	return isLoaded && hasOwnBytes(p.from, p.Corpus) && p.Corpus.Remap(p.from.Vocab) == nil
 }
 
 // namesCorpus reports whether a recorded source says what the text was. An export hides its folder.
@@ -206,11 +188,11 @@ func isSamePlace(source, recorded string) bool {
 }
 
 // newList is what a new run's checkpoints keep of a list, and of those that the weights were trained on before.
-// It is nil for a text. It refuses a run whose first save would fail.
-func (p *planner) newList(o Options) (*checkpoints.List, error) {
+// It is nil for a text.
+func (p *planner) newList(o Options) *checkpoints.List {
 	const longItem = 1000 // See checkpoints.List.Longest.
 	if !o.IsList() {
-		return nil, p.checkSavable(o, nil)
+		return nil
 	}
 	longest, length := 0, utf8.RuneCountInString
 	if p.Corpus.Vocab.Bytes() {
@@ -236,21 +218,5 @@ func (p *planner) newList(o Options) (*checkpoints.List, error) {
 	if o.Lines && p.Corpus.Vocab.Multiline() {
 		list.Items = "line" // That goes without saying, unless an earlier list had longer items.
 	}
-	return list, p.checkSavable(o, list)
-}
-
-func (p *planner) checkSavable(o Options, list *checkpoints.List) error {
-	record, err := json.Marshal(o)
-	if err != nil {
-		return err
-	}
-	run := &checkpoints.Run{Options: record, Corpus: p.Corpus.Source, CorpusFiles: p.Corpus.Files}
-	err = (&checkpoints.Checkpoint{Vocab: p.Corpus.Vocab, List: list, Run: run}).CheckRecords()
-	switch {
-	case err == nil:
-		return nil
-	case o.Label != "":
-		return fmt.Errorf("the labels are too long to save: %w; give -label a column of short names", err)
-	}
-	return fmt.Errorf("the run could not be saved: %w; give the files' folder in place of their names", err)
+	return list
 }

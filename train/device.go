@@ -12,7 +12,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/charrnn/charrnn/backends"
-	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/data/memory"
 	"github.com/charrnn/charrnn/train/internal/budget"
 	"github.com/charrnn/charrnn/train/internal/stepper"
@@ -62,18 +61,14 @@ func (p *planner) trial(ctx context.Context, o Options, rough bool) (speed budge
 		p.Target = trial.Target
 	}
 	speed = budget.Speed{PerEpoch: s.Splits.Train.Len(), ValBatches: s.ValBatches, SaveBytes: s.SaveBytes()}
-	clock := p.ranks.Clock(ctx)
-	err = s.Write(session.Params, s.InitialParams(o))
+	speed.Step, err = s.TimeStep(ctx, min(time.Duration(share*float64(p.job.Budget)), longest))
 	if err == nil {
-		speed.Step, err = clock.Least(min(time.Duration(share*float64(p.job.Budget)), longest), s.TimedSteps(ctx))
-	}
-	if err == nil {
-		speed.Eval, err = clock.Least(0, s.TimedEvals)
+		speed.Eval, err = p.Ranks().Clock(ctx).Least(0, s.TimedEvals)
 	}
 	if err := cmp.Or(err, s.Close()); err != nil {
 		return speed, err
 	}
-	speed.Ended, err = p.ranks.Now()
+	speed.Ended, err = p.Ranks().Now()
 	return speed, err
 }
 
@@ -85,13 +80,12 @@ func (p *planner) returnToDevice(o Options) Options {
 		found, err := target.Devices()
 		return err == nil && found[0].Backend == recorded.Backend && found[0].Name == recorded.Name
 	}
-	var changes []string
 	if p.Target.Auto() && recorded.Backend != "" {
-		own := p.ranks.On(recorded, p.Target.Threads)
+		own := p.On(recorded)
 		if isRecorded(own) {
 			p.Target = own
 		} else {
-			changes = append(changes, fmt.Sprintf("this run was on %s, which is no longer there; "+
+			p.Notify(fmt.Sprintf("this run was on %s, which is no longer there; "+
 				"it goes on with the fastest device here", recorded))
 		}
 	}
@@ -99,11 +93,10 @@ func (p *planner) returnToDevice(o Options) Options {
 		devices, err := p.Target.Devices()
 		hasIt := func(d backends.Device) bool { return slices.Contains(d.Precisions, o.Precision) }
 		if err == nil && !slices.ContainsFunc(devices, hasIt) {
-			changes = append(changes, "its new device lacks "+o.Precision+" matmuls, so the run goes on with fp32")
+			p.Notify("its new device lacks " + o.Precision + " matmuls, so the run goes on with fp32")
 			o.Precision = "fp32"
 		}
 	}
-	p.Notify(strings.Join(changes, "\n"))
 	keepsVariant := o.Variant != "" && o.Variant == p.was.Variant
 	if keepsVariant && (o.Precision != p.was.Precision || p.Target.Auto() || !isRecorded(p.Target)) {
 		o.Variant = ""

@@ -21,7 +21,6 @@ type planner struct {
 	stepper.Setup
 	job     Job
 	request options.Request
-	ranks   stepper.Ranks
 	resumes bool
 
 	// A run may start from a checkpoint, whose own run had the options was.
@@ -35,72 +34,70 @@ func (j Job) newPlanner() (*planner, error) {
 		return nil, errors.New("a run's Precision and Variant belong in its Options, not in its Target")
 	}
 	request, err := options.NewRequest(j.Options, j.Given)
-	setup := stepper.Setup{Target: j.Target, Notify: j.notifier()}
-	return &planner{Setup: setup, job: j, request: request, ranks: stepper.RanksOf(j.Target)}, err
+	setup := stepper.Setup{Target: j.Target, Text: j.Text, Stdin: j.Stdin, Notify: j.notifier()}
+	return &planner{Setup: setup, job: j, request: request}, err
 }
 
 // plan decides every option, and returns a run that is ready for its next step. The defaults give way to the
 // checkpoint, those to the budget, and all to the given options. Only a corpus that is too small, or a device that
 // has gone, outranks those. Afterwards no option changes.
-func (p *planner) plan(ctx context.Context, resume string) (*run, error) {
-	began, err := p.ranks.Now()
+func (j Job) plan(ctx context.Context, resumes bool, checkpoint string) (*run, error) {
+	p, err := j.newPlanner()
 	if err != nil {
 		return nil, err
 	}
-	given, timed := p.request.Given, p.job.Budget > 0
+	p.resumes = resumes
+	r := &run{job: j, ranks: p.Ranks(), notify: p.Notify, saveEvery: saveEvery}
+	r.began, err = r.ranks.Now()
+	if err != nil {
+		return nil, err
+	}
+	given, timed := p.request.Given, j.Budget > 0
 
 	// The checkpoint and the given options say how the corpus is read.
 	var o Options
 	switch {
-	case p.resumes:
-		o, err = p.optionsToResume(ctx, resume)
-	case p.job.Options.InitFrom != "":
-		o, err = p.optionsToFineTune(ctx, p.job.Options.InitFrom)
+	case resumes:
+		o, err = p.optionsToResume(ctx, checkpoint)
+	case j.Options.InitFrom != "":
+		o, err = p.optionsToFineTune(ctx, j.Options.InitFrom)
 	default:
 		o, err = p.optionsToStart(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	task := stepper.Task{Options: o, Given: given, Budget: p.job.Budget, Corpus: p.Corpus}
-	if p.from != nil {
-		task.Weights = p.from.Params
-	}
-	if err := p.ranks.Agree(task); err != nil {
+	if err := p.Agree(o, given, j.Budget, cmp.Or(p.from, &checkpoints.Checkpoint{}).Params); err != nil {
 		return nil, err
 	}
 
 	// The corpus limits the batch. Both decide what is held out, whose validation a budget must allow for.
-	choices := p.newBudget(ctx, o, began)
-	if timed && !p.resumes {
+	choices := p.newBudget(ctx, o, r.began)
+	if timed && !resumes {
 		o = choices.ChooseFirstBatch(o)
 	}
 	o, err = o.Fit(p.Corpus, p.Notify)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{job: p.job, ranks: p.ranks, notify: p.Notify, began: began, saveEvery: saveEvery}
-	if p.resumes {
+	if resumes {
 		// This check follows the fit, so that the flags that started a shrunken run also resume it.
 		if err := o.CheckResumes(p.was); err != nil {
 			return nil, err
 		}
 		o = p.returnToDevice(o)
-		r.state, r.list = *p.from.Run, p.from.List
+		r.state, r.model.List = *p.from.Run, p.from.List
 		r.state.Chosen = given.Without(r.state.Chosen)
 		p.HeldOut, err = p.resumeHeldOut(o)
 	} else {
-		r.state = checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC()}
-		r.list, err = p.newList(o)
-		if err == nil {
-			p.HeldOut, err = p.holdOut(o)
-		}
+		r.state, r.model.List = checkpoints.Run{ID: rand.Text(), Started: time.Now().UTC()}, p.newList(o)
+		p.HeldOut, err = p.holdOut(o)
 	}
 
 	// A budget times the device, and chooses what is still open.
 	switch {
 	case err != nil || !timed:
-	case p.resumes:
+	case resumes:
 		o, r.pacer, err = choices.Extend(o, r.state.Step, r.state.Chosen)
 	default:
 		o, r.pacer, err = choices.Choose(ctx, o)
@@ -121,7 +118,7 @@ func (p *planner) plan(ctx context.Context, resume string) (*run, error) {
 	if p.Corpus.Val != nil {
 		o.ValData = p.Corpus.Val.Source
 	}
-	if p.ranks.Count() == 1 { // Several ranks have each their own variant, and never time them.
+	if r.ranks.Size() == 1 { // Several ranks have each their own variant, and never time them.
 		o.Variant = device.Variant
 	}
 	r.planned = o
@@ -137,8 +134,7 @@ func (p *planner) optionsToStart(ctx context.Context) (Options, error) {
 	if err != nil {
 		return o, err
 	}
-	p.Corpus, err = p.load(ctx, o)
-	if err != nil {
+	if err := p.load(ctx, o); err != nil {
 		return o, err
 	}
 	return o, p.Corpus.CheckApart()
@@ -229,7 +225,7 @@ func (p *planner) newBudget(ctx context.Context, o Options, began time.Time) *bu
 	if p.from != nil {
 		given = append(slices.Clip(given), "rnn_size", "num_layers")
 	}
-	b := &budget.Budget{Time: p.job.Budget, Began: began, Ranks: p.ranks.Count()}
+	b := &budget.Budget{Time: p.job.Budget, Began: began, Ranks: p.Ranks().Size()}
 	b.Trial = func(o Options, rough bool) (budget.Speed, error) { return p.trial(ctx, o, rough) }
 	b.Start(p.Corpus, o, given)
 	return b

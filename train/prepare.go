@@ -11,14 +11,12 @@ import (
 	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
+	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
 // prepare fills the memory of a planned run's device, and its record. Only then does it touch the folder.
 func (p *planner) prepare(r *run) error {
 	text, device, state := p.Corpus, r.stepper.Device(), &r.state
-	if err := p.writeState(r); err != nil {
-		return err
-	}
 	state.Moments, state.Carry, state.HeldOut = nil, nil, new(p.HeldOut)
 	state.Corpus, state.CorpusFiles = text.Source, text.Files
 	state.CorpusSHA256, state.FileSHA256 = text.SHA256, text.FileSHA256
@@ -27,15 +25,20 @@ func (p *planner) prepare(r *run) error {
 	}
 	state.Backend, state.GPUID, state.Device = device.Backend, device.GPUID, device.Name
 	r.began = r.began.Add(-time.Duration(state.Seconds * float64(time.Second)))
-	r.corpus, r.plan = text, p.describe(r)
-	if !p.ranks.IsRoot() {
-		return nil
+	r.model.Model, r.model.Vocab, r.model.Encoding = r.stepper.Model, text.Vocab, text.Encoding
+	r.plan = p.describe(r)
+	if err := r.checkpoint().CheckRecords(); err != nil {
+		return fmt.Errorf("the run could not be saved: %w; give -label a column of short names, "+
+			"or the files' folder in place of their names", err)
+	}
+	if err := p.writeState(r.stepper); err != nil || r.ranks.Rank() > 0 {
+		return err
 	}
 	if err := folder.Prepare(r.planned.CheckpointDir); err != nil {
 		return err
 	}
 	if r.planned.Keep > 0 {
-		r.saver.pruner = folder.NewPruner(r.planned.CheckpointDir, r.planned.Savefile, new(*state).DescendsFrom)
+		r.pruner = folder.NewPruner(r.planned.CheckpointDir, r.planned.Savefile, new(*state).DescendsFrom)
 	}
 	if !p.resumes || p.from.Run.HeldOut == nil {
 		// On a huge corpus this takes seconds, so it goes on beside the first steps.
@@ -46,13 +49,12 @@ func (p *planner) prepare(r *run) error {
 	return nil
 }
 
-func (p *planner) writeState(r *run) error {
-	s := r.stepper
+func (p *planner) writeState(s *stepper.Stepper) error {
 	if p.resumes {
 		return cmp.Or(s.Write(session.Params, p.from.Params),
 			s.Write(session.Moments, p.from.Run.Moments), s.Write(session.Carry, p.from.Run.Carry))
 	}
-	params := s.InitialParams(r.planned)
+	params := s.InitialParams()
 	if p.from != nil {
 		copyWeights(params, s.Model, p.Corpus.Vocab, p.from)
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 	"github.com/charrnn/charrnn/data"
-	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/train/internal/budget"
 	"github.com/charrnn/charrnn/train/internal/stepper"
 )
@@ -45,12 +45,7 @@ func (j Job) Resume(ctx context.Context, checkpoint string) (Result, error) {
 }
 
 func (j Job) train(ctx context.Context, resumes bool, checkpoint string) (Result, error) {
-	p, err := j.newPlanner()
-	if err != nil {
-		return Result{}, err
-	}
-	p.resumes = resumes
-	r, err := p.plan(ctx, checkpoint)
+	r, err := j.plan(ctx, resumes, checkpoint)
 	if err != nil {
 		return Result{}, err
 	}
@@ -62,17 +57,19 @@ type run struct {
 	job     Job
 	planned Options
 	plan    *Plan
-	corpus  *corpus.Corpus
-	list    *checkpoints.List // nil for a text
+	model   checkpoints.Checkpoint // It has neither Params nor a Run.
 	ranks   stepper.Ranks
 	stepper *stepper.Stepper
-	pacer   *budget.Pacer // nil without a budget
-	saver   saver
+	pacer   *budget.Pacer  // It is nil without a budget.
+	pruner  *folder.Pruner // It is nil unless Options.Keep is set.
 	notify  func(string)
 
-	// state is all that resuming needs, but for the options, and for the parameters, moments and hidden state,
-	// which stay on the device until a save. Its Step counts the steps whose losses have been collected.
-	state checkpoints.Run
+	// state is all that resuming needs, but for the options and the parameters. Its Step counts the steps whose
+	// losses have been collected. Its Moments and Carry, like params, are copies that each save takes from the device.
+	state  checkpoints.Run
+	params []float32
+	// saving is nil unless a save is in flight.
+	saving chan saveOutcome
 	// sketch, if not nil, gives the next save what the weights have seen with this run's training split.
 	sketch chan data.Seen
 
@@ -96,13 +93,21 @@ func (r *run) train(ctx context.Context) (Result, error) {
 	if err == nil || isStop(ctx, err) {
 		// The other ranks wait here, since a launcher may kill rank 0 as soon as one of them exits.
 		_, lost := r.ranks.Now()
-		err = cmp.Or(r.failed(lost), err)
+		err = cmp.Or(lost, err)
 	}
-	if err == nil && r.pacer != nil {
+	result := r.result()
+	switch {
+	case err == nil && r.pacer != nil:
 		r.notify(r.pacer.Explain(r.stepper.Schedule, timing.Now()))
+	case err == nil || isStop(ctx, err) || r.ranks.Rank() > 0: // Only rank 0 knows what a failure leaves behind.
+	case result.Latest == "":
+		err = fmt.Errorf("%w\ntraining stopped after step %d; no checkpoint was saved", err, result.Step)
+	default:
+		err = fmt.Errorf("%w\ntraining stopped after step %d; the last good checkpoint is %s",
+			err, result.Step, result.Latest)
 	}
 	r.noteFolder() // Another run may have begun in it since.
-	return r.result(), cmp.Or(err, r.stepper.Close())
+	return result, cmp.Or(err, r.stepper.Close())
 }
 
 func (r *run) loop(ctx context.Context) error {
@@ -131,16 +136,13 @@ func (r *run) loop(ctx context.Context) error {
 		if mayQueueMore && stop == nil && !isDue(step) {
 			continue
 		}
-		if err := r.pollSave(); err != nil {
-			return err
-		}
 		if err := r.collect(); err != nil {
 			return err
 		}
 		requested, err := r.ranks.Any(r.saveRequested())
 		switch {
 		case err != nil:
-			err = r.failed(err)
+			return err
 		case isDue(step):
 			err = r.validateAndSave(ctx)
 		case stop != nil || requested || now.Sub(r.savedAt) >= r.saveEvery:
@@ -161,11 +163,16 @@ func (r *run) loop(ctx context.Context) error {
 	return nil
 }
 
-// collect waits for the queued steps, and records and reports each.
+// collect reports a save that has ended. It then waits for the queued steps, and records and reports each.
 func (r *run) collect() error {
+	if len(r.saving) > 0 {
+		if err := r.finishSave(); err != nil {
+			return err
+		}
+	}
 	losses, err := r.stepper.Wait()
 	if err != nil {
-		return r.failed(err)
+		return err
 	}
 	now := timing.Now()
 	stepTime := now.Sub(r.collectedAt) / time.Duration(max(len(losses), 1))
@@ -214,10 +221,8 @@ func (r *run) validate(ctx context.Context) error {
 		r.report(Event{Kind: Validating, Done: done})
 	})
 	switch {
-	case isStop(ctx, err):
-		return err
 	case err != nil:
-		return r.failed(err)
+		return err
 	case !(loss < divergedLoss):
 		return r.diverged(r.state.Step, fmt.Sprintf("the validation loss is %.3g", loss))
 	}
@@ -255,22 +260,6 @@ func isStop(ctx context.Context, err error) bool {
 
 // diverged explains that the run cannot go on from a step.
 func (r *run) diverged(step int, symptom string) error {
-	return fmt.Errorf("training diverged at step %d: %s\ntry a -learning_rate lower than %g; %s",
-		step, symptom, r.planned.LearningRate, r.lastGood())
-}
-
-// failed follows an error, if there is one, with what the run leaves behind. Only rank 0 knows that.
-func (r *run) failed(err error) error {
-	if err == nil || !r.ranks.IsRoot() {
-		return err
-	}
-	return fmt.Errorf("%w\ntraining stopped after step %d; %s", err, r.state.Step, r.lastGood())
-}
-
-func (r *run) lastGood() string {
-	latest := r.result().Latest
-	if latest == "" {
-		return "no checkpoint was saved"
-	}
-	return "the last good checkpoint is " + latest
+	return fmt.Errorf("training diverged at step %d: %s; try a -learning_rate lower than %g",
+		step, symptom, r.planned.LearningRate)
 }

@@ -13,18 +13,10 @@ import (
 	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
-// saver writes checkpoints while training goes on, one at a time.
-type saver struct {
-	// These hold the state that is being written, and are used again for the next save.
-	params, moments, carry []float32
-	pruner                 *folder.Pruner // nil unless Options.Keep is set
-
-	// done is nil if no save is in flight. Once it is closed, the rest is that save's outcome.
-	done              chan struct{}
-	saved             Event
-	symptom           string // A model that has diverged is described here, and not written.
-	saveErr, pruneErr error
-	panicked          any
+// saveOutcome is what the goroutine that writes a checkpoint has to report.
+type saveOutcome struct {
+	saved         Event
+	err, pruneErr error
 }
 
 // saveIn is a variable so that tests can hold a save up.
@@ -46,7 +38,7 @@ func (r *run) saveRequested() (requested bool) {
 
 // save starts to write a checkpoint of the current step, once the one before it is written. No step may be queued.
 func (r *run) save() (err error) {
-	if r.ranks.IsRoot() {
+	if r.ranks.Rank() == 0 {
 		err = r.startSave()
 	} else {
 		_, err = r.stepper.Read(session.Carry) // Rank 0 gathers the hidden state from all.
@@ -56,7 +48,7 @@ func (r *run) save() (err error) {
 	}
 	r.savedStep = r.state.Step
 	r.savedAt, err = r.ranks.Now()
-	return r.failed(err)
+	return err
 }
 
 // startSave copies the state out of the device and the run, and writes that copy on another goroutine.
@@ -64,53 +56,60 @@ func (r *run) startSave() error {
 	if err := r.finishSave(); err != nil {
 		return err
 	}
-	s := &r.saver
 	for region, values := range map[session.Region]*[]float32{
-		session.Params: &s.params, session.Moments: &s.moments, session.Carry: &s.carry,
+		session.Params: &r.params, session.Moments: &r.state.Moments, session.Carry: &r.state.Carry,
 	} {
 		if *values == nil {
 			*values = make([]float32, r.stepper.Size(region))
 		}
 		if err := r.stepper.ReadInto(*values, region); err != nil {
-			return r.failed(err)
+			return err
 		}
 	}
 	if r.sketch != nil {
 		r.state.HeldOut.Seen = <-r.sketch
 		r.sketch = nil
 	}
-	options, err := json.Marshal(r.stepper.Schedule.Describe(r.planned))
-	if err != nil {
-		return err
-	}
-	s.saved = r.atThisStep(Event{Kind: Saved})
-	state := r.state
-	state.Options, state.Epoch, state.Moments, state.Carry = options, s.saved.Epoch, s.moments, s.carry
-	state.TrainLosses = slices.Clone(state.TrainLosses)
-	state.Validations = slices.Clone(state.Validations)
-	state.ValSeconds = slices.Clone(state.ValSeconds)
-	c := r.checkpointOf(s.params)
-	c.Run = &state
-
-	s.done = make(chan struct{})
-	go s.write(c, r.planned)
+	c := r.checkpoint()
+	r.saving = make(chan saveOutcome, 1)
+	go r.write(c, saveOutcome{saved: r.atThisStep(Event{Kind: Saved})})
 	return nil
 }
 
-func (s *saver) write(c *checkpoints.Checkpoint, o Options) {
-	defer close(s.done)
-	defer func() { s.panicked = recover() }()
+// checkpoint returns the run as it is now, with the tensors that were last copied out. Later steps do not change it.
+func (r *run) checkpoint() *checkpoints.Checkpoint {
+	state := r.state
+	state.Options, _ = json.Marshal(r.stepper.Schedule.Describe(r.planned)) // Valid options hold no NaN.
+	state.Epoch = r.atThisStep(Event{}).Epoch
+	state.TrainLosses = slices.Clone(state.TrainLosses)
+	state.Validations = slices.Clone(state.Validations)
+	state.ValSeconds = slices.Clone(state.ValSeconds)
+	c := r.model
+	c.Params, c.Run = r.params, &state
+	return &c
+}
+
+// write saves c unless it has diverged, and sends the outcome. Nothing else could catch a panic on its goroutine.
+func (r *run) write(c *checkpoints.Checkpoint, outcome saveOutcome) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			outcome.err = fmt.Errorf("a bug in charrnn stopped a save: %v", cause)
+		}
+		r.saving <- outcome
+	}()
 	weight := largestMagnitude(c.Params)
 	all := weight + largestMagnitude(c.Run.Moments) + largestMagnitude(c.Run.Carry)
 	switch {
 	case math.IsNaN(all) || math.IsInf(all, 0):
-		s.symptom = "the model holds NaN or infinity"
+		outcome.err = r.diverged(c.Run.Step, "the model holds NaN or infinity")
 	case weight >= divergedLoss: // Without a validation, no loss has yet shown what the last update did.
-		s.symptom = fmt.Sprintf("a weight has reached %.3g", weight)
+		outcome.err = r.diverged(c.Run.Step, fmt.Sprintf("a weight has reached %.3g", weight))
 	default:
-		s.saved.Path, s.saveErr = saveIn(o.CheckpointDir, o.Savefile, c)
-		if s.saveErr == nil && s.pruner != nil {
-			s.pruneErr = s.pruner.Add(s.saved.Path, o.Keep)
+		outcome.saved.Path, outcome.err = saveIn(r.planned.CheckpointDir, r.planned.Savefile, c)
+		if outcome.err != nil {
+			outcome.err = fmt.Errorf("%w; mend the folder, or give another -checkpoint_dir", outcome.err)
+		} else if r.pruner != nil {
+			outcome.pruneErr = r.pruner.Add(outcome.saved.Path, r.planned.Keep)
 		}
 	}
 }
@@ -124,61 +123,30 @@ func largestMagnitude(values []float32) float64 {
 	return float64(math.Float32frombits(bits))
 }
 
-// wait returns once no file is being written. It raises a save's panic where the program can catch it.
-func (s *saver) wait() {
-	if s.done != nil {
-		<-s.done
-	}
-	if s.panicked != nil {
-		panic(s.panicked)
-	}
-}
-
-// pollSave is finishSave, if that need not wait.
-func (r *run) pollSave() error {
-	select {
-	case <-r.saver.done:
-		return r.finishSave()
-	default:
-		return nil
-	}
-}
-
 // finishSave waits for the save in flight, if there is one, and reports it or returns its failure.
 func (r *run) finishSave() error {
-	s := &r.saver
-	if s.done == nil {
+	if r.saving == nil {
 		return nil
 	}
-	s.wait()
-	s.done = nil
-	if s.symptom != "" {
-		return r.diverged(s.saved.Step, s.symptom)
+	outcome := <-r.saving
+	r.saving = nil
+	if outcome.err == nil {
+		r.job.report(outcome.saved)
 	}
-	if s.saveErr != nil {
-		return fmt.Errorf("%w. Mend the folder, or give another -checkpoint_dir", r.failed(s.saveErr))
+	if outcome.pruneErr != nil { // An old file that will not go is no reason to end a run.
+		r.notify(fmt.Sprintf("old checkpoints were not removed: %v", outcome.pruneErr))
 	}
-	r.job.report(s.saved)
-	if s.pruneErr != nil { // An old file that will not go is no reason to end a run.
-		r.notify(fmt.Sprintf("old checkpoints were not removed: %v", s.pruneErr))
-	}
-	return nil
+	return outcome.err
 }
 
-func (r *run) snapshot() (*checkpoints.Checkpoint, error) {
-	params, err := r.stepper.Read(session.Params)
-	return r.checkpointOf(params), err
-}
-
-func (r *run) checkpointOf(params []float32) *checkpoints.Checkpoint {
-	return &checkpoints.Checkpoint{
-		Model: r.stepper.Model, Vocab: r.corpus.Vocab, Encoding: r.corpus.Encoding, List: r.list, Params: params,
-	}
+func (r *run) snapshot() (_ *checkpoints.Checkpoint, err error) {
+	c := r.model
+	c.Params, err = r.stepper.Read(session.Params)
+	return &c, err
 }
 
 // entries returns the folder's checkpoints of this run, and those of other runs, both from the oldest.
 func (r *run) entries() (own, others []folder.Entry) {
-	r.saver.wait()
 	all, _ := folder.Entries(r.planned.CheckpointDir) // Another's damaged file is no fault of this run.
 	for _, entry := range all {
 		if entry.RunID == r.state.ID {

@@ -76,7 +76,7 @@ func (p *planner) planScore(ctx context.Context, c *checkpoints.Checkpoint) (o O
 	case isImplied && o.Options == p.was.Options && c.Run.CorpusSHA256 != "":
 		err = p.reload(ctx, o)
 	default:
-		p.Corpus, err = p.load(ctx, o)
+		err = p.load(ctx, o)
 		if err != nil && p.recognise(ctx, o) {
 			err = nil
 		}

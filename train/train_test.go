@@ -83,9 +83,7 @@ func finishAt(t *testing.T, job Job) string {
 // planned returns a job's run before its first step.
 func planned(t testing.TB, job Job) *run {
 	t.Helper()
-	p, err := job.newPlanner()
-	must(t, err)
-	r, err := p.plan(t.Context(), "")
+	r, err := job.plan(t.Context(), false, "")
 	must(t, err)
 	return r
 }

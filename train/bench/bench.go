@@ -45,24 +45,25 @@ func (j Job) Run(ctx context.Context) ([]Timing, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, text, err := j.load(ctx, request)
+	setup := stepper.Setup{Target: j.Target, Stdin: j.Stdin, Notify: j.Notify}
+	o, err := load(ctx, &setup, request)
 	if err != nil {
 		return nil, err
 	}
-	targets, err := j.targets(request.Has("precision"))
+	targets, err := listTargets(setup, request.Has("precision"))
 	if err != nil {
 		return nil, err
 	}
 	var timings []Timing
 	var failures []error
 	for i, target := range targets {
-		o.Precision = cmp.Or(target.Precision, o.Precision)
+		setup.Target, o.Precision = target, cmp.Or(target.Precision, o.Precision)
 		what := cmp.Or(target.Backend, "auto")
 		if target.GPUID != nil && *target.GPUID >= 0 {
 			what += fmt.Sprint(" ", *target.GPUID)
 		}
 		progress := func(done float64) { j.Progress(what+" in "+o.Precision, (float64(i)+done)/float64(len(targets))) }
-		timing, err := j.time(ctx, stepper.Setup{Target: target, Corpus: text, Notify: j.Notify}, o, progress)
+		timing, err := j.time(ctx, setup, o, progress)
 		switch {
 		case ctx.Err() != nil:
 			return timings, context.Cause(ctx)
@@ -76,42 +77,37 @@ func (j Job) Run(ctx context.Context) ([]Timing, error) {
 	return timings, errors.Join(failures...)
 }
 
-// load returns the corpus, and the options that fit it.
-func (j Job) load(ctx context.Context, request options.Request) (options.Options, *corpus.Corpus, error) {
-	ranks := stepper.RanksOf(j.Target)
+// load loads the corpus, and returns the options that fit it.
+func load(ctx context.Context, setup *stepper.Setup, request options.Request) (options.Options, error) {
 	o, err := request.Over(options.Defaults())
-	err = cmp.Or(err, o.Validate(), ranks.CheckStdin("data", o.Data), ranks.CheckStdin("val_data", o.ValData))
-	if err != nil {
-		return o, nil, err
+	if err := cmp.Or(err, o.Validate()); err != nil {
+		return o, err
 	}
-	reading, stdin := o.Options, j.Stdin
+	reading := o.Options
 	if o.Data == "" {
-		reading = corpus.Options{Data: "-", Lines: o.IsList()}
-		stdin = bytes.NewReader(randomText(uint64(o.Seed), o.IsList()))
+		reading, setup.Text = corpus.Options{Lines: o.IsList()}, string(randomText(uint64(o.Seed), o.IsList()))
 	}
-	text, err := corpus.Load(ctx, reading, stdin, j.Notify)
-	if err == nil {
-		err = ranks.Agree(stepper.Task{Options: o, Corpus: text})
+	if err := setup.Load(ctx, reading); err != nil {
+		return o, err
 	}
-	if err == nil {
-		o, err = o.Fit(text, j.Notify)
+	if err := setup.Agree(o, nil, 0, nil); err != nil {
+		return o, err
 	}
-	return o, text, err
+	return o.Fit(setup.Corpus, setup.Notify)
 }
 
-// targets lists what to time.
-func (j Job) targets(inOnePrecision bool) (targets []backends.Target, err error) {
-	ranks := stepper.RanksOf(j.Target)
-	if ranks.Count() > 1 {
-		return []backends.Target{j.Target}, nil // The ranks' lists of devices may differ.
+// listTargets lists what to time.
+func listTargets(setup stepper.Setup, inOnePrecision bool) (targets []backends.Target, err error) {
+	if setup.Ranks().Size() > 1 {
+		return []backends.Target{setup.Target}, nil // The ranks' lists of devices may differ.
 	}
-	devices, err := j.Target.Devices()
+	devices, err := setup.Target.Devices()
 	for _, d := range devices {
 		// The CPU as an OpenCL driver offers it is slow to time, and training never chooses it by itself.
-		if j.Target.Auto() && d.Type == "cpu" && d.Backend != "cpu" {
+		if setup.Target.Auto() && d.Type == "cpu" && d.Backend != "cpu" {
 			continue
 		}
-		target := ranks.On(d, j.Target.Threads)
+		target := setup.On(d)
 		if inOnePrecision || len(d.Precisions) == 0 {
 			targets = append(targets, target)
 			continue

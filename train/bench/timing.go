@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charrnn/charrnn/backends/session"
 	"github.com/charrnn/charrnn/backends/timing"
 	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/train/internal/stepper"
@@ -87,13 +86,10 @@ func (j Job) time(
 		return t, err
 	}
 	defer func() { err = cmp.Or(err, s.Close()) }()
-	if err := s.Write(session.Params, s.InitialParams(o)); err != nil {
-		return t, err
-	}
 	t = describe(s, o, setup.Corpus)
 	coreShare := timing.CoreShare(max(t.Threads, 1))
-	clock, work := stepper.RanksOf(setup.Target).Clock(ctx), s.TimedSteps(ctx)
-	stepTime, err := clock.Least(warmUpTime, work)
+	clock, work := setup.Ranks().Clock(ctx), s.TimedSteps(ctx)
+	stepTime, err := s.TimeStep(ctx, warmUpTime)
 	if err != nil {
 		return t, err
 	}

@@ -4,7 +4,9 @@ package stepper
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/charrnn/charrnn/backends"
@@ -27,10 +29,31 @@ const (
 // Setup is what a Stepper is made from.
 type Setup struct {
 	Target  backends.Target
+	Text    string // If it is set, it stands for the option Data.
+	Stdin   io.Reader
+	Notify  func(string)
 	Corpus  *corpus.Corpus
 	HeldOut checkpoints.HeldOut
-	Trial   bool // whether the steps are only timed
-	Notify  func(string)
+	Trial   bool // It says whether the steps are only timed.
+}
+
+// Load sets Corpus to the one that o describes.
+func (s *Setup) Load(ctx context.Context, o corpus.Options) (err error) {
+	if s.Ranks().Size() > 1 && s.ReadsStdin(o) {
+		return options.Invalid("data", "or -val_data cannot be standard input with several ranks; name a file")
+	}
+	stdin := s.Stdin
+	if s.Text != "" {
+		o.Data, stdin = "-", strings.NewReader(s.Text)
+	}
+	s.Corpus, err = corpus.Load(ctx, o, stdin, s.Notify)
+	return err
+}
+
+// ReadsStdin reports whether Load would read standard input, which can be done only once.
+func (s Setup) ReadsStdin(o corpus.Options) bool {
+	hasStdin := func(source string) bool { return slices.Contains(strings.Split(source, corpus.SourceSeparator), "-") }
+	return s.Text == "" && hasStdin(o.Data) || hasStdin(o.ValData)
 }
 
 // Stepper is an open Session, with the batches of a run.
@@ -76,12 +99,13 @@ func (s Setup) Open(o options.Options) (*Stepper, error) {
 	return &Stepper{
 		Session: opened, Model: config, Splits: splits, Schedule: NewSchedule(o, splits.Train.Len()),
 		ValBatches: min(splits.Val.Len(), cmp.Or(o.EvalIters, max(maxValSymbols/positions, 1))),
-		ranks:      RanksOf(s.Target), batch: buffer,
+		ranks:      s.Ranks(), batch: buffer,
 	}, nil
 }
 
 // InitialParams returns the weights that a new model starts from.
-func (s *Stepper) InitialParams(o options.Options) []float32 {
+func (s *Stepper) InitialParams() []float32 {
+	o := &s.Schedule.planned
 	if o.Init == "scaled" {
 		return s.Model.InitScaled(uint64(o.Seed))
 	}
@@ -123,6 +147,14 @@ func (s *Stepper) ProfileStep(step int) ([]session.KernelTime, error) {
 func (s *Stepper) Wait() (losses []float32, err error) {
 	s.losses, err = s.Losses(s.losses[:0])
 	return s.losses, err
+}
+
+// TimeStep writes the initial weights, trains for about so long, and returns the least time that a step took.
+func (s *Stepper) TimeStep(ctx context.Context, limit time.Duration) (time.Duration, error) {
+	if err := s.Write(session.Params, s.InitialParams()); err != nil {
+		return 0, err
+	}
+	return s.ranks.Clock(ctx).Least(limit, s.TimedSteps(ctx))
 }
 
 // TimedSteps is work that trains on, from the first step. It ends early if any rank's ctx does.
