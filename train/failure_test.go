@@ -38,7 +38,7 @@ func TestOneSpikeIsSurvived(t *testing.T) {
 		case e.Kind == Stepped && e.Step == 10:
 			sound, _ = device.Read(session.Params)
 			spiked := slices.Clone(sound)
-			spiked[len(spiked)-1] += 1000 // the last symbol's bias
+			spiked[len(spiked)-1] += 1000 // This is the last symbol's bias.
 			must(t, device.Write(session.Params, spiked))
 		case e.Kind == Stepped && e.Step == 11:
 			must(t, device.Write(session.Params, sound))
@@ -158,7 +158,7 @@ func TestRunsThatStartTogetherSayWhichTheFolderStandsFor(t *testing.T) {
 	newer := older
 	olderNotices, newerNotices := record(&older, Notice), record(&newer, Notice)
 	first, second := planned(t, older), planned(t, newer)
-	second.state.Started = first.state.Started.Add(time.Second) // whatever the clock's grain
+	second.state.Started = first.state.Started.Add(time.Second) // The clock may be too coarse to tell.
 
 	want, err := second.train(t.Context())
 	must(t, err)

@@ -36,8 +36,8 @@ type Job struct {
 
 	// Target chooses the device. Its Precision and Variant must be empty, since those are Options.
 	Target backends.Target
-	Text   string      // if set, the corpus itself, in place of Options.Data
-	Stdin  io.Reader   // the corpus, if Options.Data is "-"
+	Text   string      // If set, it is the corpus itself, in place of Options.Data.
+	Stdin  io.Reader   // It gives the corpus, if Options.Data is "-".
 	Report func(Event) // It may be nil, and is called in order, between steps.
 	// SaveRequests, if not nil, makes the run save soon after each signal that it gives, and go on.
 	SaveRequests <-chan os.Signal
@@ -46,28 +46,28 @@ type Job struct {
 // Kind says what an Event reports.
 type Kind int
 
-// These are the kinds of Event, each with the fields that it sets.
+// These are the kinds of Event.
 const (
-	Notice     Kind = iota // Message: how the run differs from what was asked for
-	Started                // Plan; Step is the number of steps already taken
-	Stepped                // Loss, StepTime, LearningRate
-	Validating             // Done: the share of the validation batches that is scored
-	Validated              // Loss
-	Saved                  // Path; Step is the checkpoint's, which later steps may have overtaken
+	Notice     Kind = iota // It sets Message, which says how the run differs from what was asked for.
+	Started                // It sets Plan, and Step is the number of steps already taken.
+	Stepped                // It sets Loss, StepTime and LearningRate.
+	Validating             // It sets Done, the share of the validation batches that is scored.
+	Validated              // It sets Loss.
+	Saved                  // It sets Path, and Step is the checkpoint's, which later steps may have overtaken.
 )
 
 // Event is one thing that happened in a run.
 type Event struct {
 	Kind     Kind
-	Step     int     // counted from 1 over the whole run
-	Epoch    float64 // Step over the number of training batches
+	Step     int     // It counts from 1 over the whole run.
+	Epoch    float64 // It is Step over the number of training batches.
 	LastStep int     // The run will end with this step, unless a Budget moves it.
-	Seconds  float64 // the run's time so far, without that between a stop and resuming
+	Seconds  float64 // It is the run's time so far, without that between a stop and resuming.
 
 	Message      string
 	Plan         *Plan
-	Loss         float64       // in nats a symbol; always finite
-	StepTime     time.Duration // the mean of a few steps, unless Options.AccurateGPUTiming
+	Loss         float64       // It is in nats a symbol, and always finite.
+	StepTime     time.Duration // It is the mean of a few steps, unless Options.AccurateGPUTiming is set.
 	LearningRate float64
 	Done         float64
 	Path         string
@@ -75,17 +75,17 @@ type Event struct {
 
 // Plan is what a run will do, now that the corpus and the device are known.
 type Plan struct {
-	Options Options // as recorded, with all that was inherited, chosen or fitted to the corpus
+	Options Options // They include all that was inherited, chosen or fitted to the corpus.
 	Model   model.Config
 	Device  backends.Device
-	Summary []string // lines for people, on the corpus, batches, model and device
+	Summary []string // These lines tell people of the corpus, batches, model and device.
 
-	Symbols int            // the corpus's length
-	Items   int            // the distinct items of a list; 0 for a text
-	Labels  map[string]int // how often each label occurs; nil without labels
+	Symbols int            // It is the corpus's length.
+	Items   int            // It counts a list's distinct items, and is 0 for a text.
+	Labels  map[string]int // It says how often each label occurs, and is nil without labels.
 
 	TrainBatches, ValBatches, TestBatches int
-	RankRows                              []int // each MPI rank's rows of a batch; nil without a launcher
+	RankRows                              []int // It has each MPI rank's rows, and is nil without a launcher.
 
 	// Snapshot returns a copy of the model as it is. Only Job.Report may call it, on a Stepped event.
 	Snapshot func() (*checkpoints.Checkpoint, error)
@@ -93,10 +93,10 @@ type Plan struct {
 
 // Result is where a run stopped.
 type Result struct {
-	Options Options // as recorded, with all that a Budget chose
+	Options Options // They are as recorded, with all that a Budget chose.
 	Step    int
-	Latest  string // the checkpoint to resume from; empty if the folder holds none of this run
-	Best    string // the one with the lowest validation loss, or without validation, Latest
+	Latest  string // It is the checkpoint to resume from, or empty if the folder holds none of this run.
+	Best    string // It has the lowest validation loss or, without validation, is Latest.
 }
 
 func (j Job) report(e Event) {

@@ -14,7 +14,8 @@ import (
 	"github.com/charrnn/charrnn/train/internal/stepper"
 )
 
-// prepare fills the memory of a planned run's device, and its record. Only then does it touch the folder.
+// prepare fills in a planned run's record, and refuses one that could not be saved. It then writes the device's
+// memory, and only after that does it touch the folder.
 func (p *planner) prepare(r *run) error {
 	text, device, state := p.Corpus, r.stepper.Device(), &r.state
 	state.Moments, state.Carry, state.HeldOut = nil, nil, new(p.HeldOut)
@@ -27,9 +28,12 @@ func (p *planner) prepare(r *run) error {
 	r.began = r.began.Add(-time.Duration(state.Seconds * float64(time.Second)))
 	r.model.Model, r.model.Vocab, r.model.Encoding = r.stepper.Model, text.Vocab, text.Encoding
 	r.plan = p.describe(r)
-	if err := r.checkpoint().CheckRecords(); err != nil {
-		return fmt.Errorf("the run could not be saved: %w; give -label a column of short names, "+
-			"or the files' folder in place of their names", err)
+	err := r.checkpoint().CheckRecords()
+	switch {
+	case err != nil && r.planned.Label != "":
+		return fmt.Errorf("the labels are too long to save: %w; give -label a column of short names", err)
+	case err != nil:
+		return fmt.Errorf("the run could not be saved: %w; give the files' folder in place of their names", err)
 	}
 	if err := p.writeState(r.stepper); err != nil || r.ranks.Rank() > 0 {
 		return err

@@ -74,7 +74,7 @@ type run struct {
 	sketch chan data.Seen
 
 	// Nothing below affects the weights.
-	began       time.Time // as if the run had never been stopped
+	began       time.Time // It is moved as if the run had never been stopped.
 	saveEvery   time.Duration
 	savedStep   int
 	savedAt     time.Time

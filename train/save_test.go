@@ -122,7 +122,7 @@ func BenchmarkSavingTwiceASecond(b *testing.B) {
 	var with, without float64
 	for b.Loop() {
 		without += stepTime(time.Hour)
-		with += stepTime(time.Second/2 - stepper.CollectEvery/2) // a save starts at the next look at the clock
+		with += stepTime(time.Second/2 - stepper.CollectEvery/2) // A save waits for the next poll.
 	}
 	b.ReportMetric(100*(with/without-1), "%longer")
 }

@@ -20,7 +20,7 @@ type storedRun struct {
 	Checkpoint  string    `json:"checkpoint"`
 	Corpus      string    `json:"corpus"`
 	TrainLosses []float64 `json:"train_losses"`
-	ValLoss     float64   `json:"val_loss"` // after the last of those steps
+	ValLoss     float64   `json:"val_loss"` // It follows the last of those steps.
 }
 
 func TestStoredRunsResumeToTheirLosses(t *testing.T) {

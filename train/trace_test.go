@@ -20,7 +20,7 @@ var update = flag.Bool("update", false, "rewrite "+tracePath)
 const tracePath = "testdata/default_losses.json"
 
 func TestTheDefaultArithmeticHasNotDrifted(t *testing.T) {
-	const tolerance = 1e-4 // other kernel sets round differently
+	const tolerance = 1e-4 // Other kernel sets round differently.
 	got := map[model.Cell][]float32{}
 	for _, cell := range []model.Cell{model.LSTM, model.GRU, model.RNN} {
 		// The run crosses two ends of epochs, at which the learning rate decays, and its gradients are clipped.

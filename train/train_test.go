@@ -225,7 +225,7 @@ func TestInitFromMapsSymbolsByIdentity(t *testing.T) {
 	job := smallJob(t)
 	job.Options.Data = writeText(t, "BIG cat sat! mat", 420)
 	job.Options.InitFrom, job.Options.RNNSize = first.Options.CheckpointDir, 100
-	job.Options.MaxIters, job.Options.LearningRate = 1, 1e-30 // too small to move a weight
+	job.Options.MaxIters, job.Options.LearningRate = 1, 1e-30 // This rate is too small to move a weight.
 	got := finish(t, job)
 
 	want := source.Model

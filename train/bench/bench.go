@@ -24,8 +24,8 @@ type Job struct {
 	Target  backends.Target // One that leaves the choice open stands for all devices.
 	Stdin   io.Reader
 
-	Steps   int  // how many to time after the warm-up; 0 for about two seconds' worth
-	Profile bool // whether to go on and time each kernel
+	Steps   int  // So many are timed after the warm-up; 0 stands for about two seconds' worth.
+	Profile bool // If it is set, each kernel is timed too.
 
 	// Either of these may be nil. Progress gets what is being timed, and the share of all the work that is done.
 	Notify   func(message string)

@@ -37,15 +37,15 @@ type Timing struct {
 	Device       string  `json:"device"`
 	Precision    string  `json:"precision"`
 	MsPerBatch   float64 `json:"ms_per_batch"`
-	MsMin        float64 `json:"ms_min"` // the mean in the fastest round
+	MsMin        float64 `json:"ms_min"` // It is the mean in the fastest round.
 	MsMax        float64 `json:"ms_max"`
-	Busy         string  `json:"busy,omitempty"` // why these times are not to be trusted
+	Busy         string  `json:"busy,omitempty"` // It says why these times are not to be trusted.
 	EpochsPerSec float64 `json:"epochs_per_sec"`
 	CharsPerSec  float64 `json:"chars_per_sec"`
 	GFLOPS       float64 `json:"gflops"`
 	Kernels      string  `json:"kernels"`
 	Variant      string  `json:"variant,omitempty"`
-	Threads      int     `json:"threads"` // 0 except for the cpu back end
+	Threads      int     `json:"threads"` // It is 0 except for the cpu back end.
 
 	// Two people must have these in common for their figures to compare.
 	Model           string  `json:"model"`
@@ -56,7 +56,7 @@ type Timing struct {
 	SeqLength       int     `json:"seq_length"`
 	Optim           string  `json:"optim"`
 	Dropout         float64 `json:"dropout"`
-	Corpus          string  `json:"corpus"` // without its folder, which is private
+	Corpus          string  `json:"corpus"` // It lacks its folder, which is private.
 	BatchesPerEpoch int     `json:"batches_per_epoch"`
 
 	Driver string `json:"driver"`

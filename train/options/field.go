@@ -105,37 +105,30 @@ func (o *Options) Declare(flags *flag.FlagSet, command string) {
 	}
 }
 
-// Explicit lists the options that must be given to repeat a run that has recorded o.
-func (o Options) Explicit() (names []string) {
-	defaults := Defaults()
+// isNeeded reports whether an option must be given to repeat a run that has recorded o.
+func (f Field) isNeeded(o, defaults Options) bool {
 	usualShares := o.TrainFrac == defaults.TrainFrac && o.ValFrac == defaults.ValFrac
-	for _, f := range Fields {
-		wouldBeInherited := o.InitFrom != "" && (f.Is(Inherited) || f.Name == "lines" && !o.IsList())
-		wouldFollow := strings.HasSuffix(f.Name, "_frac") && !usualShares
-		keepsBudgetAway := f.Name == "max_epochs"
-		if f.Get(o) != f.Get(defaults) || wouldBeInherited || wouldFollow || keepsBudgetAway {
-			names = append(names, f.Name)
-		}
-	}
-	return slices.Sorted(slices.Values(names))
+	wouldBeInherited := o.InitFrom != "" && (f.Is(Inherited) || f.Name == "lines" && !o.IsList())
+	wouldFollow := strings.HasSuffix(f.Name, "_frac") && !usualShares
+	keepsBudgetAway := f.Name == "max_epochs"
+	return f.Get(o) != f.Get(defaults) || wouldBeInherited || wouldFollow || keepsBudgetAway
 }
 
 // Command is the command line that repeats a run on a device. A negative gpuid is left out.
 func (o Options) Command(backend string, gpuid int) string {
-	var values flag.FlagSet
-	o.Declare(&values, "train")
-	words := []string{"charrnn train"}
-	for _, name := range o.Explicit() {
-		value := values.Lookup(name).Value.(flag.Getter)
+	words, defaults := []string{"charrnn train"}, Defaults()
+	byName := func(a, b Field) int { return strings.Compare(a.Name, b.Name) }
+	for _, f := range slices.SortedFunc(slices.Values(Fields), byName) {
 		switch {
-		case name == "data" && strings.Contains(o.Data, corpus.SourceSeparator):
+		case !f.isNeeded(o, defaults):
+		case f.Name == "data" && strings.Contains(o.Data, corpus.SourceSeparator):
 			for path := range strings.SplitSeq(o.Data, corpus.SourceSeparator) {
 				words = append(words, quote.Shell(path))
 			}
-		case value.Get() == true:
-			words = append(words, "-"+name)
+		case f.Get(o) == true:
+			words = append(words, "-"+f.Name)
 		default:
-			words = append(words, "-"+name, quote.Shell(value.String()))
+			words = append(words, "-"+f.Name, quote.Shell(fmt.Sprint(f.Get(o))))
 		}
 	}
 	words = append(words, "-backend", quote.Shell(backend))

@@ -158,7 +158,13 @@ func TestFlagsThatMeanTheSameGiveTheSameOptions(t *testing.T) {
 			t.Errorf("%s and %s differ", a, b)
 		}
 		// A plan is a request for itself.
-		r, err := NewRequest(o, o.Explicit())
+		var needed []string
+		for _, f := range Fields {
+			if f.isNeeded(o, Defaults()) {
+				needed = append(needed, f.Name)
+			}
+		}
+		r, err := NewRequest(o, needed)
 		if err != nil || r.over(Defaults()) != o {
 			t.Errorf("the options of %s do not repeat (%v)", a, err)
 		}

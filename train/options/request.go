@@ -62,7 +62,7 @@ func NewRequest(o Options, named []string) (Request, error) {
 	case len(unknown) > 0:
 		return Request{}, fmt.Errorf("%q is given, but is not the name of an option", unknown[0])
 	case given.Has("lines") && !o.Lines && o.IsList():
-		return Request{}, Invalid("lines", "0 makes the corpus one text, and -%s a list; give only one", o.listFlag())
+		return Request{}, Invalid("lines", "0 makes the corpus one text, and another flag a list; give only one")
 	case o.Lines && o.Items != "" && o.Items != "line":
 		return Request{}, Invalid("lines", "is -items line, so it cannot go with -items %s; give only one", o.Items)
 	}
@@ -119,16 +119,6 @@ func (o Options) withOneSpelling() Options {
 		o.Items = ""
 	}
 	return o
-}
-
-// listFlag names the option that makes the corpus a list.
-func (o Options) listFlag() string {
-	for _, f := range Fields {
-		if f.group() == "items" && f.Name != "lines" && f.Get(o) != "" {
-			return f.Name
-		}
-	}
-	return "lines"
 }
 
 // Inherit returns the base of a new run that starts from the weights of a run with the options was.

@@ -105,8 +105,7 @@ func (o Options) Fit(text *corpus.Corpus, notify func(string)) (Options, error) 
 	if o.IsList() && items < minItems {
 		if o.InitFrom == "" {
 			return o, fmt.Errorf("a list needs at least %d distinct items, and the corpus has %d; give a longer one, "+
-				"fine-tune a trained model with -init_from, or leave out -%s to learn it as one text",
-				minItems, items, o.listFlag())
+				"fine-tune a trained model with -init_from, or learn it as one text", minItems, items)
 		}
 		if o.ValData == "" && o.TrainFrac < 1 {
 			notify(fmt.Sprintf("the list has too few items (%d) to hold any out, so there is no validation", items))

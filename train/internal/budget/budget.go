@@ -88,7 +88,7 @@ func (b *Budget) ChooseFirstBatch(o Options) Options {
 type forecast struct {
 	rule
 	Speed
-	shape     string // the trial's batch
+	shape     string // The trial had this batch.
 	saveTime  time.Duration
 	stepsLeft float64
 }

@@ -29,18 +29,18 @@ type Pacer struct {
 
 	budget       time.Duration
 	deadline     time.Time
-	saveTime     time.Duration // an estimate from the checkpoint's size, which all ranks share
-	valSteps     float64       // the time to allow for a validation, in training steps
+	saveTime     time.Duration // It is estimated from the checkpoint's size, so all ranks share it.
+	valSteps     float64       // A validation is allowed the time of so many training steps.
 	usefulEpochs float64
 	fixedEpochs  bool
 
-	lookedAt   time.Time // the last look at the clock
+	lookedAt   time.Time // The clock was last read at this time.
 	lookedStep int
 	// These decaying sums give an exponential moving average of the time per step.
 	steps, nanos float64
 
 	paused time.Duration
-	cut    bool // whether the clock has set MaxIters
+	cut    bool // It says whether the clock has set MaxIters.
 }
 
 // newPacer starts the average with the trial's time, so that one slow step at the start does not decide the plan.

@@ -48,11 +48,11 @@ type rule struct {
 
 	vocab, symbols int     // Both are of the text to train on.
 	items          int     // A text has none.
-	shortItems     bool    // whether it is a list of short items
+	shortItems     bool    // It says whether the corpus is a list of short items.
 	repeatedShare  float64 // This share of the symbols is in a list's repeats, which hold nothing new.
 	rareSymbols    int     // These are in the vocabulary, but occur too seldom to be learnt.
 
-	work       float64 // what the time allows at the device's speed: weights times symbols seen
+	work       float64 // The time allows so many weights times symbols seen, at the device's speed.
 	epochLimit float64 // It comes from a given length, and is 0 without one.
 }
 

@@ -16,10 +16,10 @@ const decayFraction = 0.7
 // Schedule is the length of a run, and the update that each of its steps makes. Steps count from 1.
 // A budget's pacer changes its ends while the run goes on.
 type Schedule struct {
-	PerEpoch  int // the steps in an epoch
+	PerEpoch  int // An epoch has so many steps.
 	MaxEpochs float64
 	MaxIters  int                  // It stops a run without changing the rates.
-	Earlier   []options.EarlierEnd // the ends that a linear schedule had before MaxEpochs
+	Earlier   []options.EarlierEnd // A linear schedule had these ends before MaxEpochs.
 
 	planned options.Options
 }

@@ -62,7 +62,7 @@ type Stepper struct {
 	Model      model.Config
 	Splits     batch.Splits
 	Schedule   Schedule
-	ValBatches int // how many of Splits.Val a validation scores
+	ValBatches int // A validation scores so many of Splits.Val.
 
 	ranks  Ranks
 	batch  session.Batch

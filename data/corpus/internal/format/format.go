@@ -28,7 +28,7 @@ const auto = "auto"
 var formats = []struct {
 	name    string
 	endings []string
-	read    func(*reading) error // nil for a text, which has no records
+	read    func(*reading) error // It is nil for a text, which has no records.
 }{
 	{Text, nil, nil},
 	{CSV, []string{".csv", ".tsv"}, readTable},

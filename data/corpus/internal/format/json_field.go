@@ -14,12 +14,13 @@ import (
 
 // field gathers a record's values for -column or -label.
 type field struct {
-	names         [2]string // They are the name as given, and without the path of the record's array.
-	exact, folded []string  // They are the values under that name, and under it in another case.
+	names  [2]string // They are the name as given, and without the path of the record's array.
+	values []string
+	exact  bool // Values under the very name displace those under it in another case.
 }
 
 func (f *field) reset(name, path string) {
-	f.names, f.exact, f.folded = [2]string{name}, f.exact[:0], f.folded[:0]
+	*f = field{names: [2]string{name}, values: f.values[:0]}
 	if startsWith(name, path) {
 		f.names[1] = strings.TrimPrefix(name[len(path):], ".")
 	}
@@ -35,18 +36,13 @@ func (f *field) is(name string) bool {
 }
 
 func (f *field) offer(name, value string) {
-	if f.is(name) && slices.Contains(f.names[:], name) {
-		f.exact = append(f.exact, value)
-	} else if f.is(name) {
-		f.folded = append(f.folded, value)
+	exact := name != "" && slices.Contains(f.names[:], name)
+	if exact && !f.exact {
+		f.values, f.exact = f.values[:0], true
 	}
-}
-
-func (f *field) values() []string {
-	if len(f.exact) > 0 {
-		return f.exact
+	if exact == f.exact && f.is(name) {
+		f.values = append(f.values, value)
 	}
-	return f.folded
 }
 
 // useRecord passes on the values of the record at an index of the array at a path. A record that
@@ -69,7 +65,7 @@ func (r *jsonReader) useRecord(record gjson.Result, path string, index int) (err
 			return err == nil
 		})
 	}
-	values, labels := r.column.values(), r.label.values()
+	values, labels := r.column.values, r.label.values
 	if r.values == 0 { // The first record with a value settles whether "file" is a field.
 		r.hasLabels = len(labels) > 0 || r.options.Label != "" && r.options.Label != labelFile
 	}

@@ -86,11 +86,11 @@ func errNoColumn(kind, wanted string, names, examples []string) error {
 type window struct {
 	text       io.Reader
 	kept       []byte // It holds what has been read, from the record's start on.
-	offset     int64  // kept starts at this offset of the text,
-	line       int    // and on this line.
+	offset     int64  // That starts at this offset of the text.
+	line       int    // It starts on this line.
 	delimiter  []byte // It is nil except in a table.
-	counted    []rune // These are the delimiters that the table may have,
-	delimiters int    // and so many have been read since the record's start.
+	counted    []rune // These are the delimiters that the table may have.
+	delimiters int    // So many of them have been read since the record's start.
 }
 
 func (w *window) Read(p []byte) (int, error) {
