@@ -55,7 +55,7 @@ func (c *Checkpoint) Bare() *Checkpoint {
 	bare := &Checkpoint{Model: c.Model, Vocab: c.Vocab, Encoding: c.Encoding, Params: c.Params}
 	if l := c.List; l != nil {
 		bare.List = &List{Items: l.Items, Separator: l.Separator, Labels: l.Labels, Longest: l.Longest}
-		bare.List.hashes = []int64{hashItem("")} // Hashes mark a file as a list's, and no item is empty.
+		bare.List.hashes = HashItems("") // Hashes mark a file as a list's, and no item is empty.
 	}
 	return bare
 }

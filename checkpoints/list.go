@@ -30,12 +30,8 @@ type List struct {
 	Longest int `json:"longest,omitempty"`
 }
 
-// NewList hashes items, which are as Has takes them.
-func NewList(items iter.Seq[string]) *List {
-	var hashes []int64
-	for item := range items {
-		hashes = append(hashes, hashItem(item))
-	}
+// NewList takes over the hashes of some items, which are as HashItems gives them.
+func NewList(hashes []int64) *List {
 	slices.Sort(hashes)
 	return &List{hashes: slices.Compact(hashes)}
 }
@@ -55,7 +51,7 @@ func (l *List) Has(item string) bool {
 	if l == nil {
 		return false
 	}
-	_, found := slices.BinarySearch(l.hashes, hashItem(item))
+	_, found := slices.BinarySearch(l.hashes, HashItems(item)[0])
 	return found
 }
 
@@ -78,9 +74,14 @@ func (l *List) Hashes() iter.Seq[int64] {
 	return slices.Values(l.hashes)
 }
 
-func hashItem(item string) int64 {
-	sum := sha256.Sum256([]byte(item))
-	return int64(binary.LittleEndian.Uint64(sum[:]))
+// HashItems returns the hash of each item.
+func HashItems(items ...string) []int64 {
+	hashes := make([]int64, len(items))
+	for i, item := range items {
+		sum := sha256.Sum256([]byte(item))
+		hashes[i] = int64(binary.LittleEndian.Uint64(sum[:]))
+	}
+	return hashes
 }
 
 func (l *List) validate(vocab data.Vocab) error {

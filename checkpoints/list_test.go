@@ -2,7 +2,6 @@ package checkpoints
 
 import (
 	"bytes"
-	"slices"
 	"testing"
 
 	"github.com/charrnn/charrnn/checkpoints/internal/container"
@@ -12,7 +11,7 @@ import (
 func TestAListSurvivesSaving(t *testing.T) {
 	items := []string{"emma", "zoë", "\xff\x00", "emma"}
 	c := example(t)
-	c.List = NewList(slices.Values(items))
+	c.List = NewList(HashItems(items...))
 	file := encoded(t, c)
 	got, err := Decode(file)
 	must(t, err)
@@ -29,7 +28,7 @@ func TestAListSurvivesSaving(t *testing.T) {
 
 func TestAnItemsHashIsAsDocumented(t *testing.T) {
 	// SHA-256("abc") begins ba7816bf8f01cfea.
-	if got := uint64(hashItem("abc")); got != 0xeacf018fbf1678ba {
+	if got := uint64(HashItems("abc")[0]); got != 0xeacf018fbf1678ba {
 		t.Errorf("got %x", got)
 	}
 }
@@ -39,7 +38,7 @@ func TestFaultyLists(t *testing.T) {
 	wantError(t, err, "is damaged", "out of order")
 
 	c := example(t)
-	c.List = NewList(slices.Values([]string{"a"}))
+	c.List = NewList(HashItems("a"))
 	c.Vocab, err = data.NewVocab([]rune("abc"), false, nil)
 	must(t, err)
 	wantError(t, c.validate(), "no newline")

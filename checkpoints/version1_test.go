@@ -28,7 +28,7 @@ func listExample(t *testing.T) *Checkpoint {
 	vocab, err := data.NewVocab([]rune{'\n', 'a', 0xff}, true, nil)
 	must(t, err)
 	c.Model.Cell, c.Vocab, c.Encoding, c.Params = model.GRU, vocab, "bytes", ramp(87, -0.5)
-	c.List = NewList(slices.Values([]string{"a", "aa", "a\xff"}))
+	c.List = NewList(HashItems("a", "aa", "a\xff"))
 	c.Run.ID, c.Run.Options = "4567cdef", json.RawMessage(`{"lines":true,"optim":"adamw"}`)
 	c.Run.Moments, c.Run.Carry = ramp(2*87, 1), ramp(8, -1)
 	return c

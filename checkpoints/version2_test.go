@@ -1,7 +1,6 @@
 package checkpoints
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/charrnn/charrnn/data"
@@ -17,7 +16,7 @@ func version2Example(t *testing.T) *Checkpoint {
 	must(t, err)
 	c.Vocab, c.Model.Vocab = vocab, vocab.Size()
 	c.Params = ramp(c.Model.Layout().Size, -0.5)
-	c.List = NewList(slices.Values([]string{"é\né", "é"}))
+	c.List = NewList(HashItems("é\né", "é"))
 	c.List.Separator, c.List.Labels, c.List.Longest = "%", map[string]int{"dogs": 1, "news": 2}, 1001
 	c.Run.Moments, c.Run.CorpusFiles = ramp(len(c.Params), 1), map[string]string{"dogs.txt": "0123abcd"}
 	return c

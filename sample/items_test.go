@@ -18,7 +18,7 @@ import (
 
 func listModel(t testing.TB, symbols string, items ...string) *checkpoints.Checkpoint {
 	c := randomModel(t, symbols, "utf-8")
-	c.List = checkpoints.NewList(slices.Values(items))
+	c.List = checkpoints.NewList(checkpoints.HashItems(items...))
 	return c
 }
 

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -31,10 +31,12 @@ func (p *planner) load(ctx context.Context, o Options) error {
 	return p.Load(ctx, o.Options)
 }
 
-// loadAsRecorded reads a corpus in the encoding of the checkpoint's, unless o names another.
+// loadAsRecorded reads a corpus in the encoding that the checkpoint's turned out to have, unless o names another.
 func (p *planner) loadAsRecorded(ctx context.Context, o Options) error {
-	if o.Encoding == data.Auto {
-		o.Encoding = cmp.Or(p.from.Encoding, data.Auto)
+	// Where rare symbols are dropped, no vocabulary would show that bytes had been replaced, so the reading is strict.
+	hidesDamage := o.MinCount > 1 && o.Encoding == data.Auto && p.from.Encoding == data.UTF8
+	if (o.Encoding == data.Auto || o.Encoding == p.was.Encoding) && !hidesDamage {
+		o.Encoding = cmp.Or(p.from.Encoding, o.Encoding)
 	}
 	return p.load(ctx, o)
 }
@@ -77,10 +79,15 @@ func (p *planner) reload(ctx context.Context, o Options) error {
 		return fmt.Errorf("%w\nthe run's corpus can no longer be read as it was; %s", err, upgrade)
 	case err != nil:
 		return fmt.Errorf("%w\n%s", err, find)
+	case !hasOwnBytes(p.from, text) && recorded.FileSHA256 == "" && text.SHA256 != text.FileSHA256:
+		// Such a record has only the hash of the items, so the bytes may yet be the same.
+		return fmt.Errorf("%s does not give the items that this run was trained on: it has changed, or is read "+
+			"otherwise now, as indented items and labels in two letter cases are\ngive the original with -data, "+
+			"and any -header or -delimiter that reads it as before, or go on with -init_from",
+			corpus.Describe(text.Source))
 	case !hasOwnBytes(p.from, text):
-		// An old record of a table has only the hash of its items, so the bytes may yet be the same.
-		return fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on%s\ngive the "+
-			"original with -data, and any -header or -delimiter that reads it as before, or go on with -init_from",
+		return fmt.Errorf("the corpus has changed: %s is not the text that this run was trained on%s\n"+
+			"give the original with -data, or go on with -init_from",
 			corpus.Describe(text.Source), changedFiles(recorded.CorpusFiles, text.Files))
 	case text.Val != nil && text.Val.SHA256 != recorded.ValSHA256:
 		return errors.New("the validation text has changed, so its losses would not compare with the earlier ones\n" +
@@ -194,20 +201,14 @@ func (p *planner) newList(o Options) *checkpoints.List {
 	if !o.IsList() {
 		return nil
 	}
-	longest, length := 0, utf8.RuneCountInString
-	if p.Corpus.Vocab.Bytes() {
-		length = func(item string) int { return len(item) }
-	}
-	list := checkpoints.NewList(func(yield func(string) bool) {
-		for part := p.Corpus; part != nil; part = part.Val {
-			for item := range part.Items() {
-				longest = max(longest, length(item))
-				if !yield(item) {
-					return
-				}
-			}
+	longest, hashes := 0, make([]int64, 0, p.Corpus.ItemCount())
+	for part := p.Corpus; part != nil; part = part.Val {
+		for _, item := range part.List.Items {
+			longest = max(longest, item.Length)
+			hashes = append(hashes, int64(bits.ReverseBytes64(item.Hash))) // A checkpoint reads it as little-endian.
 		}
-	})
+	}
+	list := checkpoints.NewList(hashes)
 	if longest > longItem {
 		list.Longest = longest
 	}

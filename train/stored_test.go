@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/charrnn/charrnn/backends"
+	"github.com/charrnn/charrnn/checkpoints/folder"
 )
 
 // storedDir holds runs that an earlier release stopped after six steps, each with its corpus and with
@@ -108,4 +109,38 @@ func TestAStoredRunThatReadATableAsTextResumes(t *testing.T) {
 			t.Errorf("%s is read as %q (%v)", name, result.Options.Format, err)
 		}
 	}
+}
+
+// withRecordedEncoding rewrites a run's option, as if the run had guessed its encoding or overruled that name.
+func withRecordedEncoding(t *testing.T, path, encoding string) string {
+	t.Helper()
+	c := load(t, path)
+	o, err := Recorded(c)
+	must(t, err)
+	o.Encoding = encoding
+	c.Run.Options, err = json.Marshal(o)
+	must(t, err)
+	path, err = folder.Save(t.TempDir(), "old", c)
+	must(t, err)
+	return path
+}
+
+func TestARunResumesInTheEncodingThatItsCorpusHad(t *testing.T) {
+	job := smallJob(t)
+	job.Options.Data = filepath.Join(storedDir, "mixed", "a.txt")
+	stored := withRecordedEncoding(t, finishAt(t, job), "windows-1252")
+	job.Options.MaxIters++
+	_, err := job.Resume(t.Context(), stored)
+	must(t, err)
+}
+
+func TestRareSymbolsDoNotHideThatAValidationTextIsReadOtherwise(t *testing.T) {
+	job := smallJob(t)
+	o, defaults := &job.Options, Defaults()
+	o.Data, o.ValData = filepath.Join(storedDir, "mixed", "a.txt"), filepath.Join(storedDir, "mixed", "b.txt")
+	o.TrainFrac, o.ValFrac, o.MinCount, o.Encoding = defaults.TrainFrac, defaults.ValFrac, 2, "utf-8"
+	stored := withRecordedEncoding(t, finishAt(t, job), "auto")
+	o.Encoding = "auto"
+	_, err := job.Resume(t.Context(), stored)
+	wantError(t, err, "b.txt", "can no longer be read as it was")
 }

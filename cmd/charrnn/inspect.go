@@ -83,6 +83,9 @@ func runInspect(c *console, f *flags) error {
 	found.print(c.Stdout, run.Checkpoint.Vocab)
 	// A budget goes on changing its plan after the best checkpoint, so the whole run's options count.
 	if o, err := run.Options(); err == nil && run.IsOurs() {
+		if encoding := run.Checkpoint.Encoding; encoding != "" && (encoding != data.UTF8 || o.Encoding != data.Auto) {
+			o.Encoding = encoding
+		}
 		command := o.Command(run.History.Backend, run.History.GPUID)
 		c.Stdout.Printf("\nTo repeat this run, unless it was resumed with other flags:\n  %s\n", command)
 	}

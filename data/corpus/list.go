@@ -13,7 +13,7 @@ type Item struct {
 	Start, Length int    // These ids spell it. Its end is not among them.
 	Label         int    // It is an index into List.Labels.
 	Count         int    // An epoch reads the item this often.
-	Hash          uint64 // It depends on the text alone.
+	Hash          uint64 // It is the start of the text's SHA-256, read as big-endian.
 }
 
 // Positions is the room that an item takes in a batch: one for each symbol, and one for its end.

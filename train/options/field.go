@@ -108,7 +108,9 @@ func (o *Options) Declare(flags *flag.FlagSet, command string) {
 // isNeeded reports whether an option must be given to repeat a run that has recorded o.
 func (f Field) isNeeded(o, defaults Options) bool {
 	usualShares := o.TrainFrac == defaults.TrainFrac && o.ValFrac == defaults.ValFrac
-	wouldBeInherited := o.InitFrom != "" && (f.Is(Inherited) || f.Name == "lines" && !o.IsList())
+	undoesParent := f.Is(Inherited) || f.Name == "min_count" || f.Name == "lines" && !o.IsList() ||
+		f.Name == "unique" && o.IsList()
+	wouldBeInherited := o.InitFrom != "" && undoesParent
 	wouldFollow := strings.HasSuffix(f.Name, "_frac") && !usualShares
 	keepsBudgetAway := f.Name == "max_epochs"
 	return f.Get(o) != f.Get(defaults) || wouldBeInherited || wouldFollow || keepsBudgetAway

@@ -171,6 +171,15 @@ func TestFlagsThatMeanTheSameGiveTheSameOptions(t *testing.T) {
 	}
 }
 
+func TestTheRepeatingCommandUndoesWhatWouldBeInherited(t *testing.T) {
+	command := parsed(t, "-init_from=cv -lines").Command("cpu", -1)
+	for _, want := range []string{"-dropout 0", "-min_count 0", "-unique false"} {
+		if !strings.Contains(command, want) {
+			t.Errorf("%s lacks %s", command, want)
+		}
+	}
+}
+
 func TestWhatANewRunInherits(t *testing.T) {
 	const table, text = "-column=a -label=b -header=2 -val_frac=0.1 -dropout=0.3", "-batch_size=4 -min_count=2"
 	for _, c := range []struct {
@@ -179,6 +188,7 @@ func TestWhatANewRunInherits(t *testing.T) {
 		want       string
 	}{
 		{table, "", true, table},
+		{table, "-lines", true, table},
 		{table, "-column=a -header=3", true, table + " -header=3"},
 		{table, "-column=c -val_data=v", true, "-column=c -header=2 -val_data=v -dropout=0.3"},
 		{table, "", false, "-lines -dropout=0.3"},

@@ -84,6 +84,9 @@ func (r Request) Over(base Options) (Options, error) {
 
 // over also sets the options that follow from the given ones.
 func (r Request) over(base Options) Options {
+	if base.Column != "" && r.values.Lines && !r.Has("column", "items") {
+		r.Given = Given{"lines"}.Without(r.Given) // It says no more than that the column is a list.
+	}
 	if r.Has("lines", "items", "separator") {
 		base.Lines, base.Items, base.Separator = false, "", ""
 	}

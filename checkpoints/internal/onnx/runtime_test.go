@@ -100,7 +100,7 @@ func TestONNXRuntimeGivesOurLogProbabilities(t *testing.T) {
 		{name: "gru in pieces", checkpoint: untrained(t, model.GRU, 3, false), rows: 5, cuts: []int{1, 2, 17}},
 		{name: "rnn of bytes in pieces", checkpoint: untrained(t, model.RNN, 1, true), rows: 1, cuts: []int{39}},
 	}
-	cases[0].checkpoint.List = checkpoints.NewList(slices.Values([]string{"The"}))
+	cases[0].checkpoint.List = checkpoints.NewList(checkpoints.HashItems("The"))
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
 	var requests bytes.Buffer
 	for i := range cases {
@@ -181,7 +181,7 @@ func labelled(t *testing.T) (*checkpoints.Checkpoint, *sample.Model) {
 	c := untrained(t, model.LSTM, 2, false)
 	vocab, err := data.NewVocab(append(c.Vocab.Symbols(), -1, -2, -3), false, []string{"dogs", "news"})
 	must(t, err)
-	c.Vocab, c.Model.Vocab, c.List = vocab, vocab.Size(), checkpoints.NewList(slices.Values([]string{"The"}))
+	c.Vocab, c.Model.Vocab, c.List = vocab, vocab.Size(), checkpoints.NewList(checkpoints.HashItems("The"))
 	c.Params = c.Model.Init(3)
 	for i := range c.Params {
 		c.Params[i] *= 10

@@ -155,7 +155,7 @@ func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 
 func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
 	r := untrained(t, small, prose, false)
-	r.Checkpoint.List = checkpoints.NewList(slices.Values([]string{"x"}))
+	r.Checkpoint.List = checkpoints.NewList(checkpoints.HashItems("x"))
 	r.Checkpoint.Run = &checkpoints.Run{ImportedFrom: "torch-rnn", Step: 240}
 	b := browsertest.Open(t, pageOf(t, r))
 	wantAll(t, b, `$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,

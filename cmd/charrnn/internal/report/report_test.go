@@ -89,7 +89,7 @@ func TestSurpriseIsEvalsLoss(t *testing.T) {
 	} {
 		r := untrained(t, small, c.text, c.bytes)
 		if c.list {
-			r.Checkpoint.List = checkpoints.NewList(slices.Values([]string{"ab"}))
+			r.Checkpoint.List = checkpoints.NewList(checkpoints.HashItems("ab"))
 		}
 		traced, _ := traceOf(t, r)
 		want, err := sample.ScoreText(t.Context(), strings.NewReader(c.text), r.Checkpoint, backends.Target{})

@@ -60,7 +60,7 @@ func untrained(
 }
 
 func asList(c *checkpoints.Checkpoint, items string, known ...string) *checkpoints.Checkpoint {
-	c.List = checkpoints.NewList(slices.Values(append(known, "x")))
+	c.List = checkpoints.NewList(checkpoints.HashItems(append(known, "x")...))
 	c.List.Items, c.List.Labels = items, map[string]int{}
 	for _, label := range c.Vocab.Labels() {
 		c.List.Labels[label] = 1

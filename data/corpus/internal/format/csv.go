@@ -167,10 +167,20 @@ func (r *rowReader) reread(inside bool) []string {
 		return nil
 	}
 	if !inside {
-		return strings.Split(line, string(r.delimiter))
+		cells := strings.Split(line, string(r.delimiter))
+		if slices.ContainsFunc(cells, mayBeQuoted) {
+			return nil
+		}
+		return cells
 	}
 	lenient := newParser(strings.NewReader(line), r.parser.Comma)
 	lenient.LazyQuotes = true
 	row, _ := lenient.Read() // It refuses nothing.
 	return row
+}
+
+// mayBeQuoted reports whether a cell's quotes could be those of CSV, and not its own.
+func mayBeQuoted(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return strings.Count(cell, `"`)%2 == 1 || strings.HasPrefix(cell, `"`) && strings.HasSuffix(cell, `"`)
 }

@@ -47,6 +47,7 @@ func findHeader(r *reading) (line int, err error) {
 
 	// The best delimiter finds the name, then parts the header, then gives most rows as many cells.
 	var best []float64
+	var isOneColumnToo bool
 	for _, candidate := range delimiters {
 		rows, err := readShapes(r.head, max(start, 1), candidate, name)
 		if err != nil {
@@ -66,11 +67,15 @@ func findHeader(r *reading) (line int, err error) {
 		rank := []float64{oneIf(header.holdsName), oneIf(header.cells > 1), alike}
 		if slices.Compare(rank, best) > 0 {
 			best, line, r.layout.Delimiter = rank, header.line, candidate
+			isOneColumnToo = delimiter == 0 && r.options.Column == "1" && hasBareTitle(rows, header)
 		}
 	}
 	switch {
 	case best == nil:
 		return 0, fmt.Errorf("it has no rows from line %d on", max(start, 1))
+	case isOneColumnToo:
+		return 0, fmt.Errorf("its first row has one cell, and line %d is parted by %q; give -header %[1]d if that "+
+			"line is the header, or -header 1 if the file has one column", line, string(r.layout.Delimiter))
 	case r.byNumber && r.layout.Delimiter == 0 && r.ending != ".csv" && r.ending != ".tsv":
 		return 0, errors.New("no tab, semicolon, comma or bar parts its columns; give -delimiter, " +
 			"such as -delimiter space, or -lines in place of -column to learn whole lines")
@@ -86,6 +91,13 @@ func headerAmong(rows []rowShape) rowShape {
 	isTable := share(rows, func(row rowShape) bool { return row.several }) >= 0.5
 	rank := func(row rowShape) float64 { return 2*oneIf(row.holdsName) + oneIf(isTable && row.several) }
 	return slices.MaxFunc(rows, func(a, b rowShape) int { return cmp.Compare(rank(a), rank(b)) })
+}
+
+// hasBareTitle reports whether the rows above a header could as well begin a table of one column: they have one
+// cell, and no empty line parts them from it.
+func hasBareTitle(rows []rowShape, header rowShape) bool {
+	above := slices.Index(rows, header)
+	return above > 0 && rows[0].cells == 1 && header.line == rows[0].line+above
 }
 
 // readShapes reads the top rows from a line on. A row with a stray quote has no cells.

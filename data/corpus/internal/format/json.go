@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/charrnn/charrnn/data/quote"
 )
 
 const (
@@ -157,10 +159,15 @@ func (r *jsonReader) readRecords(path string, keyed bool) error {
 			return err
 		}
 	}
-	if r.values == values {
+	arrays := r.layout.Arrays
+	switch {
+	case r.values == values:
 		r.layout.Skipped = skipped // This array is about something else.
-	} else if path != "" {
-		r.layout.Arrays = append(r.layout.Arrays, path)
+	case len(arrays) > 0 && strings.Count(arrays[0], ".") != strings.Count(path, "."):
+		return fmt.Errorf("the arrays %q and %q both have %q, at different depths; choose one, as with -column %s",
+			arrays[0], path, r.options.Column, quote.Shell(path+"."+r.options.Column))
+	case path != "":
+		r.layout.Arrays = append(arrays, path)
 	}
 	return nil
 }
