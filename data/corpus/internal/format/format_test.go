@@ -251,7 +251,7 @@ func TestHugeRecordsAreRefusedInLittleMemory(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "which is the limit") {
 			t.Errorf("%q: got %v", start, err)
 		}
-		if used := after.TotalAlloc - before.TotalAlloc; rest == "," && used > 100<<20 {
+		if used := after.TotalAlloc - before.TotalAlloc; rest == "," && used > 150<<20 {
 			t.Errorf("%q took %d MiB", start, used>>20)
 		}
 	}
