@@ -186,7 +186,8 @@ func TestCleaningIgnoresTheEdgesOfBuffers(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	encodings := []string{Auto, UTF8, "utf-16le", "utf-32be", "gbk", "shift_jis", "big5", "windows-1258"}
-	for i, seed := range []string{"plain\r\n\r", bom + "😀", "\xf0\x9f\x98", "a\x00\xff", "e\u0301\u0323", "\xff\xfea\x00"} {
+	seeds := []string{"plain\r\n\r", bom + "😀", "\xf0\x9f\x98", "a\x00\xff", "e\u0301\u0323", "\xff\xfea\x00"}
+	for i, seed := range seeds {
 		f.Add(seed, uint8(0))
 		f.Add(seed, uint8(i+1))
 	}

@@ -167,7 +167,7 @@ func (r *jsonReader) readRecords(path string, keyed bool) error {
 		return fmt.Errorf("the arrays %q and %q both have %q, at different depths; choose one, as with -column %s",
 			arrays[0], path, r.options.Column, quote.Shell(path+"."+r.options.Column))
 	case path != "":
-		r.layout.Arrays = append(arrays, path)
+		r.layout.Arrays = append(r.layout.Arrays, path)
 	}
 	return nil
 }
