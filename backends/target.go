@@ -18,7 +18,7 @@ type Target struct {
 	// GPUID is nil for the back end's first device, and -1 for the CPU. Without a Backend, it
 	// counts the GPUs of the first back end that has any.
 	GPUID   *int
-	Threads int // The CPU uses so many, or with 0 all its cores.
+	Threads int // The CPU uses so many. With 0 it uses all its cores, or in training fewer if those are faster.
 	// Kernels is one of Device.Kernels; empty for the fastest, or on the CPU for $CHARRNN_ISA.
 	// Without a Backend or a GPUID, it is one of the CPU's.
 	Kernels string

@@ -25,6 +25,7 @@ var (
 	everything = engine.Spec{Dropout: 0.2, Seed: seed, Resets: true, FirstRow: 3, TotalRows: 20}
 	adamW      = engine.Spec{Method: "adamw"}
 	withMuon   = engine.Spec{Method: "muon"}
+	quickMuon  = engine.Spec{Method: "muon", MuonSteps: 3, MuonRows: true}
 
 	optimizer = engine.Optimizer{Rate: 0.004, Decay: 0.95, Clip: 5}
 )
@@ -59,9 +60,10 @@ var cases = []testCase{
 	{"adamw", 9, 17, 2, 2, 2, adamW, randomGradients},
 	{"muon", 9, 17, 2, 2, 2, withMuon, randomGradients},
 	{"muon at hidden 1", 2, 1, 1, 1, 2, withMuon, randomGradients},
-	{"muon at hidden 67", 3, 67, 1, 1, 2, withMuon, randomGradients},
+	{"muon in three steps, at hidden 67", 3, 67, 1, 1, 2, quickMuon, randomGradients},
 	{"eval", 9, 19, 2, 5, 3, everything, evalApart},
 	{"stream of one row", 65, 35, 2, 1, 5, plain, streaming},
+	{"long stream of one row", 9, 19, 2, 1, 26, plain, streaming},
 	{"stream of many rows", 18, 17, 2, 7, 3, plain, streaming},
 	{"write and read", 9, 19, 2, 3, 2, plain, roundTrips},
 	{"same bits twice", 9, 19, 2, 13, 3, everything, repeatable},

@@ -116,7 +116,7 @@ func TestRusticlConforms(t *testing.T) {
 var (
 	wholeLoop = testCase{"a small layer", 5, 9, 2, 3, 3, everything, trainAndEval}
 	stepwise  = testCase{"a launch for each step", 3, 130, 1, 2, 2, everything, oneBatch}
-	muonStep  = testCase{"muon", 3, 9, 1, 1, 1, withMuon, func(t *trial) {
+	muonStep  = testCase{"muon", 3, 9, 1, 1, 1, quickMuon, func(t *trial) {
 		t.write(engine.Grads, t.uniform(t.size(engine.Grads), 1))
 		t.update(engine.Optimizer{Rate: 0.01, Decay: 0.9, Clip: 1, Norm: 2, Step: 1})
 	}}

@@ -3,6 +3,7 @@ package selftest
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -30,15 +31,21 @@ func update(spec engine.Spec, o engine.Optimizer, params, moments, grads []float
 				x[i] -= lr * g[i] / (math.Sqrt(v[i]) + engine.Epsilon)
 			}
 		case engine.AdamW, engine.Muon:
-			m, lr, hidden := moments[len(params)+t.Offset:][:t.Len()], lr, t.Role == model.HiddenWeight
-			if t.Role == model.Embedding {
-				lr *= cmp.Or(float64(o.EmbeddingRate), engine.EmbeddingRate)
+			m, rateScale, weightDecay := moments[len(params)+t.Offset:][:t.Len()], float32(1), float32(0)
+			switch t.Role {
+			case model.Embedding:
+				rateScale = cmp.Or(o.EmbeddingRate, engine.EmbeddingRate)
+			case model.HiddenWeight:
+				weightDecay = o.WeightDecay
+			case model.OutputWeight:
+				weightDecay = o.DecoderDecay
+			case model.Bias:
+				rateScale = cmp.Or(o.BiasRate, 1)
 			}
-			if hidden {
-				floats.Scale(1-lr*float64(o.WeightDecay), x)
-			}
-			if hidden && method == engine.Muon {
-				muon(x, m, g, t.Shape[1], lr)
+			floats.Scale(1-lr*float64(weightDecay), x)
+			lr := lr * float64(rateScale)
+			if t.Role == model.HiddenWeight && method == engine.Muon {
+				muon(spec, x, m, g, t.Shape[1], lr)
 				continue
 			}
 			for i := range x {
@@ -53,22 +60,28 @@ func update(spec engine.Spec, o engine.Optimizer, params, moments, grads []float
 	}
 }
 
-func muon(params, momenta, grads []float64, columns int, lr float64) {
+func muon(spec engine.Spec, params, momenta, grads []float64, columns int, lr float64) {
 	values := make([]float64, len(params))
 	for i, g := range grads {
 		momenta[i] = engine.Momentum*momenta[i] + g
 		values[i] = g + engine.Momentum*momenta[i]
 	}
-	floats.Scale(1/(floats.Norm(values, 2)+engine.MuonEpsilon), values)
+	normalize := func(part []float64) { floats.Scale(1/(floats.Norm(part, 2)+engine.MuonEpsilon), part) }
+	if spec.MuonRows {
+		for row := range slices.Chunk(values, columns) {
+			normalize(row)
+		}
+	}
+	normalize(values)
 	rows := len(values) / columns
 	x := mat.NewDense(rows, columns, values)
-	for range engine.MuonSteps {
+	for _, p := range spec.MuonPolynomials() {
 		var gram, cubic, quintic mat.Dense
 		gram.Mul(x.T(), x)
 		cubic.Mul(x, &gram)
 		quintic.Mul(&cubic, &gram)
 		x.Apply(func(i, j int, value float64) float64 {
-			return engine.MuonA*value + engine.MuonB*cubic.At(i, j) + engine.MuonC*quintic.At(i, j)
+			return float64(p.A)*value + float64(p.B)*cubic.At(i, j) + float64(p.C)*quintic.At(i, j)
 		}, x)
 	}
 	floats.AddScaled(params, -lr*0.2*math.Sqrt(float64(rows)), values)

@@ -94,6 +94,7 @@ func randomGradients(t *trial) {
 		t.update(engine.Optimizer{
 			Rate: 0.01, Decay: 0.9, Clip: 0.7, Norm: norm, WeightDecay: 0.3,
 			Step: uint64(step + 1), EmbeddingRate: float32(2 * step),
+			BiasRate: 0.2 * float32(step), DecoderDecay: 0.5 * float32(step),
 		})
 	}
 	oneBatch(t)

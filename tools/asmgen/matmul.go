@@ -20,6 +20,7 @@ func matmul(e *emitter) {
 				e.when("VecBlocks", vecBlocks, func() {
 					e.comment(fmt.Sprintf("%d rows x %d vecBlocks", rows, vecBlocks))
 					perPass := e.accumulators / (rows * vecBlockBytes / e.bytes)
+					perPass = (vecBlocks-1)/((vecBlocks-1)/perPass+1) + 1 // Even passes each hide an FMA's latency.
 					for first := 0; first < vecBlocks; first += perPass {
 						tile{e, rows, first, min(perPass, vecBlocks-first)}.emit()
 					}

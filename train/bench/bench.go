@@ -108,6 +108,7 @@ func listTargets(setup stepper.Setup, inOnePrecision bool) (targets []backends.T
 			continue
 		}
 		target := setup.On(d)
+		target.Threads = cmp.Or(target.Threads, d.Threads) // A search for the fastest number would unsettle the rounds.
 		if inOnePrecision || len(d.Precisions) == 0 {
 			targets = append(targets, target)
 			continue

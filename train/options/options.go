@@ -42,8 +42,12 @@ type Options struct {
 	Optim         string  `json:"optim" default:"rmsprop" oneof:"$optimizers" is:"fixed recipe" for:"bench" help:"the optimizer"`
 	LearningRate  float64 `json:"learning_rate" default:"0.002" range:"(0,)" is:"recipe" help:"the optimizer's learning rate"`
 	EmbeddingRate float64 `json:"embedding_rate" default:"5" range:"(0,)" is:"recipe" help:"the multiple of the learning rate that adamw and muon give the first layer's input weights"`
+	BiasRate      float64 `json:"bias_rate" default:"1" range:"(0,)" is:"recipe" help:"the multiple of the learning rate that adamw and muon give the biases"`
+	MuonSteps     int     `json:"muon_steps" default:"5" is:"recipe" for:"bench" help:"Newton-Schulz steps in muon's update: 3 or 5"`
+	MuonRows      bool    `json:"muon_rows" is:"recipe" for:"bench" help:"give each row of muon's momentum the same length before it is orthogonalised"`
 	DecayRate     float64 `json:"decay_rate" default:"0.95" range:"(0,1)" is:"recipe" help:"decay of the squared-gradient average (RMSprop's alpha, Adam's beta2)"`
 	WeightDecay   float64 `json:"weight_decay" range:"[0,)" is:"recipe" help:"decoupled weight decay of the hidden matrices, with adamw or muon"`
+	DecoderDecay  float64 `json:"decoder_decay" range:"[0,)" is:"recipe" help:"the same for the decoder's weights"`
 	GradClip      float64 `json:"grad_clip" default:"5" range:"(0,)" is:"recipe" help:"clip each element of the gradient to this size"`
 	GradNorm      float64 `json:"grad_norm" range:"[0,)" is:"recipe" help:"clip the mean loss's gradient to this L2 norm (default none)"`
 

@@ -37,6 +37,10 @@ func (o Options) Validate() error {
 		return Invalid("replanned", "must be a list of STEP:END, with rising steps that do not pass their ends")
 	case o.WeightDecay != 0 && o.Optim == "rmsprop":
 		return Invalid("weight_decay", "must be 0 unless -optim is adamw or muon, not %v", o.WeightDecay)
+	case o.DecoderDecay != 0 && o.Optim == "rmsprop":
+		return Invalid("decoder_decay", "must be 0 unless -optim is adamw or muon, not %v", o.DecoderDecay)
+	case o.MuonSteps != 3 && o.MuonSteps != 5:
+		return Invalid("muon_steps", "must be 3 or 5, not %d", o.MuonSteps)
 	case strings.ContainsAny(o.Savefile, `/\`):
 		return Invalid("savefile", "must be a name without a folder (that is -checkpoint_dir), not %q", o.Savefile)
 	}

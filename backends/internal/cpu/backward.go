@@ -4,7 +4,8 @@ package cpu
 func (w *worker) backwardStage(s *shard, o op) {
 	l := w.layers[o.layer]
 	if o.stage == len(w.stages)-1 {
-		w.prefetch(s, o.t-1, len(s.tiles)*len(s.hiddenPanels)*len(l.weights), l.width()/w.packing, l.backwardBuffers)
+		matmuls := len(s.tiles) * len(s.hiddenPanels) * len(w.weightsOfATimeStep(l))
+		w.prefetch(s, o.t-1, matmuls, l.width()/w.packing, l.backwardBuffers)
 	}
 	// The stage that ran after this one, and its time.
 	next, nextT := w.stages[(o.stage+1)%len(w.stages)], o.t+(o.stage+1)/len(w.stages)
@@ -33,17 +34,16 @@ func (w *worker) backwardStage(s *shard, o op) {
 		l.recurrent.backward, columns, s.hiddenPanels, cellBackward)
 }
 
-// inputGradient takes a time step's gradients back through a layer's input weights, to the output of
+// inputGradient takes some time steps' gradients back through a layer's input weights, to the output of
 // the layer below. The decoder counts as the layer above the top one.
 func (w *worker) inputGradient(s *shard, o op) {
-	d, first := &w.decoder, o.t*w.spec.Rows
+	d := &w.decoder
 	if o.layer < len(w.layers) {
 		d = &w.layers[o.layer].dense
 	}
 	columns := span{0, (d.gates-1)*d.padded + d.units}
-	w.multiply(s, w.dOut.from(first, 0), w.zeros, d.values.from(first, 0),
-		d.weights[0].backward, columns, s.hiddenPanels, nil)
-	if w.spec.Dropout > 0 {
-		w.applyMask(s, w.dOut, w.dOut, o.layer-1, o.t)
+	w.multiplyTimes(s, o.times, w.dOut, w.zeros, d.values, d.weights[0].backward, columns, s.hiddenPanels)
+	for t := o.times.first; t < o.times.end && w.spec.Dropout > 0; t++ {
+		w.applyMask(s, w.dOut, w.dOut, o.layer-1, t)
 	}
 }

@@ -3,6 +3,8 @@ package cpu
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 )
 
 // Cores differ in speed, for good on a hybrid processor and from moment to moment on a shared one.
@@ -32,6 +34,9 @@ func (w *worker) runShard(s *shard) {
 
 // rebalance gives each shard rows in proportion to its speed, and at least one.
 func (e *Engine) rebalance() {
+	if e.spec.Rows < kernel.MaxRows*len(e.shards) {
+		return // Below a full tile, a shard is slow because it is small, and would only get smaller.
+	}
 	var total, before float64
 	for i := range e.shards {
 		if e.shards[i].speed == 0 {
@@ -51,7 +56,6 @@ func (e *Engine) rebalance() {
 
 // gradientSchedule hands out the weight gradients' tasks, in the order in which the backward pass makes them ready.
 type gradientSchedule struct {
-	tasks   []gradientTask
 	next    counter        // the first task that no thread has taken
 	started counter        // shards whose passes have begun
 	passed  []atomic.Int32 // These count the shards that have gone back through each layer, and the decoder.
@@ -70,10 +74,10 @@ func (w *worker) takeGradients() {
 	g, shards := &w.schedule, len(w.shards)
 	for {
 		next := g.next.Load()
-		if next == int64(len(g.tasks)) {
+		if next == int64(len(w.gradientTasks)) {
 			return
 		}
-		task := &g.tasks[next]
+		task := &w.gradientTasks[next]
 		ready := func() bool { return int(g.passed[task.layer].Load()) == shards }
 		// A shard that has not begun may be waiting for this very thread.
 		if !ready() && (int(g.started.Load()) < shards || !spinFor(gradientWait, ready)) {

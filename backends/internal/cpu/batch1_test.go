@@ -22,13 +22,13 @@ func predictions(t *testing.T, spec engine.Spec, threads int) []float32 {
 	}
 	_ = e.Write(engine.Params, spec.Model.InitScaled(1))
 	var all []float32
-	for piece, steps := range []int{1, 1, 4, 1, 3, 1} {
+	for piece, steps := range []int{1, 1, 4, 1, 3, 50, 1, 13} {
 		if piece == 3 {
 			_ = e.Write(engine.EvalCarry, slices.Repeat([]float32{0.5}, spec.Size(engine.EvalCarry)))
 		}
 		var inputs []int32
 		for step := range steps {
-			inputs = append(inputs, slices.Repeat([]int32{int32(7*piece + step)}, spec.Rows)...)
+			inputs = append(inputs, slices.Repeat([]int32{int32((7*piece + step) % spec.Model.Vocab)}, spec.Rows)...)
 		}
 		e.Eval(engine.Batch{Inputs: inputs, Targets: inputs})
 		logProbs := make([]float32, len(inputs)*spec.Model.Vocab)
@@ -43,7 +43,7 @@ func predictions(t *testing.T, spec engine.Spec, threads int) []float32 {
 func TestBatch1SequenceEqualsARowOfABatch(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU, model.RNN} {
 		for layers, hidden := range map[int]int{1: 130, 2: 128, 3: 7} {
-			spec := testSpec(cell, layers, hidden, 2, 4)
+			spec := testSpec(cell, layers, hidden, 2, 50)
 			spec.Training = false
 			want := predictions(t, spec, 1)
 			spec.Rows, spec.TotalRows = 1, 1

@@ -28,12 +28,13 @@ type Engine struct {
 	packing      int                             // the packing factor: values in each float of an operand, 2 in bf16
 	mem          []float32
 	network
-	split
+	*crew  // It is the one of crews that is at work.
+	crews  crews
 	batch1 *batch1 // This is nil unless the batch-1 path decodes one sequence.
-	pool   *pool
 
-	throughTime, gradients, repack job
-	schedule                       gradientSchedule
+	repack   job
+	schedule gradientSchedule
+	embeddingTable
 	updates
 
 	// The current call.
@@ -42,7 +43,8 @@ type Engine struct {
 	hiddenState []float32 // trainState or evalState
 	mask        engine.Mask
 	stepKey     uint32
-	op          op // This is set if the threads share columns.
+	chunks      int // The time steps are taken in so many parts.
+	op          op  // This is set if the threads share columns.
 
 	trainState, evalState []float32
 	positionLoss          []float32
@@ -54,7 +56,7 @@ type Engine struct {
 type normalizer struct{ max, logSum float32 }
 
 // New returns an engine that uses the named kernels, or the default ones if the name is empty,
-// on the given number of threads, or on all cores if that is 0.
+// on the given number of threads. With 0 it takes all cores, or in training fewer if those prove faster.
 func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	set, err := chooseKernels(kernels)
 	if err != nil {
@@ -63,7 +65,9 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	if err = checkKernels(spec, set); err != nil {
 		return nil, err
 	}
-	if threads, err = chooseThreads(threads); err != nil {
+	mayTakeFewer := threads == 0 && spec.Training
+	threads, err = chooseThreads(threads)
+	if err != nil {
 		return nil, err
 	}
 	e := &Engine{spec: spec, kernels: set, matmulKernel: set.Matmul, packing: 1}
@@ -72,7 +76,7 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	}
 	var memory arena
 	p := planner{&memory, spec, e.packing}
-	e.network, e.split = p.network(), p.split(threads)
+	e.network = p.network()
 	if p.isBatch1() {
 		e.batch1, threads = p.batch1(&e.network), p.batch1Threads(threads)
 	}
@@ -80,6 +84,13 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	workers := make([]*worker, threads)
 	for i := range workers {
 		workers[i] = newWorker(e, p)
+	}
+	counts := []int{threads}
+	if mayTakeFewer {
+		counts = threadCounts(threads)
+	}
+	for _, count := range counts {
+		e.crews.all = append(e.crews.all, &crew{threads: count, split: p.split(count)})
 	}
 	e.mem, err = allocate(memory.size)
 	if err != nil {
@@ -95,12 +106,15 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	e.normalizers = make([]normalizer, spec.Steps*spec.Rows)
 	e.losses = make([]float32, 0, engine.MaxQueued)
 	e.schedule.passed = make([]atomic.Int32, len(e.layers)+1)
-	e.throughTime, e.repack = e.timeJob(), e.repackJob()
+	e.repack = e.repackJob()
+	e.planTable()
 	if spec.Training {
-		e.gradients = e.gradientJob(threads)
 		e.planUpdates()
 	}
-	e.pool = newPool(workers)
+	for _, c := range e.crews.all {
+		e.start(c, workers)
+	}
+	e.crew = e.crews.all[0]
 	return e, nil
 }
 
@@ -191,7 +205,9 @@ func (e *Engine) row(m matrix, row, n int) []float32 { return e.mem[m.index(row,
 
 // Close implements engine.Engine.
 func (e *Engine) Close() error {
-	e.pool.close()
+	for _, c := range e.crews.all {
+		c.pool.close()
+	}
 	e.mem = nil
 	return nil
 }

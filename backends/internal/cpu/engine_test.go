@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,9 @@ func TestStepAllocatesNothing(t *testing.T) {
 			}
 		}
 	}
+	if n := testing.AllocsPerRun(20, stepper(t, budgetSpec(2, 20, 3), "", 0)); n > 0 {
+		t.Errorf("%g allocations a step in chunks", n)
+	}
 	if n := testing.AllocsPerRun(20, stepper(t, testSpec(model.LSTM, 1, 272, 2, 2), "", 2)); n > 0 {
 		t.Errorf("%g allocations a step in a team", n)
 	}
@@ -76,7 +80,8 @@ func TestSplitKeepsThreadsBusy(t *testing.T) {
 		for threads := 1; threads <= 64; threads++ {
 			spec := testSpec(model.LSTM, 2, hidden, 50, 50)
 			p := planner{&arena{}, spec, 1}
-			e := &Engine{spec: spec, packing: 1, network: p.network(), split: p.split(threads)}
+			e := &Engine{spec: spec, packing: 1, network: p.network()}
+			e.crew = &crew{split: p.split(threads), gradientTasks: e.divideGradients(threads)}
 			owners, largest := make([]int, spec.Rows*vecBlocks(hidden)), 0
 			for _, s := range e.shards {
 				largest = max(largest, s.rows.len()*s.vecBlocks.len())
@@ -94,17 +99,16 @@ func TestSplitKeepsThreadsBusy(t *testing.T) {
 			if busy := float64(len(owners)) / float64(threads*largest); busy < least {
 				t.Errorf("hidden %d: %d threads are %.0f%% busy", hidden, threads, 100*busy)
 			}
-			e.gradientJob(threads)
-			if len(e.schedule.tasks) < min(4*threads, 64) {
-				t.Errorf("hidden %d: %d threads have %d blocks of the gradient", hidden, threads, len(e.schedule.tasks))
+			if len(e.gradientTasks) < min(4*threads, 64) {
+				t.Errorf("hidden %d: %d threads have %d blocks of the gradient", hidden, threads, len(e.gradientTasks))
 			}
 		}
 	}
 }
 
 func TestTeamsGiveTheSameBits(t *testing.T) {
-	for _, cell := range []model.Cell{model.LSTM, model.GRU} {
-		spec := testSpec(cell, 2, 270, 5, 3)
+	for i, cell := range []model.Cell{model.GRU, model.LSTM} {
+		spec := testSpec(cell, 2, []int{270, 325}[i], 3, []int{3, minChunk}[i])
 		spec.Dropout, spec.Resets, spec.Method = 0.2, true, engine.Muon
 		params := func(threads int) []float32 {
 			e, step := open(t, spec, Default(Precisions()[0]), threads)
@@ -140,25 +144,26 @@ func TestRefusals(t *testing.T) {
 }
 
 func BenchmarkStep(b *testing.B) {
-	short := testSpec(model.LSTM, 1, 176, 25, 32) // what a short budget trains
-	short.Method, short.Resets = engine.Muon, true
+	chinese := testSpec(model.LSTM, 2, 128, 50, 50)
+	chinese.Model.Vocab = 5000
 	for _, spec := range []engine.Spec{
 		testSpec(model.LSTM, 2, 128, 50, 50),
 		testSpec(model.LSTM, 2, 256, 50, 50),
 		testSpec(model.LSTM, 3, 512, 50, 50),
 		testSpec(model.GRU, 2, 128, 50, 50),
 		testSpec(model.RNN, 2, 128, 50, 50),
-		short,
+		budgetSpec(2, 144, 24),
+		chinese,
 	} {
+		m := spec.Model
 		for _, kernels := range Kernels() {
-			b.Run(fmt.Sprintf("%s%dx%d/%s", spec.Model.Cell, spec.Model.Layers, spec.Model.Hidden, kernels),
-				func(b *testing.B) {
-					step := stepper(b, spec, kernels, 0)
+			b.Run(fmt.Sprintf("%s%dx%d,%d/%s", m.Cell, m.Layers, m.Hidden, m.Vocab, kernels), func(b *testing.B) {
+				step := stepper(b, spec, kernels, runtime.GOMAXPROCS(0))
+				step()
+				for b.Loop() {
 					step()
-					for b.Loop() {
-						step()
-					}
-				})
+				}
+			})
 		}
 	}
 }

@@ -2,29 +2,46 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
 	"github.com/charrnn/charrnn/backends/internal/engine"
 )
 
+// inputForward starts a layer's gates for some time steps, as the biases plus x W_ihᵀ.
+func (w *worker) inputForward(s *shard, o op) {
+	l := w.layers[o.layer]
+	w.multiplyTimes(s, o.times, l.values, l.table, l.input.operands[0], l.input.forward, span{0, l.units}, s.gatePanels)
+}
+
+// weightsOfATimeStep leaves out the input weights where those are multiplied a chunk at a time.
+func (e *Engine) weightsOfATimeStep(l *layer) []*weight {
+	if e.isChunked() {
+		return l.weights[len(l.weights)-1:]
+	}
+	return l.weights
+}
+
 // forwardStage runs one stage of a layer's cell at one time step. The pointwise part follows each
 // panel's matmuls, while the panel is in cache, so a tile holds all of the stage's gates for the same units.
 func (w *worker) forwardStage(s *shard, o op) {
 	l, stage, first := w.layers[o.layer], w.stages[o.stage], o.t*w.spec.Rows
+	weights := w.weightsOfATimeStep(l)
 	if o.stage == 0 {
 		w.prefetch(s, o.t+1, len(s.tiles)*len(s.singleVecBlocks),
-			ceilDiv(l.units, w.packing)*len(l.weights), l.forwardBuffers)
+			ceilDiv(l.units, w.packing)*len(weights), l.forwardBuffers)
 	}
 	panels, vecBlockStep := s.hiddenPanels, 1
 	if stage.Gates > 1 {
 		panels, vecBlockStep = s.singleVecBlocks, vecBlocks(l.units)
 	}
 
-	// The matmul's segments are x W_ihᵀ and h W_hhᵀ. The first layer has only the latter.
+	// The matmul's segments are x W_ihᵀ and h W_hhᵀ. The first layer has only the latter, and so has
+	// one whose gates hold the rest already.
 	p := &w.matmul
 	p.OutRow, p.OutVecBlock, p.Segments[1].Depth = l.values.stride, vecBlockStep*lanes, 0
 	var firstA, firstB [2]int
-	for i, weight := range l.weights {
+	for i, weight := range weights {
 		w.setSegment(i, s, weight.operands[stage.FirstGate].from(first, 0), weight.forward, span{0, l.units})
 		firstA[i], firstB[i] = p.Segments[i].A, p.Segments[i].B
 		p.Segments[i].BVecBlock *= vecBlockStep
@@ -42,6 +59,9 @@ func (w *worker) forwardStage(s *shard, o op) {
 			// gates = the biases, and in the first layer the symbol's embedding
 			for i, symbol := range w.batch.Inputs[first+tile.first : first+tile.end] {
 				p.Start[i] = table.index(int(symbol), 0)
+				if len(weights) < len(l.weights) {
+					p.Start[i] = p.Out + i*p.OutRow
+				}
 			}
 			// gates += x W_ihᵀ + h W_hhᵀ
 			p.Segments[0].A = firstA[0] + tile.first*p.Segments[0].ARow
@@ -69,18 +89,20 @@ func (w *worker) endTimeStep(s *shard, o op) {
 	w.eachState(s, o.layer, o.t+1, func(_ int, state, saved []float32) { copy(saved, state) })
 }
 
-// decoderForward computes the logits of a time step.
+// decoderForward computes the logits of some time steps.
 func (w *worker) decoderForward(s *shard, o op) {
-	d, first := &w.decoder, o.t*w.spec.Rows
+	d := &w.decoder
 	weight := d.weights[0]
-	w.multiply(s, d.values.from(first, 0), d.table, weight.operands[0].from(first, 0), weight.forward,
-		span{0, w.spec.Model.Hidden}, s.vocabPanels, nil)
+	w.multiplyTimes(s, o.times, d.values, d.table, weight.operands[0], weight.forward,
+		span{0, w.spec.Model.Hidden}, s.vocabPanels)
 }
 
-// softmaxLoss computes the loss of each row at a time step.
+// softmaxLoss computes the loss of each row at some time steps.
 func (w *worker) softmaxLoss(s *shard, o op) {
-	for row := s.lossRows.first; row < s.lossRows.end; row++ {
-		w.crossEntropy(o.t*w.spec.Rows + row)
+	for t := o.times.first; t < o.times.end; t++ {
+		for row := s.lossRows.first; row < s.lossRows.end; row++ {
+			w.crossEntropy(t*w.spec.Rows + row)
+		}
 	}
 }
 
@@ -126,7 +148,8 @@ func (w *worker) loadState(s *shard, o op) {
 
 // resetState zeroes the hidden state of the rows that start a new sequence at time t.
 func (w *worker) resetState(s *shard, layer, t int) {
-	if w.batch.Resets == nil {
+	first := t * w.spec.Rows
+	if w.batch.Resets == nil || !slices.Contains(w.batch.Resets[first+s.rows.first:first+s.rows.end], true) {
 		return
 	}
 	w.eachState(s, layer, t, func(row int, state, _ []float32) {

@@ -21,17 +21,16 @@ type gradientTask struct {
 	panels    []span // These divide vecBlocks, counted from the first.
 }
 
-func (e *Engine) gradientJob(threads int) job {
-	g := &e.schedule
-	// Smaller blocks cost more memory traffic, so they are only for keeping many threads busy.
-	for rows := gradientSide; rows >= lanes && len(g.tasks) < 4*threads; rows /= 2 {
-		g.tasks = e.gradientTasks(rows, threads)
+// divideGradients takes the largest blocks that keep the threads busy, since smaller ones cost more memory traffic.
+func (e *Engine) divideGradients(threads int) (tasks []gradientTask) {
+	for rows := gradientSide; rows >= lanes && len(tasks) < 4*threads; rows /= 2 {
+		tasks = e.gradientBlocks(rows, threads)
 	}
-	return job{threads, func(w *worker, _ int) { w.takeGradients() }}
+	return tasks
 }
 
-// gradientTasks is in the order of the backward pass.
-func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
+// gradientBlocks is in the order of the backward pass.
+func (e *Engine) gradientBlocks(rows, threads int) []gradientTask {
 	var tasks []gradientTask
 	for layer, d := range slices.Backward(e.denses()) {
 		blocks := d.blocks(rows)
@@ -54,8 +53,8 @@ func (e *Engine) gradientTasks(rows, threads int) []gradientTask {
 func (w *worker) weightGradient(task *gradientTask) {
 	// One task of each block also sums its biases and embedding, whose operands it has in cache anyway.
 	withTable := task.vecBlocks.first == 0
-	for row := 0; withTable && row < task.tableRows; row++ {
-		clear(w.row(task.tableGrad.from(0, task.column()), row, vecBlocks(task.units.len())*lanes))
+	if withTable {
+		w.clearTableGrad(task.block)
 	}
 	for first := 0; first < len(w.batch.Inputs); first += gradientDepth {
 		positions := span{first, min(first+gradientDepth, len(w.batch.Inputs))}
@@ -116,35 +115,4 @@ func (w *worker) operand(side int, m matrix, rows, columns int) matrix {
 	}
 	w.pair(w.paired[side], lanes, m, rows, columns)
 	return w.paired[side]
-}
-
-// sumTable adds the gradients of some positions to the rows of the table that they started from.
-func (w *worker) sumTable(b block, positions span) {
-	w.scatter = kernel.Scatter{
-		Src: b.values.index(positions.first, b.column()), SrcRow: b.values.stride,
-		Dst: b.tableGrad.index(0, b.column()), DstRow: b.tableGrad.stride,
-		VecBlocks: vecBlocks(b.units.len()), Index: w.batch.Inputs[positions.first:positions.end],
-	}
-	w.kernels.Scatter(w.mem, &w.scatter)
-}
-
-// storeTable turns the table's gradient into those of the biases and the embedding. It goes a
-// vector block at a time, so that each cache line is read once however large the vocabulary is.
-func (w *worker) storeTable(b block) {
-	grads := w.mem[w.grads:]
-	for first := 0; first < b.units.len(); first += lanes {
-		var sums [lanes]float32
-		row, n := b.row()+first, min(lanes, b.units.len()-first)
-		for symbol := range b.tableRows {
-			for i, grad := range w.row(b.tableGrad.from(0, b.column()+first), symbol, n) {
-				sums[i] += grad
-				if b.embedding != nil {
-					grads[b.embedding.Offset+(row+i)*b.tableRows+symbol] = grad
-				}
-			}
-		}
-		for _, bias := range b.biases {
-			copy(grads[bias.Offset+row:], sums[:n])
-		}
-	}
 }

@@ -26,6 +26,14 @@ func (s span) split(limit int) []span {
 	return parts
 }
 
+// aligned cuts s at each multiple of a limit.
+func (s span) aligned(limit int) (parts []span) {
+	for first := s.first; first < s.end; first = (first/limit + 1) * limit {
+		parts = append(parts, span{first, min((first/limit+1)*limit, s.end)})
+	}
+	return parts
+}
+
 // matrix is a row-major matrix in the engine's memory. With a stride of 0, all rows are the same.
 type matrix struct{ at, stride int }
 
@@ -33,6 +41,9 @@ func (m matrix) index(row, column int) int { return m.at + row*m.stride + column
 
 // from is the part of m that starts at a row and column.
 func (m matrix) from(row, column int) matrix { return matrix{m.index(row, column), m.stride} }
+
+// every is each n-th row of m, from the given one on.
+func (m matrix) every(n, first int) matrix { return matrix{m.index(first, 0), n * m.stride} }
 
 // packed is the right-hand side of a matmul, laid out as [vecBlocks/group, depth, group, lanes] so
 // that the kernel reads straight through. Its padding is zero. In bf16, depth counts pairs.

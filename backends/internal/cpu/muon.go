@@ -24,6 +24,7 @@ type muonMatrix struct {
 type muon struct {
 	matrices                                          []*muonMatrix
 	accelerate, gram, polynomial, timesP, nextG, step job
+	polynomials                                       []engine.Polynomial
 	iteration                                         int
 }
 
@@ -46,6 +47,7 @@ func (e *Engine) planMuon() {
 		}}
 	}
 	hidden := e.spec.Model.Hidden
+	e.polynomials = e.spec.MuonPolynomials()
 	tall := span{0, e.spec.Model.Cell.Gates() * hidden}.split(muonRows)
 	e.accelerate, e.step = overBlocks(tall, (*worker).muonMomentum), overBlocks(tall, (*worker).muonStep)
 
@@ -63,8 +65,8 @@ func (e *Engine) planMuon() {
 	e.timesP, e.nextG = overBlocks(square, (*worker).muonTimesP), overBlocks(square, (*worker).muonNextG)
 }
 
+// runMuon follows the job accelerate.
 func (e *Engine) runMuon() {
-	e.pool.run(&e.accelerate)
 	e.pool.run(&e.gram)
 	for _, m := range e.matrices {
 		var trace float64
@@ -73,10 +75,10 @@ func (e *Engine) runMuon() {
 		}
 		m.normalizer = float32(1 / (math.Sqrt(trace) + engine.MuonEpsilon))
 	}
-	for e.iteration = range engine.MuonSteps {
+	for e.iteration = range e.polynomials {
 		e.pool.run(&e.polynomial)
 		e.pool.run(&e.timesP)
-		if e.iteration < engine.MuonSteps-1 {
+		if e.iteration < len(e.polynomials)-1 {
 			e.pool.run(&e.nextG)
 		}
 		for _, m := range e.matrices {
@@ -106,6 +108,10 @@ func (w *worker) muonMomentum(m *muonMatrix, rows span) {
 			w.kernels.Momentum(w.mem, k)
 		}
 		k.Finish(w.mem, hidden)
+		if w.spec.MuonRows {
+			length := math.Sqrt(sumOfSquares(w.vecBlock(m.x, row, span{0, vecBlocks(hidden)})))
+			w.combineRows(m.x.from(row, 0), float32(1/(length+engine.MuonEpsilon)), w.zeros, 0, 1, hidden)
+		}
 	}
 }
 
@@ -125,11 +131,11 @@ func (w *worker) muonGram(m *muonMatrix, rows span) {
 
 func (w *worker) muonPolynomial(m *muonMatrix, rows span) {
 	w.multiplyRows(m.p.from(rows.first, 0), m.g.from(rows.first, 0), m.g, rows.len(), rows.end)
-	scale := m.normalizer * m.normalizer
-	w.combineRows(m.p.from(rows.first, 0), engine.MuonC*scale*scale,
-		m.g.from(rows.first, 0), engine.MuonB*scale, rows.len(), rows.end)
+	scale, p := m.normalizer*m.normalizer, w.polynomials[w.iteration]
+	w.combineRows(m.p.from(rows.first, 0), p.C*scale*scale,
+		m.g.from(rows.first, 0), p.B*scale, rows.len(), rows.end)
 	for row := rows.first; row < rows.end; row++ {
-		w.mem[m.p.index(row, row)] += engine.MuonA
+		w.mem[m.p.index(row, row)] += p.A
 	}
 	w.mirror(m.p, rows)
 }
@@ -138,7 +144,7 @@ func (w *worker) muonTimesP(m *muonMatrix, rows span) {
 	if w.iteration > 0 {
 		w.multiplySymmetric(m.nextQ, m.q, m.p, rows)
 	}
-	if w.iteration < engine.MuonSteps-1 {
+	if w.iteration < len(w.polynomials)-1 {
 		w.multiplySymmetric(m.gp, m.g, m.p, rows)
 	}
 }

@@ -7,34 +7,13 @@ func (e *Engine) repackJob() job {
 	}
 	return job{len(blocks), func(w *worker, task int) {
 		b := blocks[task]
-		w.packTable(b)
+		if b.embedding == nil || !e.spec.Training { // Otherwise refreshTable does it.
+			w.packTable(b)
+		}
 		for _, weight := range b.weights {
 			w.packWeight(b, weight)
 		}
 	}}
-}
-
-// packTable fills one vector block of a table.
-func (w *worker) packTable(b block) {
-	var biases [lanes]float32
-	params, units := w.mem[w.params:], b.units.len()
-	for _, bias := range b.biases {
-		for unit, x := range params[bias.Offset+b.row():][:units] {
-			biases[unit] += x
-		}
-	}
-	table := b.table.from(0, b.column())
-	if b.embedding == nil {
-		copy(w.row(table, 0, units), biases[:])
-		return
-	}
-	embedding := params[b.embedding.Offset+b.row()*b.tableRows:]
-	for symbol := range b.tableRows {
-		row := w.row(table, symbol, units)
-		for unit := range row {
-			row[unit] = biases[unit] + embedding[unit*b.tableRows+symbol]
-		}
-	}
 }
 
 // packWeight packs the rows of a weight that belong to one vector block of units.

@@ -17,6 +17,17 @@ type job struct {
 	run   func(w *worker, task int)
 }
 
+// with is a job of the tasks of both.
+func (j job) with(other job) job {
+	return job{j.tasks + other.tasks, func(w *worker, task int) {
+		if task < j.tasks {
+			j.run(w, task)
+		} else {
+			other.run(w, task-j.tasks)
+		}
+	}}
+}
+
 // spinTime is how long a thread polls before it sleeps. Waking takes tens of microseconds, which
 // would show between the phases of a step; polling for longer would starve a busy machine.
 const spinTime = 300 * time.Microsecond

@@ -1,22 +1,28 @@
 package cpu
 
-import "github.com/charrnn/charrnn/backends/internal/engine"
+import (
+	"time"
+
+	"github.com/charrnn/charrnn/backends/internal/engine"
+)
 
 // This file is one training step, from top to bottom: Backward, then Update. In the comments,
 // B is the batch's rows, H the hidden size, G the cell's gates and V the vocabulary.
 
 // Backward implements engine.Engine. It is PyTorch's forward pass, loss and loss.backward().
 func (e *Engine) Backward(b engine.Batch, step uint64) {
+	e.crew = e.crews.startStep(time.Now())
 	e.batch, e.training, e.hiddenState = b, true, e.trainState
 	e.mask, e.stepKey = engine.NewMask(e.spec.Dropout), engine.StepKey(e.spec.Seed, step)
 
+	e.refreshTable()   // table [V, G*H] = embedding + biases, for the batch's symbols
 	e.runThroughTime() // forward, then backward
 	e.losses = append(e.losses, e.meanLoss())
 
 	// For each weight, dW = dGatesᵀ x over all positions, where x is what the weight multiplied;
 	// see weightGradient. The same tasks sum the gradients of the biases and the embedding.
 	// Threads that finished their rows early have begun on them.
-	if e.schedule.next.Load() < int64(len(e.schedule.tasks)) {
+	if e.schedule.next.Load() < int64(len(e.gradientTasks)) {
 		e.pool.run(&e.gradients)
 	}
 }
@@ -26,6 +32,7 @@ func (e *Engine) Eval(b engine.Batch) {
 	e.batch, e.training, e.hiddenState = b, false, e.evalState
 	e.mask = engine.NewMask(0)
 
+	e.refreshTable()
 	e.runThroughTime() // forward only
 	e.losses = append(e.losses, e.meanLoss())
 }
@@ -35,7 +42,8 @@ func (e *Engine) Eval(b engine.Batch) {
 type op struct {
 	do              func(*worker, *shard, op)
 	layer, t, stage int
-	completes       bool // whether the layer's dGates are final after it
+	times           span // An op without recurrence takes these time steps at once, in place of t.
+	completes       bool // It says whether the layer's dGates are final after it.
 }
 
 // passes gives run each op in order. The caller decides which threads do it; see runThroughTime.
@@ -48,28 +56,34 @@ func (e *Engine) passes(run func(op)) {
 
 // forward takes one layer at a time through all time steps, so that its weights stay in cache.
 func (e *Engine) forward(run func(op)) {
-	steps, decoder := e.steps(), len(e.layers)
+	all, decoder := span{0, e.steps()}, len(e.layers)
 	for layer := range e.layers {
 		// h, c [B, H] = the hidden state that the last batch left
 		run(op{do: (*worker).loadState, layer: layer})
-		for t := range steps {
+		for chunk := range e.chunks {
+			times := all.part(chunk, e.chunks) // one time step, unless a thread has few rows; see timeChunks
 			// gates [B, G*H] = x W_ihᵀ + h W_hhᵀ + biases, where x is the output of the layer below.
 			// In layer 0, x is one-hot, so x W_ihᵀ is an embedding look-up.
-			// h, c = cell(gates, h, c)
-			// output [B, H] = dropout(h)
-			for stage := range e.stages { // one, or two for a GRU; see model.Stage
-				run(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
+			if layer > 0 && e.isChunked() {
+				run(op{do: (*worker).inputForward, layer: layer, times: times})
+			}
+			for t := times.first; t < times.end; t++ {
+				// h, c = cell(gates, h, c)
+				// output [B, H] = dropout(h)
+				for stage := range e.stages { // one, or two for a GRU; see model.Stage
+					run(op{do: (*worker).forwardStage, layer: layer, t: t, stage: stage})
+				}
 			}
 			if layer < decoder-1 {
 				continue
 			}
 			// logits [B, V] = output W_decoderᵀ + bias
-			run(op{do: (*worker).decoderForward, t: t})
+			run(op{do: (*worker).decoderForward, times: times})
 			// loss = cross_entropy(logits, targets); in training, dLogits = (softmax(logits) - onehot(targets)) / B
-			run(op{do: (*worker).softmaxLoss, t: t})
+			run(op{do: (*worker).softmaxLoss, times: times})
 			if e.training {
 				// dOut [B, H] = dropout(dLogits W_decoder), now, while dLogits is in cache
-				run(op{do: (*worker).inputGradient, layer: decoder, t: t, completes: t == steps-1})
+				run(op{do: (*worker).inputGradient, layer: decoder, times: times, completes: times.end == all.end})
 			}
 		}
 	}
@@ -79,15 +93,19 @@ func (e *Engine) forward(run func(op)) {
 // forward left, and overwrites each layer's gates with their gradient, dGates.
 func (e *Engine) backward(run func(op)) {
 	for layer := len(e.layers) - 1; layer >= 0; layer-- {
-		for t := e.steps() - 1; t >= 0; t-- {
-			// dNext [B, H] = dGates[t+1] W_hh, or zero at the last time step
-			// dGates [B, G*H], dCell = cell_backward(dOut + dNext, dCell)
-			for stage := len(e.stages) - 1; stage >= 0; stage-- {
-				run(op{do: (*worker).backwardStage, layer: layer, t: t, stage: stage, completes: t == 0 && stage == 0})
+		for chunk := e.chunks - 1; chunk >= 0; chunk-- {
+			times := span{0, e.steps()}.part(chunk, e.chunks)
+			for t := times.end - 1; t >= times.first; t-- {
+				// dNext [B, H] = dGates[t+1] W_hh, or zero at the last time step
+				// dGates [B, G*H], dCell = cell_backward(dOut + dNext, dCell)
+				for stage := len(e.stages) - 1; stage >= 0; stage-- {
+					isLast := t == 0 && stage == 0
+					run(op{do: (*worker).backwardStage, layer: layer, t: t, stage: stage, completes: isLast})
+				}
 			}
 			if layer > 0 {
 				// dOut [B, H] = dropout(dGates W_ih), for the layer below
-				run(op{do: (*worker).inputGradient, layer: layer, t: t})
+				run(op{do: (*worker).inputGradient, layer: layer, times: times})
 			}
 		}
 	}
@@ -104,11 +122,12 @@ func (e *Engine) Update(o engine.Optimizer) {
 	}
 	e.optimizer, e.normScale = o, o.NormScale(sumOfSquares)
 
-	e.pool.run(&e.optimizerStep) // RMSprop or AdamW, which clip each element as they read it
+	e.pool.run(&e.optimizerStep) // RMSprop, AdamW and Muon's momentum, which clip each element as they read it
 	if len(e.matrices) > 0 {
 		e.runMuon()
 	}
 	e.pool.run(&e.repack) // the matmuls read packed copies of the weights
+	e.crews.endStep(time.Now())
 }
 
 // meanLoss is the mean cross-entropy over the current batch's targets.

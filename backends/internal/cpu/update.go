@@ -23,7 +23,7 @@ type updates struct {
 var optimizerJobs = map[string]func(*Engine) job{
 	engine.RMSprop: (*Engine).rmspropJob,
 	engine.AdamW:   (*Engine).adamJob,
-	engine.Muon:    (*Engine).adamJob, // runMuon updates the hidden weights
+	engine.Muon:    func(e *Engine) job { return e.accelerate.with(e.adamJob()) }, // runMuon does the rest.
 }
 
 // paramParts cuts the flat buffer's vector blocks into tasks.
@@ -35,8 +35,8 @@ func (e *Engine) planUpdates() {
 	e.gradNorm = job{len(parts), func(_ *worker, task int) {
 		e.squares[task] = sumOfSquares(e.vecBlock(matrix{at: e.grads}, 0, parts[task]))
 	}}
-	e.optimizerStep = optimizerJobs[e.spec.MethodName()](e)
 	e.planMuon()
+	e.optimizerStep = optimizerJobs[e.spec.MethodName()](e)
 }
 
 // sumOfSquares takes whole vector blocks. Four sums hide the time of an addition.

@@ -10,6 +10,7 @@ import (
 type worker struct {
 	*Engine
 	prefetcher prefetcher
+	overTime   shard // Its rows are the time steps of a chunk; see multiplyTimes.
 
 	probs int       // [Vocab]
 	sums  [2]matrix // [gradientSide, gradientSide], for each weight of a dense
@@ -34,13 +35,14 @@ type worker struct {
 
 func newWorker(e *Engine, p planner) *worker {
 	w := &worker{Engine: e, probs: p.floats(p.Model.Vocab)}
+	w.overTime.tiles = make([]span, ceilDiv(maxChunk, kernel.MaxRows))
 	for i := range 2 {
 		if p.Training {
 			w.sums[i] = p.matrix(gradientSide, gradientSide)
 		}
 		w.rows[i] = p.matrix(muonRows, p.Model.Hidden)
 		if p.packing == 2 {
-			w.narrowed[i] = p.matrix(e.maxRows, max(e.layers[0].width(), e.decoder.width())/2)
+			w.narrowed[i] = p.matrix(max(p.Rows, min(p.Steps, maxChunk)), max(e.layers[0].width(), e.decoder.width())/2)
 			w.paired[i] = p.matrix(gradientDepth/2, gradientSide)
 		}
 	}
@@ -105,6 +107,20 @@ func (w *worker) multiply(s *shard, out, start, a matrix, b packed, ks span, pan
 		if epilogue != nil {
 			epilogue(panel)
 		}
+	}
+}
+
+// multiplyTimes is multiply for a shard's positions at some time steps. For several of those, a tile is one row of
+// the batch at successive times, so tiles are full however few rows the shard has. The sums are the same either way.
+func (w *worker) multiplyTimes(s *shard, times span, out, start, a matrix, b packed, ks span, panels []span) {
+	rows, first := w.spec.Rows, times.first*w.spec.Rows
+	if times.len() == 1 {
+		w.multiply(s, out.from(first, 0), start, a.from(first, 0), b, ks, panels, nil)
+		return
+	}
+	w.overTime.setRows(span{0, times.len()})
+	for position := first + s.rows.first; position < first+s.rows.end; position++ {
+		w.multiply(&w.overTime, out.every(rows, position), start, a.every(rows, position), b, ks, panels, nil)
 	}
 }
 

@@ -49,6 +49,8 @@ type Spec struct {
 	Seed                uint64 // This decides the dropout masks.
 	Resets              bool   // whether batches may have Resets
 	Method              string // the optimizer: one of Methods, or empty for RMSprop
+	MuonSteps           int    // Newton-Schulz takes 3 steps, or with 5 or 0, five.
+	MuonRows            bool   // It says whether Muon first gives each row the same length.
 	Training            bool   // whether Backward and Update may be called
 }
 
@@ -62,6 +64,9 @@ func (s Spec) Check() error {
 		last := len(names) - 1
 		return fmt.Errorf("the method must be %s or %s, not %q",
 			strings.Join(names[:last], ", "), names[last], s.Method)
+	}
+	if s.MuonPolynomials() == nil {
+		return fmt.Errorf("there is no Newton-Schulz iteration of %d steps", s.MuonSteps)
 	}
 	return nil
 }

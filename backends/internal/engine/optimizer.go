@@ -20,8 +20,10 @@ const (
 	//	x = keep x - lr c1 m / (sqrt(c2 v) + Epsilon)
 	AdamW = "adamw"
 	// Muon is AdamW, but for each hidden matrix, whose v stays zero:
-	//	m = Momentum m + g;  X = g + Momentum m;  X /= |X| + MuonEpsilon, in the Frobenius norm
-	//	MuonSteps times: X = X (MuonA + MuonB G + MuonC G²), where G = XᵀX
+	//	m = Momentum m + g;  X = g + Momentum m
+	//	with Spec.MuonRows, for each row of X: row /= |row| + MuonEpsilon
+	//	X /= |X| + MuonEpsilon, in the Frobenius norm
+	//	for each of Spec.MuonPolynomials: X = X (A + B G + C G²), where G = XᵀX
 	//	x = keep x - lr MuonScale(x) X
 	// The polynomials commute, so engines iterate on small squares alone, at half the cost:
 	//	P = polynomial(G);  Q = Q P;  G = G P P
@@ -83,14 +85,23 @@ const (
 	// EmbeddingRate is the usual multiple of the learning rate, since a column of the embedding learns only from
 	// its own symbol.
 	EmbeddingRate = 5
-
-	// Keller Jordan's Newton-Schulz iteration, which takes every singular value near to 1.
-	MuonSteps   = 5
-	MuonA       = 3.4445
-	MuonB       = -4.7750
-	MuonC       = 2.0315
-	MuonEpsilon = 1e-7
+	MuonEpsilon   = 1e-7
 )
+
+// Polynomial is one step of Newton-Schulz, which takes a singular value s to A s + B s³ + C s⁵.
+type Polynomial struct{ A, B, C float32 }
+
+// newtonSchulz has the iterations by their number of steps.
+var newtonSchulz = map[int][]Polynomial{
+	// Each step is the closest to 1 over the range that the one before it leaves, as in Amsel et al.'s Polar Express.
+	// They take singular values from 0.02 to 1 into the range from 0.7 to 1.3.
+	3: {{7.504425, -20.39482, 14.740468}, {3.231602, -2.4145412, 0.49857008}, {2.2327747, -1.6030906, 0.40938175}},
+	// These are Keller Jordan's, which do as much from 0.002 on.
+	5: slices.Repeat([]Polynomial{{3.4445, -4.7750, 2.0315}}, 5),
+}
+
+// MuonPolynomials returns the steps of Muon's iteration, or nil if there is none of that length.
+func (s Spec) MuonPolynomials() []Polynomial { return newtonSchulz[cmp.Or(s.MuonSteps, 5)] }
 
 // Optimizer is one update. It starts by clipping the gradient, in which a NaN stays NaN:
 //
@@ -103,14 +114,19 @@ type Optimizer struct {
 	WeightDecay   float32
 	Step          uint64  // counted from 1
 	EmbeddingRate float32 // the embedding's multiple of Rate; 0 for the constant
+	BiasRate      float32 // the biases' multiple of Rate; 0 for 1
+	DecoderDecay  float32 // the decoder weight's own WeightDecay
 }
 
 // RateScale is the multiple of the learning rate that AdamW gives a tensor.
 func (o Optimizer) RateScale(role model.Role) float32 {
-	if role != model.Embedding {
-		return 1
+	switch role {
+	case model.Embedding:
+		return cmp.Or(o.EmbeddingRate, EmbeddingRate)
+	case model.Bias:
+		return cmp.Or(o.BiasRate, 1)
 	}
-	return cmp.Or(o.EmbeddingRate, EmbeddingRate)
+	return 1
 }
 
 // NormScale is the factor that clips a gradient's L2 norm to Norm.
@@ -121,12 +137,15 @@ func (o Optimizer) NormScale(sumOfSquares float64) float32 {
 	return 1
 }
 
-// Keep is the fraction of a tensor that weight decay leaves. Only hidden weights decay.
+// Keep is the fraction of a tensor that weight decay leaves. The embedding and the biases never decay.
 func (o Optimizer) Keep(role model.Role) float32 {
-	if role != model.HiddenWeight {
-		return 1
+	switch role {
+	case model.HiddenWeight:
+		return 1 - o.Rate*o.WeightDecay
+	case model.OutputWeight:
+		return 1 - o.Rate*o.DecoderDecay
 	}
-	return 1 - o.Rate*o.WeightDecay
+	return 1
 }
 
 // Corrections returns the factors that make up for m and v having started at zero.

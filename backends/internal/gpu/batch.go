@@ -17,12 +17,14 @@ const (
 	batchClip
 	maxGradNorm
 	gradNormScale // the device lowers it from 1
-	batchKeep     // the fraction of a hidden matrix that weight decay leaves
 	batchMomentumCorrection
 	batchSquareCorrection
-	batchEmbeddingLRScale
-	batchHeader = 16
+	batchRoles  // For each of roles, two words hold its Optimizer.Keep and its RateScale.
+	batchHeader = 20
 )
+
+// roles starts with that of Muon's matrices.
+var roles = [...]model.Role{model.HiddenWeight, model.Embedding, model.OutputWeight, model.Bias}
 
 func batchWords(positions, vocab int) int { return batchHeader + 4*positions + vocab + 1 }
 
@@ -67,10 +69,13 @@ func (words hostBatch) setOptimizer(o engine.Optimizer) {
 	c1, c2 := o.Corrections()
 	settings := [...]float32{
 		batchLearningRate: o.Rate, batchDecay: o.Decay, batchClip: o.Clip, maxGradNorm: o.Norm, gradNormScale: 1,
-		batchKeep: o.Keep(model.HiddenWeight), batchMomentumCorrection: c1,
-		batchSquareCorrection: c2, batchEmbeddingLRScale: o.RateScale(model.Embedding),
+		batchMomentumCorrection: c1, batchSquareCorrection: c2,
 	}
 	for word := batchLearningRate; word < len(settings); word++ {
 		words[word] = math.Float32bits(settings[word])
+	}
+	for i, role := range roles {
+		words[batchRoles+2*i] = math.Float32bits(o.Keep(role))
+		words[batchRoles+2*i+1] = math.Float32bits(o.RateScale(role))
 	}
 }

@@ -50,11 +50,11 @@ func (p *plan) muonUpdate() {
 	}
 
 	p.launch(pointwise, "muon_momentum", [3]int{p.Model.Cell.Gates() * units, matrices, 1},
-		m.x, p.grads, p.moments, p.batch, p.layout.Size, p.matrices, units, p.hidden, p.width)
+		m.x, p.grads, p.moments, p.batch, p.layout.Size, p.matrices, units, p.hidden, p.width, p.MuonRows)
 	multiply(m.x, p.width, [2]Buffer{m.g, m.x})
 	p.launch(pointwise, "muon_normalizer", [3]int{matrices, 1, 1}, m.normalizers, m.g, p.hidden)
-	for iteration := range engine.MuonSteps {
-		polynomial, last := m.p, iteration == engine.MuonSteps-1
+	for iteration, c := range p.MuonPolynomials() {
+		polynomial, last := m.p, iteration == len(p.MuonPolynomials())-1
 		var matmuls [][2]Buffer
 		if iteration == 0 {
 			polynomial = m.q // Q would have been the identity.
@@ -66,7 +66,7 @@ func (p *plan) muonUpdate() {
 			matmuls = append(matmuls, [2]Buffer{m.gp, m.g})
 		}
 		p.launch(kernels.Module, "muon_polynomial", [3]int{tiles, 1, matrices},
-			polynomial, m.g, m.normalizers, p.hidden)
+			polynomial, m.g, m.normalizers, p.hidden, c.A, c.B, c.C)
 		multiply(polynomial, p.hidden, matmuls...)
 		if !last {
 			multiply(polynomial, p.hidden, [2]Buffer{m.g, m.gp})

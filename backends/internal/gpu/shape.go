@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/charrnn/charrnn/backends/internal/engine"
 	"github.com/charrnn/charrnn/model"
 )
@@ -125,8 +127,7 @@ func (s shape) matrixTable() []uint32 {
 func (s shape) adamTable() []uint32 {
 	var words []uint32
 	for _, t := range s.UpdatedBy(engine.AdamW) {
-		words = append(words, uint32(t.Offset), uint32(t.Len()),
-			boolWord(t.Role == model.HiddenWeight), boolWord(t.Role == model.Embedding))
+		words = append(words, uint32(t.Offset), uint32(t.Len()), uint32(batchRoles+2*slices.Index(roles[:], t.Role)))
 	}
 	return words
 }

@@ -28,9 +28,11 @@ const (
 	// A validation cannot be cut short, so it is allowed this many times what was measured.
 	valMargin = 1.3
 	// One validation takes at most maxValShare of the time. There are as many as fit in allValShare,
-	// but enough for a curve.
+	// but at least one before the last.
 	maxValShare, allValShare       = 0.04, 0.02
-	minValidations, maxValidations = 4, 20
+	minValidations, maxValidations = 2, 20
+	// A list that is mostly repeats, or a resumed run with little time, has at most fewValidations.
+	fewValidations = 4
 
 	// Each validation saves. Training goes on meanwhile, but it shares the cores, and waits if the save before
 	// has not ended. So saves take at most this share of the time, at so many bytes a second.
@@ -202,7 +204,7 @@ func (f forecast) spaceValidations(o Options) (Options, forecast) {
 	count := f.validations()
 	if f.repeatedShare > 0.5 {
 		// The held-out items are the rarest, so a model that has yet to learn the counts could pass for the best.
-		count = minValidations
+		count = min(count, fewValidations)
 	}
 	if !f.given.Has("eval_val_every") {
 		o.EvalValEvery = max(int(rounded(f.steps(o)/count, 2)), 1)
@@ -242,7 +244,7 @@ func (b *Budget) Extend(o Options, step int, chosenBefore []string) (Options, *P
 		chosen.Schedule = "linear"
 	}
 	// A validation must score what the earlier ones did, or the losses would not compare. So a short time has fewer.
-	count := min(f.validations(), max(minValidations*maxValShare*f.stepsLeft/max(f.valSteps(), 1), 1))
+	count := min(f.validations(), max(fewValidations*maxValShare*f.stepsLeft/max(f.valSteps(), 1), 1))
 	steps := float64(step) + max((f.stepsLeft-count*f.valSteps())*(1-spareShare), 1)
 	pacer := b.newPacer(o, f, step)
 	if !given.Has("max_epochs") {

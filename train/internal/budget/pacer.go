@@ -10,7 +10,7 @@ import (
 
 const (
 	// closingTime is for what a caller does with the last checkpoint.
-	closingTime = 250 * time.Millisecond
+	closingTime = 120 * time.Millisecond
 	// A plan leaves this share of the time left unused, since speed varies.
 	spareShare = 0.03
 	// Once the learning rate is decaying, each change of plan lengthens the command that repeats the run. So the
@@ -26,6 +26,8 @@ const (
 // Pacer keeps a run to its budget, by changing the end of its schedule.
 type Pacer struct {
 	FirstStep int // A resumed run had taken so many steps before this budget.
+	// ChoseValidations says that the user has left their spacing to the budget.
+	ChoseValidations bool
 
 	budget       time.Duration
 	deadline     time.Time
@@ -49,7 +51,8 @@ func (b *Budget) newPacer(o Options, f forecast, firstStep int) *Pacer {
 	return &Pacer{
 		FirstStep: firstStep, budget: b.Time, deadline: b.Began.Add(b.Time), saveTime: f.saveTime,
 		valSteps: valMargin * f.valSteps(), usefulEpochs: f.usefulEpochs(o), fixedEpochs: f.given.Has("max_epochs"),
-		lookedStep: firstStep, steps: f.inSteps(weight), nanos: float64(weight),
+		ChoseValidations: !f.given.Has("eval_val_every"),
+		lookedStep:       firstStep, steps: f.inSteps(weight), nanos: float64(weight),
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // docs/performance.md has the trials behind these figures.
 const (
 	// A model should see this many symbols for each weight. With fewer, a smaller one does better.
-	symbolsPerWeight = 9
+	symbolsPerWeight = 8
 	// Past these, a model learns the corpus by heart whatever the dropout. The second is
 	// parameters x epochs / symbols of the corpus, which also sets the dropout and the weight decay.
 	maxWeightsPerSymbol     = 2.6
@@ -28,11 +28,11 @@ const (
 	minSize, sizeStep, maxSize = 32, 16, 1024
 	// With less work than this, in weights times symbols, one wide layer beats two narrow ones. So it does
 	// on a corpus of fewer symbols than twoLayerSymbols, however long the run, unless that is a list of short items.
-	twoLayerWork, twoLayerSymbols = 5e11, 150_000
+	twoLayerWork, twoLayerSymbols = 3e11, 150_000
 
 	// A batch starts with firstRows rows of shortSequence symbols. A run of a text that sees longRun
-	// symbols learns enough to use longSequence.
-	firstRows, shortSequence, longSequence, longRun = 25, 32, 64, 2e6
+	// symbols learns enough to use longSequence. The rows divide into whole tiles, and evenly among many numbers of cores.
+	firstRows, shortSequence, longSequence, longRun = 24, 32, 64, 1.5e6
 	// chunkSymbols is the length of a text's shuffled chunks.
 	chunkSymbols = 128
 	// An epoch has at least minBatches, if that can be arranged.
@@ -116,8 +116,12 @@ func ChooseOptimizer(o Options, given options.Given) Options {
 	if !given.Has(stepDecayOptions...) {
 		chosen.Schedule = "linear"
 	}
-	if !given.Has("optim") || o.Optim != "rmsprop" {
+	switch given.Copy(chosen, o).Optim {
+	case "adamw":
 		chosen.DecayRate, chosen.EmbeddingRate = 0.99, 2
+	case "muon":
+		chosen.DecayRate, chosen.EmbeddingRate, chosen.BiasRate = 0.99, 1.7, 0.2
+		chosen.MuonSteps, chosen.MuonRows = 3, true
 	}
 	return given.Copy(chosen, o)
 }
@@ -195,6 +199,9 @@ func (r rule) length(o Options) Options {
 	if !o.IsList() {
 		chosen.Shuffle = max(chunkSymbols/o.SeqLength, 1)
 	}
+	if o.Optim == "muon" && o.MaxEpochs > 1 { // It curbs the confidence that comes of seeing a text again.
+		chosen.DecoderDecay = 0.05
+	}
 	return r.regularize(r.given.Copy(chosen, o))
 }
 
@@ -225,11 +232,17 @@ func (r rule) regularize(o Options) Options {
 	if isShortList || o.NumLayers == 1 {
 		rate *= 2
 	}
-	switch o.Optim {
-	case "adamw":
+	switch {
+	case o.Optim == "adamw":
 		rate *= 0.8
-	case "rmsprop":
+	case o.Optim == "rmsprop":
 		rate *= 0.3
+	case o.MuonRows: // Even rows bear larger steps. Weight decay is in proportion to those, so less of it is needed.
+		rate *= 1.7
+		if o.NumLayers == 1 && !isShortList {
+			rate *= 0.75
+		}
+		chosen.WeightDecay = rounded(0.055+paramEpochsPerSymbol/70, 2)
 	}
 	if o.Model == "rnn" || o.InitFrom != "" { // One has no gates to steady it, and the other much to lose.
 		rate *= 0.3

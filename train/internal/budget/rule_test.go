@@ -39,14 +39,14 @@ func TestValidationTakesASmallShareOfAnyBudget(t *testing.T) {
 		f.stepsLeft = o.MaxEpochs
 		o, _ = f.spaceValidations(o)
 		count := math.Ceil(o.MaxEpochs / float64(o.EvalValEvery))
-		if cost := count * 0.35 * float64(cmp.Or(o.EvalIters, batches)); count < 4 || !(cost <= 0.2*o.MaxEpochs) {
+		if cost := count * 0.35 * float64(cmp.Or(o.EvalIters, batches)); count < 2 || !(cost <= 0.2*o.MaxEpochs) {
 			t.Fatalf("%g validations take the time of %g of %g steps", count, cost, o.MaxEpochs)
 		}
 	}
 }
 
 func TestTheBatchGrowsOnlyOnADeviceThatGainsByIt(t *testing.T) {
-	for usefulRows, want := range map[int]int{1: firstRows, 100: 100} {
+	for usefulRows, want := range map[int]int{1: firstRows, 96: 96} {
 		b := Budget{Time: time.Hour, Began: began, Ranks: 1, rule: rule{vocab: 65, symbols: 1e9}}
 		b.Trial = func(o Options, _ bool) (Speed, error) {
 			// The device does 50 billion multiplications a second, and takes no less time for fewer rows.

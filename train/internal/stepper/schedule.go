@@ -105,8 +105,10 @@ func (s Schedule) Rate(step int) float64 {
 func (s Schedule) Update(step int) session.Optimizer {
 	o := &s.planned
 	return session.Optimizer{
-		Step: uint64(step), Rate: float32(s.Rate(step)), EmbeddingRate: float32(o.EmbeddingRate),
-		Decay: float32(o.DecayRate), WeightDecay: float32(o.WeightDecay), Clip: float32(o.GradClip),
+		Step: uint64(step), Rate: float32(s.Rate(step)),
+		EmbeddingRate: float32(o.EmbeddingRate), BiasRate: float32(o.BiasRate),
+		DecoderDecay: float32(o.DecoderDecay),
+		Decay:        float32(o.DecayRate), WeightDecay: float32(o.WeightDecay), Clip: float32(o.GradClip),
 		Norm: float32(o.GradNorm * float64(o.SeqLength)), // A Session's gradient is a sum over time.
 	}
 }

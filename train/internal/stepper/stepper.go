@@ -84,6 +84,7 @@ func (s Setup) Open(o options.Options) (*Stepper, error) {
 	opened, err := open(s.Target, session.Spec{
 		Model: config, Rows: o.BatchSize, Steps: o.SeqLength, Resets: o.NeedsResets(),
 		Dropout: float32(o.Dropout), Seed: uint64(o.Seed), Method: o.Optim,
+		MuonSteps: o.MuonSteps, MuonRows: o.MuonRows,
 	})
 	if err != nil {
 		return nil, err

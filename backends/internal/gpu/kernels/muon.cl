@@ -57,15 +57,15 @@ KERNEL muon_multiply(GLOBAL float *outs, GLOBAL const float *lefts, GLOBAL float
     }
 }
 
-// ps = the polynomial of gs.
-KERNEL muon_polynomial(GLOBAL float *ps, GLOBAL const float *gs, GLOBAL const float *normalizers, int hidden) {
+// ps = first + second G + third G², where G is gs normalized.
+KERNEL muon_polynomial(GLOBAL float *ps, GLOBAL const float *gs, GLOBAL const float *normalizers, int hidden, float first, float second, float third) {
     DECLARE_TILE(tile);
     Corner c = lower_tile(GROUP_X);
     multiply_lower(c, gs, gs, hidden, hidden, tile);
     float scale = normalizers[GROUP_Z] * normalizers[GROUP_Z];
     for (int i = THREAD; i < entry_count(c); i += GROUP) {
         Entry e = entry_of(c, hidden, i);
-        if (e.exists) ps[e.index] = (e.diagonal ? MUON_A : 0.0f) + scale * (MUON_B * gs[e.index] + MUON_C * scale * tile_result(tile, e.m, e.n));
+        if (e.exists) ps[e.index] = (e.diagonal ? first : 0.0f) + scale * (second * gs[e.index] + third * scale * tile_result(tile, e.m, e.n));
     }
 }
 

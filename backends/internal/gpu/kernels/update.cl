@@ -47,18 +47,18 @@ KERNEL rmsprop(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mo
     params[i] -= setting(batch, BATCH_LEARNING_RATE) * g / (sqrt(advance_square(batch, moments + i, g)) + EPSILON);
 }
 
-// count parameters from first on. Go's adamTable writes these.
+// count parameters from first on. From the word role on, the batch has the share of them that weight decay leaves, and their
+// multiple of the learning rate. Go's adamTable writes these.
 typedef struct {
-    int first, count, decays, is_embedding;
+    int first, count, role;
 } AdamTensor;
 
 // GROUP_Y chooses the tensor, which the launch's threads stride over. The momenta follow size mean squares in moments.
 KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
              GLOBAL const AdamTensor *tensors, int threads) {
     AdamTensor tensor = tensors[GROUP_Y];
-    float lr_scale = tensor.is_embedding ? setting(batch, BATCH_EMBEDDING_LR_SCALE) : 1.0f;
-    float lr = setting(batch, BATCH_LEARNING_RATE) * lr_scale * setting(batch, BATCH_MOMENTUM_CORRECTION);
-    float keep = tensor.decays ? setting(batch, BATCH_KEEP) : 1.0f;
+    float lr = setting(batch, BATCH_LEARNING_RATE) * setting(batch, tensor.role + 1) * setting(batch, BATCH_MOMENTUM_CORRECTION);
+    float keep = setting(batch, tensor.role);
     for (int i = tensor.first + GLOBAL_THREAD; i < tensor.first + tensor.count; i += threads) {
         float g = clipped(batch, grads[i]);
         float square = advance_square(batch, moments + i, g) * setting(batch, BATCH_SQUARE_CORRECTION);
@@ -69,15 +69,22 @@ KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mome
 
 // Sets row GROUP_X of matrix GROUP_Y's X, in xs [matrices, width, hidden], whose padding stays zero.
 KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
-                     GLOBAL const Matrix *matrices, int units, int hidden, int width) {
+                     GLOBAL const Matrix *matrices, int units, int hidden, int width, int scales_rows) {
+    SHARED float sums[GROUP], length;
     Matrix m = matrices[GROUP_Y];
+    float squares = 0.0f;
     xs += (GROUP_Y * width + padded_row(m, GROUP_X)) * hidden;
     for (int column = THREAD; column < units; column += GROUP) {
         int i = m.weight + GROUP_X * units + column;
         float g = clipped(batch, grads[i]);
         float momentum = moments[size + i] = MOMENTUM * moments[size + i] + g;
-        xs[column] = g + MOMENTUM * momentum;
+        float x = xs[column] = g + MOMENTUM * momentum;
+        squares += x * x;
     }
+    squares = group_sum(sums, squares);
+    if (THREAD == 0) length = sqrt(squares) + MUON_EPSILON;
+    BARRIER();
+    for (int column = THREAD; scales_rows && column < units; column += GROUP) xs[column] /= length;
 }
 
 // The factor that gives matrix GROUP_X's X a norm of 1, from the trace of its G. X and G themselves are left as they are.
