@@ -120,11 +120,7 @@ func (r *run) loop(ctx context.Context) error {
 		r.pacer.Start(now)
 	}
 	schedule := &r.stepper.Schedule
-	isDue := func(step int) bool {
-		left, every := schedule.LastStep()-step, r.planned.EvalValEvery
-		wastesBudget := r.pacer != nil && r.pacer.ChoseValidations && left < every/2 // The last one follows soon.
-		return left == 0 || step%every == 0 && !wastesBudget
-	}
+	isDue := func(step int) bool { return step == schedule.LastStep() || step%r.planned.EvalValEvery == 0 }
 
 	first := r.state.Step + 1
 	if first > 1 && isDue(first-1) && r.needsValidation() {

@@ -207,7 +207,9 @@ func (f forecast) spaceValidations(o Options) (Options, forecast) {
 		count = min(count, fewValidations)
 	}
 	if !f.given.Has("eval_val_every") {
-		o.EvalValEvery = max(int(rounded(f.steps(o)/count, 2)), 1)
+		// The last interval is the shortest, so that a run that gains a few steps does not validate twice at its end.
+		const slack = 0.4
+		o.EvalValEvery = max(int(rounded(f.steps(o)/(count-slack), 2)), 1)
 	}
 	return o, f
 }

@@ -26,8 +26,6 @@ const (
 // Pacer keeps a run to its budget, by changing the end of its schedule.
 type Pacer struct {
 	FirstStep int // A resumed run had taken so many steps before this budget.
-	// ChoseValidations says that the user has left their spacing to the budget.
-	ChoseValidations bool
 
 	budget       time.Duration
 	deadline     time.Time
@@ -51,8 +49,7 @@ func (b *Budget) newPacer(o Options, f forecast, firstStep int) *Pacer {
 	return &Pacer{
 		FirstStep: firstStep, budget: b.Time, deadline: b.Began.Add(b.Time), saveTime: f.saveTime,
 		valSteps: valMargin * f.valSteps(), usefulEpochs: f.usefulEpochs(o), fixedEpochs: f.given.Has("max_epochs"),
-		ChoseValidations: !f.given.Has("eval_val_every"),
-		lookedStep:       firstStep, steps: f.inSteps(weight), nanos: float64(weight),
+		lookedStep: firstStep, steps: f.inSteps(weight), nanos: float64(weight),
 	}
 }
 

@@ -70,7 +70,7 @@ KERNEL adamw(GLOBAL float *params, GLOBAL const float *grads, GLOBAL float *mome
 // Sets row GROUP_X of matrix GROUP_Y's X, in xs [matrices, width, hidden], whose padding stays zero.
 KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *moments, GLOBAL const uint *batch, int size,
                      GLOBAL const Matrix *matrices, int units, int hidden, int width, int scales_rows) {
-    SHARED float sums[GROUP], length;
+    SHARED float sums[GROUP + 1]; // The last one gives all threads the row's length.
     Matrix m = matrices[GROUP_Y];
     float squares = 0.0f;
     xs += (GROUP_Y * width + padded_row(m, GROUP_X)) * hidden;
@@ -82,9 +82,9 @@ KERNEL muon_momentum(GLOBAL float *xs, GLOBAL const float *grads, GLOBAL float *
         squares += x * x;
     }
     squares = group_sum(sums, squares);
-    if (THREAD == 0) length = sqrt(squares) + MUON_EPSILON;
+    if (THREAD == 0) sums[GROUP] = sqrt(squares) + MUON_EPSILON;
     BARRIER();
-    for (int column = THREAD; scales_rows && column < units; column += GROUP) xs[column] /= length;
+    for (int column = THREAD; scales_rows && column < units; column += GROUP) xs[column] /= sums[GROUP];
 }
 
 // The factor that gives matrix GROUP_X's X a norm of 1, from the trace of its G. X and G themselves are left as they are.
