@@ -72,7 +72,7 @@ func addDeviceFlags(f *flags, target *backends.Target) {
 	backend := f.String("backend", "auto", "auto, cpu, cuda or opencl")
 	gpuid := f.Int("gpuid", 0, "the device within the back end, as charrnn devices shows; -1 is the CPU")
 	opencl := f.Bool("opencl", false, "the same as -backend opencl")
-	f.IntVar(&target.Threads, "threads", 0, "CPU threads (default all cores)")
+	f.IntVar(&target.Threads, "threads", 0, "CPU threads (default all cores, or in train fewer if those are faster)")
 	f.finish = func() error {
 		target.Backend, target.Group = strings.ToLower(*backend), f.console.group
 		if f.given("gpuid") {

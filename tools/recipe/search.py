@@ -11,6 +11,7 @@ rule. A change of size or layers gets the same arithmetic; "seed" shows the nois
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -42,7 +43,8 @@ def train(charrnn: str, flags: list[str]) -> tuple[float, int, Flags]:
     events = [json.loads(line) for line in done.stdout.splitlines()]
     loss = min(e["val_loss"] for e in events if e["event"] == "eval")
     _, _, repeat = done.stderr.partition("To repeat this run:\n  charrnn train ")
-    words = shlex.split(repeat.partition("\n")[0].replace(" -lines ", " -lines 1 "))
+    switch = r"( -\w+)(?= -[a-z])"  # It has no value of its own.
+    words = shlex.split(re.sub(switch, r"\1 1", repeat.partition("\n")[0]))
     chosen = {k.lstrip("-"): v for k, v in zip(words[::2], words[1::2], strict=True)}
     return loss, events[0]["vocab_size"], chosen
 
@@ -75,6 +77,9 @@ def changes(rule: Flags, vocab: int) -> dict[str, Flags]:
         "dropout/2": {"dropout": str(dropout / 2)},
         "dropout+0.08": {"dropout": str(dropout + 0.08)},
         "embedding5": {"embedding_rate": "5"},
+        "bias1": {"bias_rate": "1"},
+        "uneven": {"muon_rows": "0"},
+        "five": {"muon_steps": "5"},
         "unshuffled": {"shuffle": "0"},
         "rows*2": {"batch_size": times("batch_size", 2, int)},
         "length*2": {"seq_length": times("seq_length", 2, int)},

@@ -14,6 +14,7 @@ package cpu
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/charrnn/charrnn/backends/internal/cpu/kernel"
@@ -87,7 +88,7 @@ func New(spec engine.Spec, kernels string, threads int) (*Engine, error) {
 	}
 	counts := []int{threads}
 	if mayTakeFewer {
-		counts = threadCounts(threads)
+		counts = threadCounts(min(threads, runtime.NumCPU()))
 	}
 	for _, count := range counts {
 		e.crews.all = append(e.crews.all, &crew{threads: count, split: p.split(count)})

@@ -176,11 +176,14 @@ func (r rule) canFeed(o Options, size int) bool {
 // gainForDoubling is how many times faster a batch of twice the rows must train, to make up for its fewer steps.
 // It is infinite if no speed would do.
 func (r rule) gainForDoubling(o Options) float64 {
-	// The margin is more than the noise of a trial, and the largest gain is not to be had.
-	const margin, maxGain = 1.1, 1.9
+	// The margin allows for the noise of a trial, and the largest gain is not to be had.
+	const margin, maxGain = 1.04, 1.9
 	symbols, seen := float64(o.BatchSize*o.SeqLength), r.seen(o)
 	// At the critical batch size, which grows with the length of the run, a symbol teaches half as much.
 	critical := 3.3 * math.Sqrt(seen)
+	if o.MuonRows {
+		critical *= 3
+	}
 	gain := margin * (critical + 2*symbols) / (critical + symbols)
 	endsEarly := seen < r.work/r.weights(o)
 	if gain > maxGain || endsEarly || !r.holdsBatch(2*o.BatchSize, o.SeqLength) {
@@ -199,7 +202,7 @@ func (r rule) length(o Options) Options {
 	if !o.IsList() {
 		chosen.Shuffle = max(chunkSymbols/o.SeqLength, 1)
 	}
-	if o.Optim == "muon" && o.MaxEpochs > 1 { // It curbs the confidence that comes of seeing a text again.
+	if o.Optim == "muon" && o.MaxEpochs > 1.5 { // It curbs the confidence that comes of seeing a text again.
 		chosen.DecoderDecay = 0.05
 	}
 	return r.regularize(r.given.Copy(chosen, o))
