@@ -29,7 +29,7 @@ type batch1 struct {
 const (
 	// minPrecomputedWeights is the size of a recurrent matrix that is worth handing to another thread.
 	minPrecomputedWeights = 16 << 10
-	// A layer of maxBatch1Weights is worth a team.
+	// From maxBatch1Weights in a layer on, a team is faster than this path.
 	maxBatch1Weights = 1 << 19
 )
 

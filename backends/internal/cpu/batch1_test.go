@@ -42,8 +42,8 @@ func predictions(t *testing.T, spec engine.Spec, threads int) []float32 {
 
 func TestBatch1SequenceEqualsARowOfABatch(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU, model.RNN} {
-		for layers, hidden := range map[int]int{1: 130, 2: 128, 3: 7} {
-			spec := testSpec(cell, layers, hidden, 2, 50)
+		for _, size := range [][2]int{{1, 130}, {1, 300}, {2, 128}, {3, 7}} {
+			spec := testSpec(cell, size[0], size[1], 2, 50)
 			spec.Training = false
 			want := predictions(t, spec, 1)
 			spec.Rows, spec.TotalRows = 1, 1

@@ -39,7 +39,9 @@ const (
 	// Fewer threads must be this much faster to be taken. Once a crew is farSlower than the best, no smaller one is tried.
 	worthFewer, farSlower = 1.04, 1.4
 	// The next search waits this many times as long as the last one has lost, and at least minRest.
-	restFactor, minRest = 300, 2 * time.Second
+	restFactor, minRest = 300, 3 * time.Second
+	// A pause counts as lost too, so the wait has a limit: the longer of a time, and a number of steps.
+	maxRest, maxRestSteps = 30 * time.Second, 200
 )
 
 // crews finds the fastest number of threads. On a hybrid or busy processor that may not be all of them. Results do not
@@ -48,6 +50,7 @@ const (
 type crews struct {
 	all     []*crew
 	current int
+	chosen  int       // The last search has ended with this one.
 	began   time.Time // The step under way began then.
 	warmUp  int       // So many steps have gone untimed.
 	rest    time.Duration
@@ -101,6 +104,10 @@ func (c *crews) judge() {
 	c.current++
 	if isFarSlower || c.current == len(c.all) {
 		lost := c.search.took - time.Duration(c.bestTime*float64(c.search.steps))
-		c.current, c.rest, c.search = c.best, max(restFactor*lost, minRest), stepTimes{}
+		c.rest = min(max(restFactor*lost, minRest), max(maxRest, maxRestSteps*time.Duration(c.bestTime)))
+		if c.best > c.chosen { // The larger crews may only have met a pause, so they soon get another turn.
+			c.rest = minRest
+		}
+		c.current, c.chosen, c.search = c.best, c.best, stepTimes{}
 	}
 }

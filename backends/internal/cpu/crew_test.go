@@ -40,6 +40,20 @@ func TestTheFastestNumberOfThreadsIsFound(t *testing.T) {
 	}
 }
 
+func TestAPauseDoesNotLeaveARunOnFewThreads(t *testing.T) {
+	c, steps := crews{all: []*crew{{threads: 2}, {threads: 1}}}, 0
+	got := runCrews(&c, 1, func(threads int) time.Duration {
+		steps++
+		if steps == untimedSteps+1 {
+			return time.Second
+		}
+		return 20 * time.Millisecond / time.Duration(threads)
+	})
+	if got > 11*time.Millisecond {
+		t.Errorf("a step takes %v", got)
+	}
+}
+
 func TestChangingCrewsGivesTheSameBits(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU} {
 		spec := budgetSpec(2, 20, 12)

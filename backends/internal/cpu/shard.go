@@ -47,6 +47,9 @@ func (p planner) recurrentWeights() int {
 
 // teams returns how many teams there are, and how many threads each has.
 func (p planner) teams(threads int) (teams, size int) {
+	if p.isBatch1() {
+		return 1, 1 // That path has its own use for a second thread, and needs one shard of all columns.
+	}
 	weights := p.recurrentWeights()
 	if p.Steps < minChunk { // Then a time step multiplies the input weights too.
 		weights *= min(p.Model.Layers, 2)

@@ -61,7 +61,7 @@ func (e *Engine) forward(run func(op)) {
 		// h, c [B, H] = the hidden state that the last batch left
 		run(op{do: (*worker).loadState, layer: layer})
 		for chunk := range e.chunks {
-			times := all.part(chunk, e.chunks) // one time step, unless a thread has few rows; see timeChunks
+			times := all.part(chunk, e.chunks) // one time step, unless a thread has few rows or a team; see timeChunks
 			// gates [B, G*H] = x W_ihᵀ + h W_hhᵀ + biases, where x is the output of the layer below.
 			// In layer 0, x is one-hot, so x W_ihᵀ is an embedding look-up.
 			if layer > 0 && e.isChunked() {

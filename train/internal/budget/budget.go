@@ -33,6 +33,9 @@ const (
 	minValidations, maxValidations = 2, 20
 	// A list that is mostly repeats, or a resumed run with little time, has at most fewValidations.
 	fewValidations = 4
+	// The last interval is shorter by this share, so that a run that gains a few steps does not validate
+	// twice at its end.
+	lastSlack = 0.4
 
 	// Each validation saves. Training goes on meanwhile, but it shares the cores, and waits if the save before
 	// has not ended. So saves take at most this share of the time, at so many bytes a second.
@@ -207,9 +210,7 @@ func (f forecast) spaceValidations(o Options) (Options, forecast) {
 		count = min(count, fewValidations)
 	}
 	if !f.given.Has("eval_val_every") {
-		// The last interval is the shortest, so that a run that gains a few steps does not validate twice at its end.
-		const slack = 0.4
-		o.EvalValEvery = max(int(rounded(f.steps(o)/(count-slack), 2)), 1)
+		o.EvalValEvery = max(int(rounded(f.steps(o)/(count-lastSlack), 2)), 1)
 	}
 	return o, f
 }

@@ -130,9 +130,9 @@ var stepDecayOptions = []string{"learning_rate_decay", "learning_rate_decay_afte
 
 // firstBatch takes a small batch, and a smaller one for a small corpus. Each rank needs a row.
 func (r rule) firstBatch(o Options, ranks int) Options {
-	for rows := max(firstRows, ranks); rows >= max(ranks, 2); rows /= 2 {
+	for rows := firstRows; rows > 0; rows /= 2 {
 		chosen := o
-		chosen.BatchSize, chosen.SeqLength = rows, shortSequence
+		chosen.BatchSize, chosen.SeqLength = max(rows, ranks, 2), shortSequence
 		chosen = r.given.Copy(chosen, o)
 		if r.holdsBatch(chosen.BatchSize, chosen.SeqLength) {
 			return chosen
@@ -181,7 +181,7 @@ func (r rule) gainForDoubling(o Options) float64 {
 	symbols, seen := float64(o.BatchSize*o.SeqLength), r.seen(o)
 	// At the critical batch size, which grows with the length of the run, a symbol teaches half as much.
 	critical := 3.3 * math.Sqrt(seen)
-	if o.MuonRows {
+	if o.Optim == "muon" && o.MuonRows {
 		critical *= 3
 	}
 	gain := margin * (critical + 2*symbols) / (critical + symbols)
