@@ -36,7 +36,7 @@ const (
 	untimedSteps = 2
 	// A crew is timed for several of the longest tick that a clock may have.
 	crewTime, longestTick = 100 * time.Millisecond, 16 * time.Millisecond
-	// Fewer threads must be this much faster to be taken. Once a crew is farSlower than the best, no smaller one is tried.
+	// Fewer threads must be this much faster to be taken. A crew that is farSlower than the best ends a search.
 	worthFewer, farSlower = 1.04, 1.4
 	// The next search waits this many times as long as the last one has lost, and at least minRest.
 	restFactor, minRest = 300, 3 * time.Second

@@ -30,7 +30,8 @@ func TestTheFastestNumberOfThreadsIsFound(t *testing.T) {
 		// The machine has 16 cores to spare, then 4, and then 16 again. Each thread too many costs 5%.
 		for _, cores := range []int{16, 4, 16} {
 			stepTime := func(threads int) time.Duration {
-				return 48 * time.Millisecond / time.Duration(min(threads, cores)) * time.Duration(20+max(threads-cores, 0)) / 20
+				shared := 48 * time.Millisecond / time.Duration(min(threads, cores))
+				return shared * time.Duration(20+max(threads-cores, 0)) / 20
 			}
 			runCrews(&c, tick, stepTime)
 			if got, best := runCrews(&c, tick, stepTime), stepTime(cores); got > best*percent/100 {
@@ -56,7 +57,7 @@ func TestAPauseDoesNotLeaveARunOnFewThreads(t *testing.T) {
 
 func TestChangingCrewsGivesTheSameBits(t *testing.T) {
 	for _, cell := range []model.Cell{model.LSTM, model.GRU} {
-		spec := budgetSpec(2, 20, 12)
+		spec := budgetSpec(20, 12)
 		spec.Model.Cell, spec.Steps, spec.Dropout = cell, maxChunk+3, 0.2
 		alone, stepAlone := open(t, spec, Default(Precisions()[0]), 1)
 		e, step := open(t, spec, Default(Precisions()[0]), 0)

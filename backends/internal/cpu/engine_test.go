@@ -66,7 +66,7 @@ func TestStepAllocatesNothing(t *testing.T) {
 			}
 		}
 	}
-	if n := testing.AllocsPerRun(20, stepper(t, budgetSpec(2, 20, 3), "", 0)); n > 0 {
+	if n := testing.AllocsPerRun(20, stepper(t, budgetSpec(20, 3), "", 0)); n > 0 {
 		t.Errorf("%g allocations a step in chunks", n)
 	}
 	if n := testing.AllocsPerRun(20, stepper(t, testSpec(model.LSTM, 1, 272, 2, 2), "", 2)); n > 0 {
@@ -152,7 +152,7 @@ func BenchmarkStep(b *testing.B) {
 		testSpec(model.LSTM, 3, 512, 50, 50),
 		testSpec(model.GRU, 2, 128, 50, 50),
 		testSpec(model.RNN, 2, 128, 50, 50),
-		budgetSpec(2, 144, 24),
+		budgetSpec(144, 24),
 		chinese,
 	} {
 		m := spec.Model

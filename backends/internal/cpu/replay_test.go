@@ -91,7 +91,8 @@ func recorder(tb testing.TB, spec engine.Spec, threads int) func() recording {
 		job := r.jobs[len(r.jobs)-1]
 		for i := range e.gradientTasks {
 			task := &e.gradientTasks[i]
-			job.gradients = append(job.gradients, recordedGradient{task.layer, timed(func() { w.weightGradient(task) })})
+			took := timed(func() { w.weightGradient(task) })
+			job.gradients = append(job.gradients, recordedGradient{task.layer, took})
 		}
 	}}
 	return func() recording {
@@ -157,7 +158,7 @@ func TestReplayFollowsDependencies(t *testing.T) {
 }
 
 func TestARecordingHoldsAllOfAStepsTasks(t *testing.T) {
-	r := recorder(t, budgetSpec(2, 32, 4), 4)()
+	r := recorder(t, budgetSpec(32, 4), 4)()
 	var names []string
 	for _, j := range r.jobs {
 		names = append(names, j.name)
@@ -170,8 +171,8 @@ func TestARecordingHoldsAllOfAStepsTasks(t *testing.T) {
 }
 
 // budgetSpec is a step as a budget takes it.
-func budgetSpec(layers, hidden, rows int) engine.Spec {
-	spec := testSpec(model.LSTM, layers, hidden, rows, 64)
+func budgetSpec(hidden, rows int) engine.Spec {
+	spec := testSpec(model.LSTM, 2, hidden, rows, 64)
 	spec.Method, spec.MuonSteps, spec.MuonRows, spec.Resets = engine.Muon, 3, true, true
 	return spec
 }
@@ -179,7 +180,7 @@ func budgetSpec(layers, hidden, rows int) engine.Spec {
 // BenchmarkReplay reports simulated efficiency: one thread's time, over the threads times their own. For two threads
 // it also measures that. The candidates take turns, and each figure is from the median of its steps.
 func BenchmarkReplay(b *testing.B) {
-	for _, spec := range []engine.Spec{budgetSpec(2, 144, 24), budgetSpec(2, 224, 24), budgetSpec(2, 352, 48)} {
+	for _, spec := range []engine.Spec{budgetSpec(144, 24), budgetSpec(224, 24), budgetSpec(352, 48)} {
 		b.Run(fmt.Sprintf("%dx%d/rows%d", spec.Model.Layers, spec.Model.Hidden, spec.Rows), func(b *testing.B) {
 			counts := []int{1, 2, 8, 16, 64}
 			var records []func() recording

@@ -31,7 +31,7 @@ const (
 	twoLayerWork, twoLayerSymbols = 3e11, 150_000
 
 	// A batch starts with firstRows rows of shortSequence symbols. A run of a text that sees longRun
-	// symbols learns enough to use longSequence. The rows divide into whole tiles, and evenly among many numbers of cores.
+	// symbols learns enough to use longSequence. The rows divide evenly into tiles, and among cores.
 	firstRows, shortSequence, longSequence, longRun = 24, 32, 64, 1.5e6
 	// chunkSymbols is the length of a text's shuffled chunks.
 	chunkSymbols = 128
