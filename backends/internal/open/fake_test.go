@@ -171,7 +171,7 @@ func (s fakeSequence) Run() error {
 		return nil
 	}
 	// The batch's header is the dropout key, the place for the losses, and the optimizer.
-	const headerWords, stateArg, rowsArg = 16, 8, 10
+	const headerWords, stateArg, rowsArg = 20, 8, 10
 	words, n, layer := s.buffers[loss[3].Buffer], int(loss[4].Word), slices.Concat(s.args("recur_forward"),
 		s.args("step_begin"))
 	var batch engine.Batch
