@@ -24,10 +24,15 @@ import (
 //
 // It streams, and never holds back a whole line that has arrived.
 func Decode(r io.Reader, encoding string) io.Reader {
+	return Compose(DecodeRecords(r, encoding), encoding)
+}
+
+// Compose does to the result of DecodeRecords what is left of Decode.
+func Compose(decoded io.Reader, encoding string) io.Reader {
 	if encoding == Bytes {
-		return r
+		return decoded
 	}
-	return transform.NewReader(DecodeRecords(r, encoding), composer{norm.NFC})
+	return transform.NewReader(decoded, composer{norm.NFC})
 }
 
 // DecodeRecords is like Decode, but leaves accents alone, since one could fuse with the syntax of a table or

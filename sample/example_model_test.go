@@ -49,3 +49,24 @@ func ExampleModel_ScoreLines() {
 	}
 	// Output: odd: the dog is lazy
 }
+
+func ExampleModel_Classify() {
+	checkpoint, err := checkpoints.Load("testdata/posts.safetensors")
+	if err != nil {
+		log.Panic(err)
+	}
+	model := sample.NewModel(checkpoint, backends.Target{})
+	defer model.Close()
+
+	titles := []string{"DALIDA PENVORMEL", "riritan dadatan"}
+	classes, _, err := model.Classify(context.Background(), titles, sample.ByCounts)
+	if err != nil {
+		log.Panic(err)
+	}
+	for i, class := range classes {
+		fmt.Printf("%s: %s (%.1f)\n", titles[i], class.Label, class.Prob)
+	}
+	// Output:
+	// DALIDA PENVORMEL: news (1.0)
+	// riritan dadatan: dogs (1.0)
+}

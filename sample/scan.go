@@ -51,6 +51,9 @@ func (e *encoder) scan(ctx context.Context, text io.Reader, window int, use func
 	return pieces.Err()
 }
 
+// Splitter returns what ScoreText cuts the items of a list with. It is not a stable API.
+func (m *Model) Splitter() data.Splitter { return m.splitter(false) }
+
 // splitter cuts a text as the model's list was cut, or else into lines that are left as they are. It keeps blank
 // lines only if asked to, and if each line is an item.
 func (m *Model) splitter(keepBlank bool) data.Splitter {
@@ -75,7 +78,11 @@ func (e *encoder) scanItems(
 	var items [][]token
 	var failure error // It is kept, since a reader above flushingReader may drop or reword an error.
 	flush := func() error {
-		failure = cmp.Or(failure, e.scoreItems(ctx, items, min(window, longLine)))
+		starts := make([]cursor, len(items))
+		for i, item := range items {
+			starts[i] = cursor{e.start, item}
+		}
+		failure = cmp.Or(failure, e.scoreItems(ctx, starts, min(window, longLine)))
 		if failure == nil && len(items) > 0 {
 			failure = use(items)
 		}

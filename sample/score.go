@@ -101,16 +101,21 @@ func (m *Model) ScoreLines(ctx context.Context, text io.Reader, use func([]Line)
 	err := e.scanItems(ctx, text, m.splitter(true), fullWindow, func(items [][]token) error {
 		lines = lines[:0]
 		for _, item := range items {
-			var total tally
-			total.add(item)
-			length := len(item) - 1
-			line := Line{Text: m.textOf(item[:min(length, longLine)]), Cut: length > longLine, Unseen: total.unseen}
-			line.Loss, line.Symbols = total.mean(m.unseenLoss)
-			lines = append(lines, line)
+			lines = append(lines, m.lineOf(item))
 		}
 		return use(lines)
 	})
 	return e.unseen, err
+}
+
+// lineOf sums up an item that has been scored with its end.
+func (m *Model) lineOf(item []token) Line {
+	var total tally
+	total.add(item)
+	length := len(item) - 1
+	line := Line{Text: m.textOf(item[:min(length, longLine)]), Cut: length > longLine, Unseen: total.unseen}
+	line.Loss, line.Symbols = total.mean(m.unseenLoss)
+	return line
 }
 
 // Surprise is the loss (negative log-probability) of one symbol of a text.
@@ -125,25 +130,29 @@ type Surprise struct {
 // that is valid only during the call. It keeps up with a pipe as ScoreLines does.
 func (m *Model) ScoreSymbols(ctx context.Context, text io.Reader, use func([]Surprise) error) (Unseen, error) {
 	e := encoder{Model: m}
-	var surprises []Surprise
 	// Items go one at a time, since a caller may want only the start of the text.
 	err := e.scan(ctx, text, 0, func(parts [][]token) error {
-		for tokens := range slices.Chunk(parts[0], longLine) {
-			surprises = surprises[:0]
-			for i, t := range tokens {
-				surprise := Surprise{m.textOf(tokens[i : i+1]), float64(t.loss), t.scored, t.unseen}
-				if t.unseen {
-					surprise.Loss, surprise.Scored = m.unseenLoss, m.unseenLoss > 0
-				}
-				surprises = append(surprises, surprise)
-			}
-			if err := use(surprises); err != nil {
-				return err
-			}
-		}
-		return nil
+		return m.passSurprises(parts[0], use)
 	})
 	return e.unseen, err
+}
+
+func (m *Model) passSurprises(scored []token, use func([]Surprise) error) error {
+	surprises := make([]Surprise, 0, min(len(scored), longLine))
+	for tokens := range slices.Chunk(scored, longLine) {
+		surprises = surprises[:0]
+		for i, t := range tokens {
+			surprise := Surprise{m.textOf(tokens[i : i+1]), float64(t.loss), t.scored, t.unseen}
+			if t.unseen {
+				surprise.Loss, surprise.Scored = m.unseenLoss, m.unseenLoss > 0
+			}
+			surprises = append(surprises, surprise)
+		}
+		if err := use(surprises); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Prediction is a symbol that may come next.

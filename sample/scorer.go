@@ -49,7 +49,7 @@ func (m *Model) openScorer(rows int) (*scorer, error) {
 }
 
 // run scores what the rows hold. Whenever a row has finished, it starts again on the next of some items.
-func (s *scorer) run(ctx context.Context, items [][]token) error {
+func (s *scorer) run(ctx context.Context, items []cursor) error {
 	for ctx.Err() == nil {
 		s.inputs, s.resets, s.targets = s.inputs[:0], s.resets[:0], s.targets[:0]
 		used, rows := 0, len(s.rows)
@@ -58,7 +58,7 @@ func (s *scorer) run(ctx context.Context, items [][]token) error {
 			input, target := row.advance()
 			s.resets = append(s.resets, target == nil)
 			for target == nil && len(items) > 0 {
-				*row, items = cursor{s.start, items[0]}, items[1:]
+				*row, items = items[0], items[1:]
 				input, target = row.advance()
 			}
 			s.inputs, s.targets = append(s.inputs, input), append(s.targets, target)
@@ -99,11 +99,11 @@ func (s *scorer) feed(used int) error {
 
 // scoreItems scores each item from a zero hidden state. Those of up to longest symbols share a batch, in which a
 // longer one would leave most rows idle. Only an item's own length decides, so its loss never depends on the others.
-func (m *Model) scoreItems(ctx context.Context, items [][]token, longest int) error {
+func (m *Model) scoreItems(ctx context.Context, items []cursor, longest int) error {
 	const fullSpeedRows = 48
-	var short [][]token
+	var short []cursor
 	for _, item := range items {
-		if len(item)-1 <= longest {
+		if len(item.rest)-1 <= longest {
 			short = append(short, item)
 		} else if err := m.scoreInRows(ctx, 1, item); err != nil {
 			return err
@@ -112,7 +112,7 @@ func (m *Model) scoreItems(ctx context.Context, items [][]token, longest int) er
 	return m.scoreInRows(ctx, fullSpeedRows, short...)
 }
 
-func (m *Model) scoreInRows(ctx context.Context, rows int, items ...[]token) error {
+func (m *Model) scoreInRows(ctx context.Context, rows int, items ...cursor) error {
 	if len(items) == 0 {
 		return nil
 	}

@@ -148,12 +148,16 @@ func (e *encoder) appendEnd(tokens []token) []token {
 }
 
 func (e *encoder) noteUnseen(symbol rune) {
-	const named = 10
 	u := &e.unseen
 	if u.Count == 0 {
 		u.Position, u.bytes = e.symbols, e.c.Vocab.Bytes()
 	}
 	u.Count++
+	u.name(symbol)
+}
+
+func (u *Unseen) name(symbol rune) {
+	const named = 10
 	switch {
 	case slices.Contains(u.First, symbol):
 	case len(u.First) < named:
@@ -170,6 +174,18 @@ type Unseen struct {
 	Position int    // Position is where the first one is, in symbols from 1.
 	bytes    bool
 	more     bool // First leaves some out.
+}
+
+// Add counts in those of a text that follows so many symbols.
+func (u *Unseen) Add(later Unseen, after int) {
+	if u.Count == 0 {
+		u.Position, u.bytes = after+later.Position, later.bytes
+	}
+	u.Count += later.Count
+	u.more = u.more || later.more
+	for _, symbol := range later.First {
+		u.name(symbol)
+	}
 }
 
 // String names the symbols.

@@ -216,7 +216,7 @@ func (p *planner) newList(o Options) *checkpoints.List {
 		list.Include(p.from.List)
 	}
 	list.Items, list.Separator, list.Labels = o.Items, o.Separator, p.Corpus.LabelCounts()
-	if o.Lines && p.Corpus.Vocab.Multiline() {
+	if o.Lines && o.JQ == "" && p.Corpus.Vocab.Multiline() {
 		list.Items = "line" // That goes without saying, unless an earlier list had longer items.
 	}
 	return list

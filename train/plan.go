@@ -47,6 +47,9 @@ func (j Job) plan(ctx context.Context, resumes bool, checkpoint string) (*run, e
 		return nil, err
 	}
 	p.resumes = resumes
+	if !resumes {
+		p.request = p.request.ForCorpus(ctx)
+	}
 	r := &run{job: j, ranks: p.Ranks(), notify: p.Notify, saveEvery: saveEvery}
 	r.began, err = r.ranks.Now()
 	if err != nil {

@@ -1,30 +1,31 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
+	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/rows"
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/sample"
 	"github.com/charrnn/charrnn/train"
+	"github.com/charrnn/charrnn/train/options"
 )
 
 var evalCommand = command{
 	name:     "eval",
-	operands: "CHECKPOINT [FILE]",
+	operands: "CHECKPOINT [FILE...]",
 	summary:  "Measure a model's loss on a file, on stdin, or on a split of a corpus",
 	examples: []string{
 		"charrnn eval cv chapter.txt",
 		`echo "To be, or not to be" | charrnn eval cv -json`,
 		"charrnn eval cv -data input.txt -split val",
 		"charrnn eval cv names.txt -by line",
+		"charrnn eval cv new.csv -column name -by line",
 		`printf "To be, or n" | charrnn eval cv -next`,
 	},
 	run: runEval,
@@ -34,20 +35,20 @@ func runEval(c *console, f *flags) error {
 	progress := &progress{console: c, shownAt: time.Now()}
 	job := train.Job{Options: train.Defaults(), Stdin: c.Stdin, Report: progress.report}
 	addOptionFlags(f, &job.Options)
-	f.Lookup("label").Usage = "score items under the label of this `NAME`; with -split, the column that has the labels"
+	f.Lookup("label").Usage = "score items under the label of this `NAME`, or each under its own from such a column"
 	f.Lookup("encoding").Usage = "the `NAME` of the encoding of the text or corpus, if that is not UTF-8"
 	split := f.String("split", "val", "score the val or test split, cut as in the run unless flags say otherwise")
 	by := f.String("by", "", "give a row for each `line|char`")
 	unseenCost := f.String("unseen", "cost", "whether an unseen symbol is charged more than a blind guess: `cost|skip`")
 	next := f.Bool("next", false, "give the probability of each symbol after the text")
 	addDeviceFlags(f, &job.Target)
-	operands, err := f.parse(1, 2)
+	operands, err := f.parse(1, len(f.args))
 	if err != nil {
 		return err
 	}
 	job.Given, err = givenOptions(f)
 	ofSplit := f.given("data", "data_dir", "val_data", "split")
-	splitOnly := slices.IndexFunc(job.Given, func(name string) bool { return name != "label" && name != "encoding" })
+	splitOnly := slices.IndexFunc(job.Given, func(name string) bool { return !options.IsFor("classify", name) })
 	switch {
 	case err != nil:
 		return err
@@ -61,7 +62,7 @@ func runEval(c *console, f *flags) error {
 		return usagef("-next and -by print different things; give one of them")
 	case ofSplit && (*next || *by != ""):
 		return usagef("-by and -next take a FILE or stdin, not a split of a corpus; leave out -data and -split")
-	case ofSplit && len(operands) == 2:
+	case ofSplit && len(operands) > 1:
 		return usagef("eval scores either FILE or a split of a corpus; leave out %s, or -data and -split", operands[1])
 	case !ofSplit && splitOnly >= 0:
 		return usagef("-%s describes a split; give -split too, and any other corpus with -data", job.Given[splitOnly])
@@ -71,8 +72,7 @@ func runEval(c *console, f *flags) error {
 		return err
 	}
 
-	buffer := bufio.NewWriterSize(c.Stdout, 64<<10)
-	rows := rowWriter{&term.Output{W: buffer, Escapes: c.Stdout.Escapes}, buffer.Flush, f.json}
+	out := rows.NewWriter(c.Stdout, f.json)
 	if ofSplit {
 		if _, err := checkpoint.Vocab.LabelID(job.Options.Label); err == nil {
 			return usagef("a split has each item under its own label; to score under one label, give a FILE")
@@ -81,135 +81,110 @@ func runEval(c *console, f *flags) error {
 		if err != nil {
 			return err
 		}
-		return rows.score(sample.Score{Loss: loss, Symbols: symbols})
+		return out.Score(sample.Score{Loss: loss, Symbols: symbols})
 	}
 
-	model, err := openModel(f, checkpoint, job.Target, job.Options.Label, job.Options.Encoding)
+	return evaluation{rows: out, by: *by, next: *next, skipsUnseen: *unseenCost == "skip" || *next}.
+		ofFiles(c, f, checkpoint, job, operands[1:])
+}
+
+// evaluation is what eval is to print for some files.
+type evaluation struct {
+	rows              rows.Writer
+	by                string
+	next, skipsUnseen bool
+}
+
+func (e evaluation) ofFiles(c *console, f *flags, from *checkpoints.Checkpoint, job train.Job, files []string) error {
+	o := job.Options
+	model, err := sample.NewModel(from, job.Target).WithEncoding(o.Encoding)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if *unseenCost == "skip" || *next {
+	if _, unknown := from.Vocab.LabelID(o.Label); f.given("label") && (unknown == nil || o.Column == "") {
+		model, err = model.WithLabel(o.Label)
+		if err != nil {
+			return err
+		}
+		o.Label, job.Given = "", options.Given{"label"}.Without(job.Given)
+	}
+	if e.skipsUnseen {
 		model = model.SkippingUnseen()
 	}
-	return c.withText(append(operands, "-")[1], "the text to score", func(text io.Reader) error {
-		unseen, err := rows.scoreText(model, text, *by, *next)
-		c.noticeUnseen(unseen, "the text", model.UnseenLoss())
+	in, err := newInput(c, from, o, job.Given, files)
+	if err != nil {
 		return err
-	})
-}
-
-// rowWriter prints results, with one write for many rows.
-type rowWriter struct {
-	*term.Output
-	flush  func() error
-	asJSON bool
-}
-
-func (w rowWriter) scoreText(model *sample.Model, text io.Reader, by string, next bool) (sample.Unseen, error) {
-	ctx := context.Background()
+	}
+	var unseen sample.Unseen
+	defer func() { c.noticeUnseen(unseen, "the text", model.UnseenLoss()) }()
+	score := func(text io.Reader) (err error) {
+		unseen, err = e.ofText(model, text)
+		return err
+	}
+	if in.IsPlain(context.Background()) {
+		return c.withText(in.Data, "the text to score", score)
+	}
+	model, _ = model.WithEncoding(data.Auto) // The text comes decoded, and any model takes that name.
 	switch {
-	case next:
+	case !in.IsList():
+		return in.withText(score)
+	case e.next:
+		return usagef("-next reads one prompt, and not a list of items; leave it out, or give the prompt as a text")
+	}
+	unseen, err = e.ofItems(model, in)
+	return err
+}
+
+// ofItems scores the items that a table, or another flag, gives.
+func (e evaluation) ofItems(model *sample.Model, in input) (sample.Unseen, error) {
+	ctx := context.Background()
+	var total sample.Score
+	number, sum := 0, 0.0
+	unseen, err := in.withItems(func(items []sample.Item) (sample.Unseen, error) {
+		if e.by == "char" {
+			return model.ScoreItemSymbols(ctx, items, e.rows.Surprises)
+		}
+		lines, unseen, err := model.ScoreItems(ctx, items)
+		for _, line := range lines {
+			number, sum, total.Symbols = number+1, sum+line.Loss*float64(line.Symbols), total.Symbols+line.Symbols
+			if e.by == "line" {
+				e.rows.Line(number, line)
+			}
+		}
+		return unseen, cmp.Or(err, e.rows.Flush())
+	})
+	switch {
+	case err != nil || e.by != "":
+		return unseen, err
+	case total.Symbols == 0:
+		return unseen, errors.New("scoring needs at least one item, and there is none")
+	}
+	total.Loss, total.Unseen = sum/float64(total.Symbols), unseen
+	return unseen, e.rows.Score(total)
+}
+
+func (e evaluation) ofText(model *sample.Model, text io.Reader) (sample.Unseen, error) {
+	ctx, w := context.Background(), e.rows
+	switch {
+	case e.next:
 		predictions, unseen, err := model.Next(ctx, text)
-		return unseen, cmp.Or(err, w.predictions(predictions))
-	case by == "char":
-		return model.ScoreSymbols(ctx, text, w.surprises)
-	case by == "line":
+		return unseen, cmp.Or(err, w.Predictions(predictions))
+	case e.by == "char":
+		return model.ScoreSymbols(ctx, text, w.Surprises)
+	case e.by == "line":
 		number := 0
 		return model.ScoreLines(ctx, text, func(lines []sample.Line) error {
 			for _, line := range lines {
 				number++
-				w.line(number, line)
+				w.Line(number, line)
 			}
-			return w.flush()
+			return w.Flush()
 		})
 	}
 	score, err := model.ScoreText(ctx, text)
 	if err == nil {
-		err = w.score(score)
+		err = w.Score(score)
 	}
 	return score.Unseen, err
-}
-
-func (w rowWriter) score(score sample.Score) error {
-	row := newJSONScore(score.Loss, score.Symbols, score.Unseen.Count)
-	if w.asJSON {
-		w.JSON(row)
-	} else {
-		w.Printf("loss %.4f, %.4f bits a character, perplexity %.5g, over %d symbols\n",
-			*row.Loss, *row.BitsPerChar, *row.Perplexity, row.Symbols)
-	}
-	return w.flush()
-}
-
-func (w rowWriter) line(number int, line sample.Line) {
-	if w.asJSON {
-		score, logProb := newJSONScore(line.Loss, line.Symbols, line.Unseen), -line.Loss*float64(line.Symbols)
-		w.JSON(struct {
-			Line int `json:"line"`
-			jsonText
-			Cut bool `json:"cut,omitempty"`
-			jsonScore
-			LogProb float64 `json:"log_prob"`
-		}{number, newJSONText(line.Text), line.Cut, score, logProb})
-		return
-	}
-	text := strings.ReplaceAll(line.Text, "\n", `\n`)
-	if line.Cut {
-		text += "..."
-	}
-	w.Printf("%s\t%d\t%d\t%s\n", formatLoss(line.Loss, line.Symbols > 0), line.Symbols, line.Unseen, text)
-}
-
-func (w rowWriter) surprises(surprises []sample.Surprise) error {
-	count := map[bool]int{true: 1}
-	for _, s := range surprises {
-		if !w.asJSON {
-			w.Printf("%s\t%q\n", formatLoss(s.Loss, s.Scored), s.Text)
-			continue
-		}
-		w.JSON(struct {
-			jsonText
-			jsonScore
-		}{newJSONText(s.Text), newJSONScore(s.Loss, count[s.Scored], count[s.Unseen])})
-	}
-	return w.flush()
-}
-
-func (w rowWriter) predictions(predictions []sample.Prediction) error {
-	for _, p := range predictions {
-		if !w.asJSON {
-			w.Printf("%.6f\t%q\n", math.Exp(p.LogProb), p.Text)
-			continue
-		}
-		w.JSON(struct {
-			jsonText
-			Prob    float64 `json:"prob"`
-			LogProb float64 `json:"log_prob"`
-		}{newJSONText(p.Text), math.Exp(p.LogProb), p.LogProb})
-	}
-	return w.flush()
-}
-
-// jsonScore is the fields of every score. The numbers are null where no symbol was predicted.
-type jsonScore struct {
-	Loss        *float64 `json:"loss"`
-	BitsPerChar *float64 `json:"bits_per_char"`
-	Perplexity  *float64 `json:"perplexity"`
-	Symbols     int      `json:"symbols"`
-	Unseen      int      `json:"unseen,omitempty"`
-}
-
-func newJSONScore(loss float64, symbols, unseen int) jsonScore {
-	if symbols == 0 {
-		return jsonScore{Unseen: unseen}
-	}
-	return jsonScore{&loss, new(loss / math.Ln2), new(min(math.Exp(loss), math.MaxFloat64)), symbols, unseen}
-}
-
-func formatLoss(loss float64, scored bool) string {
-	if !scored {
-		return "-"
-	}
-	return strconv.FormatFloat(loss, 'f', 4, 64)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/backends/ranks"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
+	"github.com/charrnn/charrnn/data/scratch"
 	"github.com/charrnn/charrnn/model"
 	"github.com/charrnn/charrnn/train"
 )
@@ -40,7 +41,7 @@ type command struct {
 }
 
 var commands = []command{
-	trainCommand, sampleCommand, evalCommand, benchCommand, devicesCommand, selftestCommand,
+	trainCommand, sampleCommand, evalCommand, classifyCommand, benchCommand, devicesCommand, selftestCommand,
 	inspectCommand, exportCommand, reportCommand, versionCommand,
 }
 
@@ -79,6 +80,7 @@ func main() {
 	}
 	// A closed pipe must be an error that a write returns, or it would kill a run before it saves.
 	signal.Ignore(syscall.SIGPIPE)
+	scratch.Guard = removeOnSignal
 	os.Exit(runAsRank(ranks.Launched(), newConsole(os.Stdin, os.Stdout, os.Stderr), os.Args[1:]))
 }
 

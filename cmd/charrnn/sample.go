@@ -3,16 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/rows"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/sample"
@@ -106,7 +105,7 @@ func runSample(c *console, f *flags) error {
 
 	if f.json {
 		return model.GenerateEach(context.Background(), o, func(text sample.Text) error {
-			c.Stdout.JSON(jsonSample{newJSONText(text.Text), text.LogProb, text.Stopped, text.Label, o.Seed})
+			c.Stdout.JSON(jsonSample{rows.NewText(text.Text), text.LogProb, text.Stopped, text.Label, o.Seed})
 			return c.Stdout.Err
 		})
 	}
@@ -179,22 +178,9 @@ func (c *console) noticeUnseen(unseen sample.Unseen, where string, loss float64)
 }
 
 type jsonSample struct {
-	jsonText
+	rows.Text
 	LogProb float64 `json:"log_prob"`
 	Stopped string  `json:"stopped"`
 	Label   string  `json:"label,omitempty"`
 	Seed    int64   `json:"seed"`
-}
-
-// jsonText is a text in JSON, whose strings cannot hold every byte.
-type jsonText struct {
-	Text string `json:"text"`
-	Hex  string `json:"text_hex,omitempty"`
-}
-
-func newJSONText(text string) jsonText {
-	if utf8.ValidString(text) {
-		return jsonText{Text: text}
-	}
-	return jsonText{text, hex.EncodeToString([]byte(text))}
 }

@@ -35,7 +35,7 @@ func trainUntilStopped(job train.Job, resume string, progress *progress) (train.
 			if !signal.Ignored(syscall.SIGHUP) { // It is under nohup.
 				signal.Notify(stops, syscall.SIGHUP)
 			}
-			notifyOfSaves(saves)
+			term.NotifyOfSaves(saves)
 			go cancelOnSignal(ctx, cancel, stops)
 		}
 		progress.report(e)
@@ -61,6 +61,29 @@ func cancelOnSignal(ctx context.Context, cancel context.CancelCauseFunc, signals
 		cancel(stopped(received.(syscall.Signal)))
 		// Wrappers such as timeout send one signal twice, to the process and to its group.
 		time.AfterFunc(time.Second, func() { signal.Stop(signals) })
+	}
+}
+
+// removeOnSignal makes a signal remove a temporary folder before it ends the program, until release is called.
+func removeOnSignal(folder string) (release func()) {
+	stops := make(chan os.Signal, 1)
+	for _, stop := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(stop) {
+			signal.Notify(stops, stop)
+		}
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if received, ok := <-stops; ok {
+			_ = os.RemoveAll(folder)
+			os.Exit(exitSignal + int(received.(syscall.Signal)))
+		}
+	}()
+	return func() {
+		signal.Stop(stops)
+		close(stops)
+		<-ended
 	}
 }
 

@@ -31,7 +31,7 @@ func (c *Corpus) CheckApart() error {
 				"move it out of the corpus, or name only the files to train on", shared)
 		}
 	}
-	for folder := range strings.SplitSeq(c.Source, SourceSeparator) {
+	for _, folder := range c.found.Folders {
 		training, heldOut := splitParts(partsOf(folder, c.found.Files))
 		if len(training) > 0 && heldOut != "" {
 			return fmt.Errorf("the folder %s holds a data set that is already split, and all of it would train\n"+
@@ -45,8 +45,9 @@ func (c *Corpus) CheckApart() error {
 
 // firstSharedFile returns a file of the first list that is in the second under any name, or "".
 func firstSharedFile(first, second []source.File) string {
-	bySize := map[int64][]os.FileInfo{}
+	bySize, names := map[int64][]os.FileInfo{}, map[string]bool{}
 	for _, file := range second {
+		names[file.Name] = filepath.IsAbs(file.Name) // An archive's members have nothing else to go by.
 		info, err := os.Stat(file.Name)
 		if err == nil && filepath.IsAbs(file.Name) { // Standard input and downloads have no path.
 			bySize[info.Size()] = append(bySize[info.Size()], info)
@@ -55,7 +56,7 @@ func firstSharedFile(first, second []source.File) string {
 	for _, file := range first {
 		info, err := os.Stat(file.Name)
 		isSame := func(other os.FileInfo) bool { return os.SameFile(info, other) }
-		if err == nil && slices.ContainsFunc(bySize[info.Size()], isSame) {
+		if names[file.Name] || err == nil && slices.ContainsFunc(bySize[info.Size()], isSame) {
 			return file.Name
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,7 +29,8 @@ type collector struct {
 	unique  bool            // Repeats then go uncounted.
 	places  map[itemKey]int // These are indexes into Items,
 	indexes map[string]int  // and these into Labels, by their lower case.
-	label   []byte          // The items that are being added have it.
+	weights []float64       // Each of Items has its sum here, if a column gives weights.
+	weighs  bool
 }
 
 type itemKey struct {
@@ -36,19 +38,16 @@ type itemKey struct {
 	label int
 }
 
-func newCollector(tokens *tokenizer, unique bool) *collector {
+func newCollector(tokens *tokenizer, o Options) *collector {
 	return &collector{
-		List: List{Labels: []string{""}}, tokens: tokens, unique: unique,
+		List: List{Labels: []string{""}}, tokens: tokens, unique: o.Unique, weighs: o.Weight != "",
 		places: map[itemKey]int{}, indexes: map[string]int{"": 0},
 	}
 }
 
-// setLabel gives a label, or for a blank one none, to the items that follow.
-func (c *collector) setLabel(label []byte) { c.label = append(c.label[:0], bytes.TrimSpace(label)...) }
-
-// labelIndex adds the current label if it is new. It keeps the spelling in which it first appears.
-func (c *collector) labelIndex() (int, error) {
-	label := strings.ToValidUTF8(string(c.label), "\uFFFD")
+// labelIndex adds a label if it is new. It keeps the spelling in which it first appears.
+func (c *collector) labelIndex(given []byte) (int, error) {
+	label := strings.ToValidUTF8(string(bytes.TrimSpace(given)), "\uFFFD")
 	lower := strings.ToLower(label)
 	if index, known := c.indexes[lower]; known {
 		return index, nil
@@ -62,15 +61,17 @@ func (c *collector) labelIndex() (int, error) {
 	return len(c.Labels) - 1, nil
 }
 
-func (c *collector) add(text []byte) error {
-	label, err := c.labelIndex()
+func (c *collector) add(text, labelText []byte, weight float64) error {
+	label, err := c.labelIndex(labelText)
 	if err != nil {
 		return err
 	}
 	sum := sha256.Sum256(text)
 	key := itemKey{binary.BigEndian.Uint64(sum[:]), label}
 	if place, isRepeat := c.places[key]; isRepeat {
-		if !c.unique {
+		if c.weighs {
+			c.weights[place] += weight
+		} else if !c.unique {
 			c.Items[place].Count++
 		}
 		return nil
@@ -82,15 +83,39 @@ func (c *collector) add(text []byte) error {
 	}
 	c.places[key] = len(c.Items)
 	c.Items = append(c.Items, Item{Start: start, Length: ids.len() - start, Label: label, Count: 1, Hash: key.hash})
+	if c.weighs {
+		c.weights = append(c.weights, weight)
+	}
 	if ids.bytes+int64(len(c.Items))*bytesPerItem > ids.limit {
 		return outgrown(ids.limit)
 	}
 	return nil
 }
 
+// countByWeight turns the weights into counts, and returns their sum. Whole numbers are taken as they are, unless
+// they would make an epoch too long. Others are scaled to that length, where rounding the rarest up to 1 adds
+// at most a hundredth.
+func (c *collector) countByWeight() (total float64) {
+	const minEpoch, perItem = 1 << 20, 100
+	areWhole := true
+	for _, weight := range c.weights {
+		total += weight
+		areWhole = areWhole && weight == math.Trunc(weight)
+	}
+	epoch := float64(max(minEpoch, perItem*len(c.Items)))
+	for i, weight := range c.weights {
+		if !areWhole || total > epoch {
+			weight = weight / total * epoch
+		}
+		c.Items[i].Count = max(int(math.Round(weight)), 1)
+	}
+	return total
+}
+
 // finish returns the list, and a digest of its items and their counts.
 func (c *collector) finish() (*List, string) {
 	c.places = nil
+	weight := c.countByWeight()
 	slices.SortFunc(c.Items, func(a, b Item) int {
 		if a.Hash != b.Hash {
 			return cmp.Compare(a.Hash, b.Hash)
@@ -112,7 +137,7 @@ func (c *collector) finish() (*List, string) {
 	if !c.unique {
 		sortByCount(c.Items)
 	}
-	return &List{Items: c.Items, Labels: c.Labels}, fmt.Sprintf("%x", sum.Sum(nil))
+	return &List{Items: c.Items, Labels: c.Labels, weight: weight}, fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // sortByCount takes items in the order of their hashes, and moves the repeated texts to the front, the

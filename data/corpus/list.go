@@ -26,6 +26,7 @@ type List struct {
 	Labels       []string // The first is "", for an item without one.
 	MedianLength int
 	positions    int
+	weight       float64 // It is the sum of the weights that a column gave, or 0 without one.
 }
 
 // Occurrences counts some items with their repeats.

@@ -31,9 +31,19 @@ func outgrown(limit int64) error {
 
 func formatSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-// encodingOf returns the encoding that a file is read in, and refuses a known binary format.
-func (r *reader) encodingOf(file *bufio.Reader) (string, error) {
-	head, err := file.Peek(source.HeadBytes)
+// namedEncoding is the encoding of a file that has no byte-order mark.
+func (r *fileReader) namedEncoding() string {
+	if r.Encoding == data.Auto {
+		return data.UTF8
+	}
+	return r.Encoding
+}
+
+// encodingOf returns the encoding that a file is read in, and refuses a known binary format. It goes by the bytes
+// that have arrived.
+func (r *fileReader) encodingOf(file *bufio.Reader) (string, error) {
+	_, err := file.Peek(1)
+	head, _ := file.Peek(min(file.Buffered(), source.HeadBytes))
 	switch kind := source.Kind(head); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
@@ -41,9 +51,9 @@ func (r *reader) encodingOf(file *bufio.Reader) (string, error) {
 		return data.Bytes, nil
 	case kind != "":
 		return "", fmt.Errorf("it is %s, and not text; unpack it, save it as plain text or CSV, "+
-			"or use -encoding bytes to train on it as it is", kind)
+			"name its -format, or use -encoding bytes to train on it as it is", kind)
 	}
-	return cmp.Or(data.MarkedEncoding(file), r.corpus.Encoding), nil
+	return cmp.Or(data.MarkedEncoding(file), r.namedEncoding()), nil
 }
 
 // isUTF8 reports whether a file can be read with no encoding named. A stream cannot be tried.
@@ -64,7 +74,7 @@ func isNotText(err error) bool { return errors.As(err, new(*data.NotTextError)) 
 // explain words the failure of the first of some files. If that is not UTF-8, it names the others that are not.
 func (r *reader) explain(ctx context.Context, err error, files []source.File) error {
 	if errors.Is(err, data.ErrLongItem) {
-		err = outgrown(r.tokens.ids.limit)
+		err = outgrown(r.limit)
 	}
 	err = fmt.Errorf("cannot read %s: %w", files[0].Name, err)
 	if !isNotText(err) || len(r.corpus.found.Files) == 1 {

@@ -14,6 +14,7 @@ import (
 // notes is what reading has shown, and the ids do not.
 type notes struct {
 	readings    []string // These are the different layouts and encodings of the files.
+	isConverted bool     // Some file was not read as plain text.
 	headerLines int      // It counts the lines of all files that were a header, or lay above one.
 	skipped     int      // It counts the records without a value.
 	dropped     string   // It says what -min_count has left out.
@@ -24,6 +25,7 @@ func (n *notes) noteFile(layout format.Layout, encoding string) {
 	if !slices.Contains(n.readings, reading) {
 		n.readings = append(n.readings, reading)
 	}
+	n.isConverted = n.isConverted || layout.Format != format.Text
 	n.headerLines += layout.HeaderLine
 	n.skipped += layout.Skipped
 }
@@ -78,7 +80,10 @@ func (c *Corpus) listSummary() []string {
 		lengths += fmt.Sprintf("; items that span lines: %d", multiline)
 	}
 	lines := []string{lengths, "items: " + quote.Some(first, 2, ", ", c.example)}
-	if repeats := Occurrences(items) - len(items); repeats > 0 {
+	repeats := Occurrences(items) - len(items)
+	if c.List.weight > 0 {
+		lines = append(lines, fmt.Sprintf("weights: %.6g in all, as %d items an epoch", c.List.weight, Occurrences(items)))
+	} else if repeats > 0 {
 		const rule = "an item counts as often as it occurs, or once with -unique"
 		lines = append(lines, fmt.Sprintf("repeats: %d; %s", repeats, rule))
 	}

@@ -79,7 +79,7 @@ func (j Job) Run(ctx context.Context) ([]Timing, error) {
 
 // load loads the corpus, and returns the options that fit it.
 func load(ctx context.Context, setup *stepper.Setup, request options.Request) (options.Options, error) {
-	o, err := request.Over(options.Defaults())
+	o, err := request.ForCorpus(ctx).Over(options.Defaults())
 	if err := cmp.Or(err, o.Validate()); err != nil {
 		return o, err
 	}

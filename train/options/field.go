@@ -43,6 +43,12 @@ func Names(trait Trait) (names []string) {
 	return names
 }
 
+// IsFor reports whether a command other than train takes an option.
+func IsFor(command, name string) bool {
+	isTaken := func(f Field) bool { return f.Name == name && slices.Contains(f.words("for"), command) }
+	return slices.ContainsFunc(Fields, isTaken)
+}
+
 // Is reports whether the option has a trait.
 func (f Field) Is(trait Trait) bool { return slices.Contains(f.words("is"), string(trait)) }
 

@@ -2,6 +2,7 @@ package options
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -69,6 +70,15 @@ func NewRequest(o Options, named []string) (Request, error) {
 	return Request{given, o}, nil
 }
 
+// ForCorpus returns the request with -lines given, if nothing else says what an item is, and the corpus is of
+// a format that holds items.
+func (r Request) ForCorpus(ctx context.Context) Request {
+	if !r.Has("lines") && !r.values.IsList() && r.values.HoldsItems(ctx) {
+		r.Given, r.values.Lines = append(slices.Clip(r.Given), "lines"), true
+	}
+	return r
+}
+
 // Over lays the request over base, which is the defaults or comes from a checkpoint. The result is yet to be validated.
 func (r Request) Over(base Options) (Options, error) {
 	o := r.over(base)
@@ -91,9 +101,9 @@ func (r Request) over(base Options) Options {
 		base.Lines, base.Items, base.Separator = false, "", ""
 	}
 	if r.Has("lines") && !r.values.Lines {
-		base.Column, base.Label = "", ""
+		base.Column, base.JQ, base.Label, base.Weight = "", "", "", ""
 	}
-	if r.Has("column") {
+	if r.Has("column", "jq") {
 		base.Lines = false
 		base.Format = strings.Replace(base.Format, "text", "auto", 1) // A plain text has no columns.
 	}
@@ -130,7 +140,7 @@ func (r Request) Inherit(was Options, ownCorpus bool) Options {
 	base := Given(Names(Inherited)).Copy(Defaults(), was)
 	// The kind of item is passed on, but not a column, since the new corpus may not be a table.
 	base.Lines = was.IsList()
-	if was.Column == "" && !r.Has("column") {
+	if !was.ChoosesValues() && !r.Has("column", "jq") {
 		base.Lines, base.Items, base.Separator = was.Lines, was.Items, was.Separator
 	}
 	if !ownCorpus {

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 var errStrayQuote = errors.New("has a stray quote; close it, or put the whole cell in double quotes " +
@@ -23,95 +21,17 @@ func readTable(r *reading) error {
 		return err
 	}
 	rows := newRowReader(io.MultiReader(strings.NewReader(fromLine(r.head, line)), r.rest), line, r.layout.Delimiter)
-	row, err := rows.read()
-	if err != nil {
-		return err
-	}
-	rows.width = len(row)
-	if r.layout.HeaderLine > 0 {
-		r.layout.Header = slices.Clone(row)
-		row, err = rows.read()
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	column, label, refusal := findColumns(r, rows.width, row)
-	if refusal != nil {
-		return refusal
-	}
-	for ; err == nil; row, err = rows.read() {
-		if len(row) > 1 && slices.Equal(row, r.layout.Header) { // Joined files repeat their header.
-			continue
-		}
-		if err := r.use(cellAt(row, column), cellAt(row, label)); err != nil {
-			return err
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-// findColumns returns the indexes of the values and of the labels, which may be -1.
-func findColumns(r *reading, width int, example []string) (column, label int, err error) {
-	o, names := r.options, withoutPadding(r.layout.Header)
-	names = slices.Clip(names)
-	for len(names) < len(withoutPadding(example)) { // A column without a name goes by its number.
-		names = append(names, strconv.Itoa(len(names)+1))
-	}
-	find := func(name string) int {
-		index, isNumber := columnNumber(name)
-		if named := indexOfName(r.layout.Header, name); named >= 0 || !isNumber || index >= width {
-			return named
-		}
-		return index
-	}
-	column, label = find(o.Column), find(o.Label)
-	r.hasLabels = label >= 0
-	switch {
-	case column < 0 && (o.Column != "" || len(names) > 1):
-		err = errNoColumn("column", o.Column, names, example)
-	case label < 0 && o.Label != "" && o.Label != labelFile:
-		err = errNoColumn("column", o.Label, names, example)
-	}
-	return max(column, 0), label, err
-}
-
-// indexOfName finds a name as it is spelt or, failing that, in another case. It is -1 for none.
-func indexOfName(row []string, name string) int {
-	clean := func(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
-	name = clean(name)
-	if name == "" {
-		return -1
-	}
-	if i := slices.IndexFunc(row, func(cell string) bool { return clean(cell) == name }); i >= 0 {
-		return i
-	}
-	return slices.IndexFunc(row, func(cell string) bool { return strings.EqualFold(clean(cell), name) })
-}
-
-func cellAt(row []string, column int) string {
-	if column < 0 || column >= len(row) {
-		return ""
-	}
-	return row[column]
-}
-
-// withoutPadding drops the blank cells with which a spreadsheet fills out a row.
-func withoutPadding(row []string) []string {
-	for len(row) > 0 && isBlank(row[len(row)-1]) {
-		row = row[:len(row)-1]
-	}
-	return row
+	rows.takesWidth = true
+	return r.useRows(rows)
 }
 
 // rowReader is a csv.Reader that skips empty rows, and also takes a line whose quotes are plain text.
 type rowReader struct {
 	window
-	parser *csv.Reader
-	width  int  // It is the header's number of cells, or 0 until that is known.
-	loose  bool // It says whether the last row's quotes broke the rules of CSV.
+	parser     *csv.Reader
+	takesWidth bool // The first row then sets width.
+	width      int  // It is the header's number of cells, or 0 until that is known.
+	loose      bool // It says whether the last row's quotes broke the rules of CSV.
 }
 
 // newRowReader reads a text that starts on the given line. With the delimiter 0, a row is one cell.
@@ -136,7 +56,7 @@ func newParser(text io.Reader, delimiter rune) *csv.Reader {
 
 // read returns the next row that is not empty. The row is valid until the next call.
 func (r *rowReader) read() (row []string, err error) {
-	for err == nil && len(withoutPadding(row)) == 0 {
+	for err == nil && isEmptyRow(row) {
 		r.startRecord(r.parser.InputOffset())
 		row, err = r.parser.Read()
 	}
@@ -155,8 +75,18 @@ func (r *rowReader) read() (row []string, err error) {
 	case r.width > 0 && len(row) > r.width:
 		return nil, fmt.Errorf("line %d has %d cells, and the table has %d; put a cell that holds %q in double "+
 			"quotes, or say where the header is with -header", r.recordLine(), len(row), r.width, r.delimiter)
+	case r.takesWidth && r.width == 0:
+		r.width = len(row)
 	}
 	return row, nil
+}
+
+// A table that was copied from a web page or a chat may stand between two such lines.
+var codeFence = regexp.MustCompile("^```[a-z]*$")
+
+func isEmptyRow(row []string) bool {
+	row = withoutPadding(row)
+	return len(row) == 0 || len(row) == 1 && strings.HasPrefix(row[0], "```") && codeFence.MatchString(row[0])
 }
 
 // reread splits a line with a quote inside a cell, such as 6" nail, or with a pair of them that

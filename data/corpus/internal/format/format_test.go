@@ -1,7 +1,10 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -14,10 +17,12 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
+	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/model"
 )
 
@@ -63,7 +68,7 @@ func beastRecords(format, separator string) string {
 
 // read returns each value, with "=" and its label if it has one.
 func read(name, text string, o Options) (values []string, layout Layout, err error) {
-	layout, err = Read(name, strings.NewReader(text), o, func(value, label []byte) error {
+	layout, err = readRecords(name, strings.NewReader(text), o, func(value, label []byte) error {
 		if label != nil {
 			value = fmt.Appendf(value, "=%s", label)
 		}
@@ -74,6 +79,18 @@ func read(name, text string, o Options) (values []string, layout Layout, err err
 }
 
 func ignore(_, _ []byte) error { return nil }
+
+func readRecords(name string, text io.Reader, o Options, visit func(value, label []byte) error) (Layout, error) {
+	o.Encoding = data.Bytes // The text is as it would be decoded.
+	return Read(context.Background(), File{Name: name, Bytes: text}, o, Visitor{
+		Record: func(r Record) error { return visit(r.Value, r.Label) },
+		Text: func(text *bufio.Reader) error {
+			kept, err := io.ReadAll(text)
+			return cmp.Or(err, visit(kept, nil))
+		},
+		Memory: 1 << 30,
+	})
+}
 
 func TestEveryFormGivesTheCleanList(t *testing.T) {
 	table, lines := beastTable(','), strings.Join(beastNames(), "\n")
@@ -246,7 +263,7 @@ func TestHugeRecordsAreRefusedInLittleMemory(t *testing.T) {
 	for start, rest := range map[string]endless{"a,b\n1,\"": "x", `[{"a": "`: "x", "a,b\n": ",", "": ","} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := Read("-", io.MultiReader(strings.NewReader(start), rest), Options{Column: "a"}, ignore)
+		_, err := readRecords("-", io.MultiReader(strings.NewReader(start), rest), Options{Column: "a"}, ignore)
 		runtime.ReadMemStats(&after)
 		if err == nil || !strings.Contains(err.Error(), "which is the limit") {
 			t.Errorf("%q: got %v", start, err)
@@ -277,7 +294,7 @@ func TestLongFilesStreamAndErrorsPassThrough(t *testing.T) {
 	for start, rest := range forms {
 		count := 0
 		text := io.MultiReader(strings.NewReader(start), endless(rest))
-		_, err := Read("-", text, Options{Column: "a"}, func(_, _ []byte) error {
+		_, err := readRecords("-", text, Options{Column: "a"}, func(_, _ []byte) error {
 			count++
 			if count*len(rest) > maxRecordBytes+1<<20 {
 				return errStop
@@ -288,7 +305,7 @@ func TestLongFilesStreamAndErrorsPassThrough(t *testing.T) {
 			t.Errorf("%q: got %v after %d values", start, err, count)
 		}
 		text = io.MultiReader(strings.NewReader(start+strings.Repeat(rest, 17_000)), iotest.ErrReader(errStop))
-		if _, err := Read("-", text, Options{Column: "a"}, ignore); !errors.Is(err, errStop) {
+		if _, err := readRecords("-", text, Options{Column: "a"}, ignore); !errors.Is(err, errStop) {
 			t.Errorf("%q: got %v from a text that fails", start, err)
 		}
 	}
@@ -304,7 +321,7 @@ func TestOf(t *testing.T) {
 		{"a.csv", Options{Format: Text}, Text}, {"a.js", Options{}, Text}, {"a.js", Options{Column: "a"}, ""},
 		{"a.txt", Options{Delimiter: "space"}, ""},
 	} {
-		if got := Of(c.name, c.o); got != c.want {
+		if got := Of(c.name, c.o).Name; got != c.want {
 			t.Errorf("%s with %+v is %q", c.name, c.o, got)
 		}
 	}
@@ -384,10 +401,58 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				if _, err := Read(name, bytes.NewReader(text), Options{Column: "2"}, ignore); err != nil {
+				if _, err := readRecords(name, bytes.NewReader(text), Options{Column: "2"}, ignore); err != nil {
 					b.Fatal(err)
 				}
 			}
 		})
 	}
+}
+
+func TestAProgramThatNeverEndsIsStopped(t *testing.T) {
+	run := func(ctx context.Context, program string, memory int64) error {
+		file := File{Name: "a.json", Bytes: strings.NewReader("{}")}
+		_, err := Read(ctx, file, Options{JQ: program}, Visitor{Record: func(Record) error { return nil }, Memory: memory})
+		return err
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if err := run(ctx, "def f: f; f", 1<<40); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v from an endless loop", err)
+	}
+	if err := run(t.Context(), "[repeat(1)]", 100<<20); err == nil || !strings.Contains(err.Error(), "100 MiB of memory") {
+		t.Errorf("got %v from an endless array", err)
+	}
+}
+
+func TestSubtitlesKeepWhatLooksLikeMarkup(t *testing.T) {
+	const times = "00:00:01,000 --> 00:00:02,000\n"
+	for text, want := range map[string]string{
+		"1\n" + times + "1984\n\n2\n" + times + "<i>a</i> <b>b</b>\n\nc --> d\n\n3\n" + times + "7": "1984\na b\nc --> d\n7\n",
+		"WEBVTT\n\n" + times + "42\n\n" + times + "STYLE is 1 < 2 &amp; 3 > 2\n":                    "42\nSTYLE is 1 < 2 & 3 > 2\n",
+	} {
+		if got, _, err := read("a.srt", text, Options{}); !slices.Equal(got, []string{want}) {
+			t.Errorf("%q gave %q, %v", text, got, err)
+		}
+	}
+}
+
+// FuzzFilters checks that a value comes through each format's markup, whatever is in that markup.
+func FuzzFilters(f *testing.F) {
+	f.Add("a name", uint8(3))
+	f.Fuzz(func(t *testing.T, markup string, length uint8) {
+		for _, name := range []string{"a.smi", "a.fasta", "a.srt"} {
+			_, _, _ = read(name, markup, Options{}) // It must not panic.
+		}
+		markup, value := strings.ReplaceAll(markup, "\n", " "), strings.Repeat("CN", int(length)+1)
+		for name, text := range map[string]string{
+			"a.smi":   "#" + markup + "\n" + value + " " + markup,
+			"a.fasta": ">" + markup + "\n" + value[:1] + "\n;" + markup + "\n" + value[1:],
+			"a.vtt":   "WEBVTT\n\nNOTE " + markup + "\n\n00:01.0 --> 00:02.0 " + markup + "\n" + value,
+		} {
+			if got, _, err := read(name, text, Options{}); !slices.Equal(got, []string{value + "\n"}) {
+				t.Errorf("%q gave %q, %v", text, got, err)
+			}
+		}
+	})
 }

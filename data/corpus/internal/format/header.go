@@ -29,11 +29,7 @@ type rowShape struct {
 
 // findHeader sets the layout's delimiter and header line, and returns the line of the table's first row.
 func findHeader(r *reading) (line int, err error) {
-	start, fixed := r.options.HeaderLine()
-	name := r.options.Column
-	if r.byNumber {
-		name = ""
-	}
+	start, fixed := r.options.headerLine()
 	headless := fixed && start == 0 || !fixed && r.byNumber && r.ending == ".smi" // SMILES files have no header.
 	delimiter := r.options.delimiter()
 	if hint := excelHint.FindStringSubmatch(r.head); hint != nil {
@@ -48,8 +44,9 @@ func findHeader(r *reading) (line int, err error) {
 	// The best delimiter finds the name, then parts the header, then gives most rows as many cells.
 	var best []float64
 	var isOneColumnToo bool
+	var doubt error
 	for _, candidate := range delimiters {
-		rows, err := readShapes(r.head, max(start, 1), candidate, name)
+		rows, err := readShapes(r.head, max(start, 1), candidate, r.headerName())
 		if err != nil {
 			return 0, err
 		}
@@ -67,7 +64,8 @@ func findHeader(r *reading) (line int, err error) {
 		rank := []float64{oneIf(header.holdsName), oneIf(header.cells > 1), alike}
 		if slices.Compare(rank, best) > 0 {
 			best, line, r.layout.Delimiter = rank, header.line, candidate
-			isOneColumnToo = delimiter == 0 && r.options.Column == "1" && hasBareTitle(rows, header)
+			isOneColumnToo = delimiter == 0 && r.options.tableColumn() == "1" && hasBareTitle(rows, header)
+			doubt = checkUntitled(rows, header)
 		}
 	}
 	switch {
@@ -79,10 +77,33 @@ func findHeader(r *reading) (line int, err error) {
 	case r.byNumber && r.layout.Delimiter == 0 && r.ending != ".csv" && r.ending != ".tsv":
 		return 0, errors.New("no tab, semicolon, comma or bar parts its columns; give -delimiter, " +
 			"such as -delimiter space, or -lines in place of -column to learn whole lines")
+	case doubt != nil && !fixed && !headless:
+		return 0, doubt
 	case !headless:
 		r.layout.HeaderLine = line
 	}
 	return line, nil
+}
+
+// headerName is the name that the header must hold, or "".
+func (r *reading) headerName() string {
+	if r.byNumber {
+		return ""
+	}
+	return r.options.tableColumn()
+}
+
+// checkUntitled refuses a table of one column whose header is not known by its name, and stands apart as a title does.
+func checkUntitled(rows []rowShape, header rowShape) error {
+	hasOneColumn := !slices.ContainsFunc(rows, func(row rowShape) bool { return row.several })
+	if !hasOneColumn || header.holdsName || len(rows) < 3 {
+		return nil
+	}
+	if rows[1].line > rows[0].line+1 && rows[2].line == rows[1].line+1 {
+		return fmt.Errorf("line %d stands apart, so it may be a title; name the column with -column, "+
+			"or give -header %d if that line is the header, or else -header %[1]d", rows[0].line, rows[1].line)
+	}
+	return nil
 }
 
 // headerAmong returns the first row that holds the name, or else the first row. Where most rows
@@ -111,12 +132,17 @@ func readShapes(text string, line int, delimiter rune, name string) (shapes []ro
 		if err != nil && !errors.Is(err, errStrayQuote) {
 			return nil, err
 		}
-		shapes = append(shapes, rowShape{
-			line: rows.recordLine(), cells: len(row), loose: rows.loose,
-			several: len(withoutPadding(row)) > 1, holdsName: indexOfName(row, name) >= 0,
-		})
+		shape := shapeOf(row, rows.recordLine(), name)
+		shape.loose = rows.loose
+		shapes = append(shapes, shape)
 	}
 	return shapes, nil
+}
+
+func shapeOf(row []string, line int, name string) rowShape {
+	return rowShape{
+		line: line, cells: len(row), several: len(withoutPadding(row)) > 1, holdsName: indexOfName(row, name) >= 0,
+	}
 }
 
 // fromLine drops what lies above a line of the text.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -37,10 +36,14 @@ var (
 // the outermost arrays, however deep in objects those lie. It holds one record at a time.
 type jsonReader struct {
 	*reading
-	window          window
-	decoder         *json.Decoder
-	column, label   field
-	names, examples []string // They describe the fields of the first records.
+	window  window
+	decoder *json.Decoder
+}
+
+func (r *jsonReader) where() string { return fmt.Sprint("line ", r.window.recordLine()) }
+
+func (r *jsonReader) useRecord(record gjson.Result, path string, index int) error {
+	return r.fields.useRecord(record, path, index, r.where)
 }
 
 func readJSON(file *reading) error {
@@ -48,6 +51,12 @@ func readJSON(file *reading) error {
 	r := &jsonReader{reading: file, window: window{text: io.MultiReader(strings.NewReader(head), file.rest), line: 1}}
 	r.decoder = json.NewDecoder(&r.window)
 	r.decoder.UseNumber()
+	if r.program != nil {
+		if err := r.runOnJSON(); err != nil {
+			return err
+		}
+		return r.fields.finish()
+	}
 
 	var err error
 	document := gjson.Parse(head)
@@ -63,18 +72,16 @@ func readJSON(file *reading) error {
 	}
 	// A document whose arrays lack the field is a record itself.
 	isRecord := !isLines && document.IsObject() && len(file.head) < maxRecordBytes
-	if err == nil && r.values == 0 && isRecord && (r.options.Column != "" || len(r.names) == 0) {
+	if err == nil && r.values == 0 && isRecord && (r.options.Column != "" || len(r.fields.names) == 0) {
 		err = r.useRecord(document, "", 0)
 	}
 	switch {
 	case err != nil:
 		return err
 	case r.values == 0:
-		return errNoColumn("field", r.options.Column, r.names, r.examples)
-	case r.hasLabels && r.labelled == 0 && !slices.Contains(r.names, r.options.Label):
-		return errNoColumn("field", r.options.Label, r.names, r.examples)
+		return r.fields.lack(r.options.Column)
 	}
-	return nil
+	return r.fields.finish()
 }
 
 func (r *jsonReader) token() (json.Token, error) {

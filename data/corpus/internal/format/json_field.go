@@ -12,7 +12,56 @@ import (
 	"github.com/charrnn/charrnn/data/quote"
 )
 
-// field gathers a record's values for -column or -label.
+// fields finds the named fields in records of JSON, which may come from Parquet's rows or a jq program too.
+type fields struct {
+	*reading
+	column, label, weight field
+	wanted                []*field // It has those of the three that the options name.
+	objects               int      // It counts the calls of useObject.
+	names, examples       []string // They describe the fields of the first records.
+}
+
+func newFields(r *reading) *fields {
+	f := &fields{reading: r}
+	f.wanted = []*field{&f.column}
+	if r.options.Label != "" {
+		f.wanted = append(f.wanted, &f.label)
+	}
+	if r.options.Weight != "" {
+		f.wanted = append(f.wanted, &f.weight)
+	}
+	return f
+}
+
+// useObject is useRecord for a record that is held as Go's values.
+func (r *fields) useObject(object any, where func() string) error {
+	r.objects++
+	return r.useRecord(gjson.Parse(asJSON(object)), "", r.objects-1, where)
+}
+
+// finish refuses records of which none had the column, or the label.
+func (r *fields) finish() error {
+	o := r.options
+	switch {
+	case len(r.names) == 0:
+	case r.values == 0 && !slices.Contains(r.names, o.Column), o.Column == "":
+		return r.lack(o.Column)
+	case r.hasLabels && r.labelled == 0 && !slices.Contains(r.names, o.Label):
+		return r.lack(o.Label)
+	}
+	return nil
+}
+
+// lack is the error for a field that is missing, or was not given.
+func (r *fields) lack(name string) error {
+	err := r.errNoColumn("field", name, r.names, r.examples)
+	if r.program != nil {
+		return fmt.Errorf("after -jq, %w", err)
+	}
+	return err
+}
+
+// field gathers a record's values for -column, -label or -weight.
 type field struct {
 	names  [2]string // They are the name as given, and without the path of the record's array.
 	values []string
@@ -47,13 +96,14 @@ func (f *field) offer(name, value string) {
 
 // useRecord passes on the values of the record at an index of the array at a path. A record that
 // is no object has numbered columns, and also goes by the array's name.
-func (r *jsonReader) useRecord(record gjson.Result, path string, index int) (err error) {
+func (r *fields) useRecord(record gjson.Result, path string, index int, where func() string) (err error) {
 	survey := index < surveyed
 	if !survey && r.options.Column == "" {
-		return errNoColumn("field", "", r.names, r.examples)
+		return r.lack("")
 	}
 	r.column.reset(r.options.Column, path)
 	r.label.reset(r.options.Label, path)
+	r.weight.reset(r.options.Weight, path)
 	switch {
 	case record.IsObject():
 		err = r.gather(record, "", 0, survey)
@@ -65,36 +115,39 @@ func (r *jsonReader) useRecord(record gjson.Result, path string, index int) (err
 			return err == nil
 		})
 	}
-	values, labels := r.column.values, r.label.values
+	values, labels, weights := r.column.values, r.label.values, r.weight.values
 	if r.values == 0 { // The first record with a value settles whether "file" is a field.
 		r.hasLabels = len(labels) > 0 || r.options.Label != "" && r.options.Label != labelFile
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("line %d: %w", r.window.recordLine(), err)
+		return fmt.Errorf("%s: %w", where(), err)
 	case len(values) == 0:
 		r.layout.Skipped++
 	case len(labels) > 1:
-		return fmt.Errorf("line %d has %d values in %q, and an item takes one label",
-			r.window.recordLine(), len(labels), r.options.Label)
+		return fmt.Errorf("%s has %d values in %q, and an item takes one label", where(), len(labels), r.options.Label)
+	case len(weights) > 1:
+		return fmt.Errorf("%s has %d values in %q, and an item takes one weight", where(), len(weights), r.options.Weight)
+	case r.options.Weight != "" && len(weights) == 0 && r.values == 0:
+		return fmt.Errorf("%s: %w", where(), r.lack(r.options.Weight))
 	}
 	for _, value := range values {
-		if err := r.use(value, cellAt(labels, 0)); err != nil {
+		if err := r.use(value, cellAt(labels, 0), cellAt(weights, 0), where); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// gather offers each plain value within a value to the two fields, under its keys joined by dots.
+// gather offers each plain value within a value to the fields, under its keys joined by dots.
 // The elements of an array share its name. A survey also notes every name, with an example.
-func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey bool) (err error) {
+func (r *fields) gather(value gjson.Result, name string, depth int, survey bool) (err error) {
 	survey = survey && len(r.names) <= maxListed && depth < maxDepth
 	switch {
 	case value.Type == gjson.Null:
 	case depth > maxDepth:
 		return errDepth
-	case value.IsObject() && (r.column.is(name) || r.label.is(name)):
+	case value.IsObject() && slices.ContainsFunc(r.wanted, func(f *field) bool { return f.is(name) }):
 		keys := slices.Sorted(maps.Keys(value.Map()))
 		return fmt.Errorf("%q holds an object; add a dot and one of its own fields: %s", name, quote.Names(keys))
 	case value.Type == gjson.JSON:
@@ -103,7 +156,7 @@ func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey b
 			if name != "" && value.IsObject() {
 				innerName = name + "." + key.Str
 			}
-			if survey || r.column.liesIn(innerName) || r.label.liesIn(innerName) {
+			if survey || slices.ContainsFunc(r.wanted, func(f *field) bool { return f.liesIn(innerName) }) {
 				err = r.gather(inner, innerName, depth+1, survey)
 			}
 			return err == nil
@@ -113,8 +166,9 @@ func (r *jsonReader) gather(value gjson.Result, name string, depth int, survey b
 		if value.Type == gjson.String {
 			text = value.Str
 		}
-		r.column.offer(name, text)
-		r.label.offer(name, text)
+		for _, f := range r.wanted {
+			f.offer(name, text)
+		}
 		if survey && !slices.Contains(r.names, name) {
 			r.names, r.examples = append(r.names, name), append(r.examples, text)
 		}

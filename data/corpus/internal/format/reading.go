@@ -1,11 +1,14 @@
 package format
 
 import (
-	"bytes"
+	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/itchyny/gojq"
 
 	"github.com/charrnn/charrnn/data/quote"
 )
@@ -15,6 +18,8 @@ const (
 	maxRecordBytes = 16 << 20
 	// maxDelimiters bounds a row, since package csv spends 40 bytes on each cell.
 	maxDelimiters = 500_000
+	// maxWeight leaves room for the sum of any number of weights.
+	maxWeight = 1e200
 	// maxListed bounds the columns that a refusal shows.
 	maxListed = 40
 	// labelFile is the label that stands for the file's name, unless a column has that name.
@@ -23,12 +28,17 @@ const (
 
 // reading is what every format needs while it reads a file.
 type reading struct {
+	ctx      context.Context
 	options  Options
+	visitor  Visitor
+	program  *gojq.Code // It is nil without Options.JQ.
+	fields   *fields
 	byNumber bool // The column is given by its number.
+	isCut    bool // The records come of a text's items.
 	ending   string
+	scratch  string    // A binary format may keep temporary files in this folder.
 	head     string    // The text's start is long enough to hold any first record.
 	rest     io.Reader // The text goes on here after head.
-	visit    func(value, label []byte) error
 
 	layout           Layout
 	hasLabels        bool
@@ -36,21 +46,58 @@ type reading struct {
 	buffer           []byte
 }
 
-// use passes a record's value to the visitor, unless it is blank.
-func (r *reading) use(value, label string) error {
-	if isBlank(value) {
+// use passes a record to the visitor, unless its value is blank or it counts for nothing.
+// where names the record, for an error.
+func (r *reading) use(value, label, weight string, where func() string) (err error) {
+	record := Record{Weight: 1, IsItem: r.isCut}
+	if r.options.Weight != "" && !isBlank(value) {
+		record.Weight, err = r.parseWeight(weight)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s %w", where(), err)
+	case len(value) > maxRecordBytes:
+		return fmt.Errorf("%s has a value of over %d MiB, which is the limit", where(), maxRecordBytes>>20)
+	case isBlank(value) || record.Weight == 0:
 		r.layout.Skipped++
 		return nil
 	}
 	r.values++
 	r.buffer = append(append(r.buffer[:0], value...), label...)
-	if !r.hasLabels {
-		return r.visit(r.buffer, nil)
+	record.Value = r.buffer[:len(value):len(value)]
+	if r.hasLabels {
+		record.Label = r.buffer[len(value):]
 	}
-	if !isBlank(label) {
+	if r.hasLabels && !isBlank(label) {
 		r.labelled++
 	}
-	return r.visit(r.buffer[:len(value):len(value)], r.buffer[len(value):])
+	return r.visitor.Record(record)
+}
+
+var (
+	withThousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+	withComma     = regexp.MustCompile(`^\d+,\d+$`)
+	withPoints    = regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+$`)
+)
+
+// parseWeight reads a number as the file's own kind writes it. Spreadsheets part cells by semicolons where a comma
+// is the decimal mark, and there a point may part thousands.
+func (r *reading) parseWeight(cell string) (float64, error) {
+	number := strings.TrimSpace(cell)
+	switch delimiter := r.layout.Delimiter; {
+	case delimiter == ';' && withPoints.MatchString(number):
+		number = ""
+	case delimiter == ';' && withComma.MatchString(number):
+		number = strings.Replace(number, ",", ".", 1)
+	case (delimiter == ',' || r.layout.Format == workbook) && withThousands.MatchString(number):
+		number = strings.ReplaceAll(number, ",", "")
+	}
+	weight, err := strconv.ParseFloat(number, 64)
+	if err != nil || !(weight >= 0 && weight <= maxWeight) {
+		return 0, fmt.Errorf("has %s under -weight %s; write a number from 0 to %g there, with no mark between "+
+			"thousands", quote.Start(cell), quote.Shell(r.options.Weight), maxWeight)
+	}
+	return weight, nil
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
@@ -63,7 +110,11 @@ func columnNumber(column string) (index int, ok bool) {
 
 // errNoColumn refuses a column that is missing or was not given, and shows those that there are.
 // kind is "column" or "field".
-func errNoColumn(kind, wanted string, names, examples []string) error {
+func (r *reading) errNoColumn(kind, wanted string, names, examples []string) error {
+	otherwise := ", or give -format text to learn the whole file"
+	if r.program != nil || r.rest == nil { // Neither what a program gives, nor a binary file, is a text.
+		otherwise = ""
+	}
 	var shown []string
 	for i, name := range names[:min(len(names), maxListed)] {
 		shown = append(shown, fmt.Sprintf("%s (%s)", quote.Start(name), quote.Start(cellAt(examples, i))))
@@ -76,55 +127,7 @@ func errNoColumn(kind, wanted string, names, examples []string) error {
 		list = "no records"
 	}
 	if wanted == "" {
-		return fmt.Errorf("it has %s; choose one with -column, or give -format text to learn the whole file", list)
+		return fmt.Errorf("it has %s; choose one with -column%s", list, otherwise)
 	}
 	return fmt.Errorf("it has no %s %q; it has %s", kind, wanted, list)
 }
-
-// window stands between a text and its parser. It keeps the bytes of the record that is being
-// parsed, to limit their number and to give the line of a fault.
-type window struct {
-	text       io.Reader
-	kept       []byte // It holds what has been read, from the record's start on.
-	offset     int64  // That starts at this offset of the text.
-	line       int    // It starts on this line.
-	delimiter  []byte // It is nil except in a table.
-	counted    []rune // These are the delimiters that the table may have.
-	delimiters int    // So many of them have been read since the record's start.
-}
-
-func (w *window) Read(p []byte) (int, error) {
-	if len(w.kept) > maxRecordBytes || w.delimiters > maxDelimiters {
-		return 0, fmt.Errorf("line %d starts a record of over %d MiB or %d cells, which is the limit; "+
-			"look there for a quote or bracket that never closes", w.recordLine(), maxRecordBytes>>20, maxDelimiters)
-	}
-	n, err := w.text.Read(p[:min(len(p), 64<<10)])
-	if string(w.delimiter) == " " { // It stands for any blank.
-		copy(p, bytes.ReplaceAll(p[:n], []byte("\t"), w.delimiter))
-	}
-	for _, delimiter := range w.counted {
-		w.delimiters += bytes.Count(p[:n], []byte(string(delimiter)))
-	}
-	w.kept = append(w.kept, p[:n]...)
-	return n, err
-}
-
-// startRecord forgets the text before an offset.
-func (w *window) startRecord(offset int64) {
-	passed := int(offset - w.offset)
-	w.line = w.lineAt(passed)
-	w.kept, w.offset, w.delimiters = w.kept[passed:], offset, 0
-}
-
-// lineAt is the line of an index into kept.
-func (w *window) lineAt(i int) int { return w.line + bytes.Count(w.kept[:i], []byte("\n")) }
-
-// recordStart is the index of the record itself, after empty lines and JSON's punctuation.
-func (w *window) recordStart() int {
-	if w.delimiter != nil {
-		return len(w.kept) - len(bytes.TrimLeft(w.kept, "\r\n"))
-	}
-	return len(w.kept) - len(bytes.TrimLeft(w.kept, " \t\r\n,:"))
-}
-
-func (w *window) recordLine() int { return w.lineAt(w.recordStart()) }

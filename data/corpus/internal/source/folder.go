@@ -58,7 +58,7 @@ func (f *Found) addFolder(dir string, recursive bool) error {
 		path := filepath.Join(dir, entry.Name())
 		info, err := os.Stat(path)
 		switch {
-		case strings.HasPrefix(entry.Name(), "."):
+		case isHidden(entry.Name()):
 			continue
 		case err != nil:
 		case entry.IsDir() && recursive:
@@ -73,6 +73,11 @@ func (f *Found) addFolder(dir string, recursive bool) error {
 		}
 	}
 	return nil
+}
+
+// isHidden is true too of what macOS adds to an archive, and of the lock that Office puts beside an open file.
+func isHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__MACOSX"
 }
 
 func holdsCheckpoints(dir string) bool {
@@ -94,25 +99,37 @@ func isOutput(head []byte) bool {
 	return slices.ContainsFunc([]string{"charrnn", " distinct\n", `{"event"`}, isIn) && outputHead.Match(head)
 }
 
+// keepReadable is keepText for the files of a folder. If that has no text, its binary tables are taken.
+func (f *Found) keepReadable(finder Finder) error {
+	before := *f
+	if err := f.keepText(finder); err != nil || len(f.Files) > 0 {
+		return err
+	}
+	*f, finder.WantsTables = before, true
+	return f.keepText(finder)
+}
+
 // keepText leaves out the files that are empty, binary, or charrnn's own. As bytes, no file is binary.
-func (f *Found) keepText(encoding string) error {
+func (f *Found) keepText(finder Finder) error {
 	var kept []File
 	for _, file := range f.Files {
-		if file.IsStream {
+		if file.IsStream || finder.WantsTables && finder.IsTable != nil && finder.IsTable(file.Name) {
 			kept = append(kept, file)
 			continue
 		}
 		r, err := file.Open()
 		if err != nil {
-			return fmt.Errorf("cannot read the corpus: %w", err)
+			return fmt.Errorf("cannot read %s: %w", file.Name, err)
 		}
-		head, _ := io.ReadAll(io.LimitReader(r, HeadBytes)) // A fault shows again when the file is read.
+		head, err := io.ReadAll(io.LimitReader(r, HeadBytes))
 		_ = r.Close()
 		switch {
+		case err != nil:
+			return fmt.Errorf("cannot read %s: %w", file.Name, err)
 		case len(head) == 0:
 		case isOutput(head):
 			f.LeftOut = append(f.LeftOut, LeftOut{file.Name, ownOutput})
-		case encoding != data.Bytes && isBinary(file.Name, head, encoding):
+		case finder.Encoding != data.Bytes && isBinary(file.Name, head, finder.Encoding):
 			f.LeftOut = append(f.LeftOut, LeftOut{file.Name, notText})
 		default:
 			kept = append(kept, file)

@@ -1,4 +1,5 @@
-// Package source finds the files of a corpus: by their paths, in folders, on standard input, or by a corpus's name.
+// Package source finds the files of a corpus: by their paths, in folders and archives, on standard input, or by a
+// corpus's name.
 package source
 
 import (
@@ -9,7 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/charrnn/charrnn/data"
 )
 
 const (
@@ -29,8 +33,12 @@ type Finder struct {
 	Recursive bool
 	EveryFile bool // A folder's input.txt is then only one of its files.
 	Offline   bool // A named corpus is then not downloaded.
-	Stdin     io.Reader
-	Notify    func(string)
+	// IsTable reports whether a binary file's name is that of a format that can be read. It may be nil.
+	IsTable     func(name string) bool
+	WantsTables bool // Such files are then taken from a folder even if it has text too.
+	OnlyPaths   bool // A source is then never the name of a corpus.
+	Stdin       io.Reader
+	Notify      func(string)
 }
 
 // Found is a corpus that has been found but not read.
@@ -38,11 +46,22 @@ type Found struct {
 	Source  string // Find takes it to find the same again from any folder.
 	Files   []File
 	LeftOut []LeftOut
+	Folders []string // The files were found in these.
+
+	archives []io.Closer
+}
+
+// Close lets go of the archives that hold the files.
+func (f Found) Close() {
+	for _, archive := range f.archives {
+		_ = archive.Close() // It was only read.
+	}
 }
 
 // File is a file on the disk, a download, or a stream.
 type File struct {
 	Name     string
+	Path     string // It is empty unless the file lies on the disk by itself.
 	Size     int64
 	IsStream bool // A stream can be opened only once, and has no size.
 	Open     func() (io.ReadCloser, error)
@@ -63,17 +82,21 @@ func Describe(source string) string {
 }
 
 // Find returns at least one file. Of a source with several parts, as a shell's glob gives, it takes those that are
-// text.
+// text. The caller closes the result, even after an error.
 func (f Finder) Find(ctx context.Context, source string) (all Found, err error) {
 	parts := strings.Split(source, Separator)
+	if f.IsTable != nil && !slices.ContainsFunc(parts, func(part string) bool { return !f.IsTable(part) }) {
+		f.WantsTables = true
+	}
 	var kept []string
 	for _, part := range parts {
 		found, err := f.findPart(ctx, part)
+		all.archives, all.Folders = append(all.archives, found.archives...), append(all.Folders, found.Folders...)
 		if err == nil && len(parts) > 1 && len(found.Files) == 1 {
-			err = found.keepText(f.Encoding)
+			err = found.keepText(f)
 		}
 		if err != nil {
-			return Found{}, err
+			return all, err
 		}
 		if len(found.Files) > 0 {
 			kept = append(kept, found.Source)
@@ -84,18 +107,18 @@ func (f Finder) Find(ctx context.Context, source string) (all Found, err error) 
 	switch {
 	case len(all.Files) == 0:
 		lines := append([]string{"there is no text file in " + Describe(source)}, all.DescribeLeftOut()...)
-		return Found{}, errors.New(strings.Join(lines, "\n"))
+		return all, errors.New(strings.Join(lines, "\n"))
 	case len(all.Source) > maxLength:
-		return Found{}, fmt.Errorf("a checkpoint cannot record the names of %d files; give their folder", len(parts))
+		return all, fmt.Errorf("a checkpoint cannot record the names of %d files; give their folder", len(parts))
 	}
 	return all, nil
 }
 
 func (f Finder) findPart(ctx context.Context, source string) (Found, error) {
 	_, err := os.Stat(source)
-	isPath := !errors.Is(err, fs.ErrNotExist) && !prefersNamedCorpus(source)
+	isPath := f.OnlyPaths || IsInArchive(source) || !errors.Is(err, fs.ErrNotExist) && !prefersNamedCorpus(source)
 	switch {
-	case source == "":
+	case source == "" && !f.OnlyPaths:
 		return f.findDefault(ctx)
 	case source == Stdin:
 		open := func() (io.ReadCloser, error) { return io.NopCloser(f.Stdin), nil }
@@ -116,6 +139,9 @@ func (f Finder) findPath(ctx context.Context, path string) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
+	if archive, within, ok := splitArchive(path); ok && (f.Encoding != data.Bytes || within != ".") {
+		return f.findInArchive(path, archive, within)
+	}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -130,16 +156,16 @@ func (f Finder) findPath(ctx context.Context, path string) (Found, error) {
 			return Found{Source: path, Files: found.Files}, err
 		}
 	}
-	found := Found{Source: path}
+	found := Found{Source: path, Folders: []string{path}}
 	if err := found.addFolder(path, f.Recursive); err != nil {
 		return Found{}, fmt.Errorf("cannot read the corpus: %w", err)
 	}
-	err = found.keepText(f.Encoding)
+	err = found.keepReadable(f)
 	return found, err
 }
 
 func onDisk(path string, size int64) File {
-	return File{Name: path, Size: size, Open: func() (io.ReadCloser, error) { return os.Open(path) }}
+	return File{Name: path, Path: path, Size: size, Open: func() (io.ReadCloser, error) { return os.Open(path) }}
 }
 
 // stream is a file whose reading ends when ctx does, since a terminal or a pipe may never end by itself.
