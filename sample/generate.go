@@ -116,6 +116,8 @@ func (m *Model) Generate(ctx context.Context, w io.Writer, o Options) error {
 // Text is one generated text or item.
 type Text struct {
 	Text  string // Text includes the prompt.
+	New   string // New is Text without the prompt.
+	Known bool   // Known says that the item is in the list, if the checkpoint has the hashes of that.
 	Label string // Label is empty if the item has none.
 	// LogProb is the sum of the new symbols' log-probabilities at a temperature of 1, with an item's end.
 	LogProb float64
@@ -127,13 +129,18 @@ type Text struct {
 // GenerateEach makes the same texts as Generate, and passes each to use when it is whole.
 // An error from use ends the work, and is returned.
 func (m *Model) GenerateEach(ctx context.Context, o Options, use func(Text) error) error {
+	g, err := newGenerator(ctx, m, o)
+	if err != nil {
+		return err
+	}
 	var text []byte
-	return m.generate(ctx, o, func(s *sequence) error {
+	return g.deliverInOrder(ctx, func(s *sequence) error {
 		text = append(text, s.text...)
 		if s.stopped == "" {
 			return nil
 		}
 		whole := Text{Text: string(text), Label: s.start.label, LogProb: s.logProb, Stopped: s.stopped}
+		whole.New, whole.Known = whole.Text[len(g.prefix):], m.isListed(whole.Text)
 		text = text[:0]
 		return use(whole)
 	})

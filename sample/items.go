@@ -150,10 +150,13 @@ func (g *generator) record(s *sequence, id int32, logProbs []float32) {
 	}
 }
 
-// isKnown reports whether a finished item is in the list, with or without the space at its ends, or has been
-// found under another label.
+// isKnown reports whether a finished item is in the list, or has been found under another label.
 func (g *generator) isKnown(s *sequence) bool {
-	item := string(g.prefix) + string(s.text)
+	return g.isListed(string(g.prefix)+string(s.text)) || g.found[string(s.text)]
+}
+
+// isListed reports whether an item is in the list, with or without the space at its ends.
+func (m *Model) isListed(item string) bool {
 	forms := slices.Compact([]string{item, strings.TrimRightFunc(item, unicode.IsSpace), strings.TrimSpace(item)})
-	return slices.ContainsFunc(forms, g.c.List.Has) || g.found[string(s.text)]
+	return m.c.List.Len() > 0 && slices.ContainsFunc(forms, m.c.List.Has)
 }

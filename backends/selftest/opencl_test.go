@@ -140,7 +140,7 @@ type grind struct {
 	testCase
 }
 
-// grinds chooses what Oclgrind runs; docs/gpu.md describes the levels.
+// grinds chooses what Oclgrind runs; package testenv describes the levels.
 func grinds(level string) []grind {
 	var chosen []grind
 	add := func(wanted bool, g grind) {

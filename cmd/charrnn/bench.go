@@ -47,21 +47,21 @@ func runBench(c *console, f *flags) (err error) {
 	}
 
 	// A terminal gets a bar. A pipe gets a line for each device and precision, unless it is for a program.
-	bar, shown := newBar(c.Stderr), ""
+	bar, shown := term.NewBar(c.Stderr), ""
 	job.Notify = func(message string) {
-		bar.clear()
+		bar.Clear()
 		c.Notice(message)
 	}
 	job.Progress = func(what string, done float64) {
 		if term.IsTerminal(c.Stderr.W) {
-			bar.draw(done, "timing "+what)
+			bar.Draw(done, "timing "+what)
 		} else if !f.json && what != shown {
 			c.Stderr.Printf("timing %s\n", what)
 		}
 		shown = what
 	}
 	timings, err := job.Run(context.Background())
-	bar.clear()
+	bar.Clear()
 	if f.json {
 		for _, t := range timings {
 			c.Stdout.JSON(struct {

@@ -26,7 +26,7 @@ var classifyCommand = command{
 
 func runClassify(c *console, f *flags) error {
 	o := train.Defaults()
-	o.Declare(f.FlagSet, f.command.name)
+	f.options = o.Declare(f.FlagSet, f.command.name)
 	f.Lookup("label").Usage = "the `NAME` or number of the column with the true labels, or file for the files' names"
 	priorName := f.String("prior", "counts", "how likely a label is beforehand, by its items in training: `counts|uniform`")
 	var target backends.Target

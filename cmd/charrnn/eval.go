@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -118,8 +119,15 @@ func (e evaluation) ofFiles(c *console, f *flags, from *checkpoints.Checkpoint, 
 	}
 	var unseen sample.Unseen
 	defer func() { c.noticeUnseen(unseen, "the text", model.UnseenLoss()) }()
+	in.meter = c.NewMeter(e.by != "")
 	score := func(text io.Reader) (err error) {
-		unseen, err = e.ofText(model, text)
+		if file, ok := text.(*os.File); ok {
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				in.meter.Total = info.Size()
+			}
+		}
+		defer in.meter.Clear()
+		unseen, err = e.ofText(model, in.meter.Reader(text))
 		return err
 	}
 	if in.IsPlain(context.Background()) {

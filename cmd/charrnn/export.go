@@ -32,6 +32,7 @@ func runExport(_ *console, f *flags) error {
 	f.StringVar(&out.Path, "o", "", "the `FILE` to write, ending in one of "+endings)
 	f.BoolVar(&out.Force, "force", false, forceUsage)
 	bare := f.Bool("bare", true, "0 adds the training record, and hashes from which a list's items can be recovered")
+	encoding := f.String("encoding", "", "the `NAME` of the encoding in which a page or module shows a model of bytes")
 	operands, err := parseCheckpoints(f, 1)
 	if err != nil {
 		return err
@@ -48,7 +49,7 @@ func runExport(_ *console, f *flags) error {
 	if *bare {
 		checkpoint = checkpoint.Bare()
 	}
-	if err := out.WriteModel(checkpoint); err != nil {
+	if err := out.WriteModel(checkpoint, *encoding); err != nil {
 		return err
 	}
 	f.print(map[string]string{"source": path, "path": out.Path}, "exported %s to %s", path, out.Path)

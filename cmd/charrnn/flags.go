@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"flag"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ type flags struct {
 	args    []string
 	json    bool
 	set     []string     // It has the names, as often as each was given.
+	options []string     // It names the flags that are a run's options.
 	finish  func() error // If it is set, parse calls it last.
 }
 
@@ -70,7 +70,7 @@ func (f *flags) parse(minOperands, maxOperands int) ([]string, error) {
 func (f *flags) parseFlag(arg string, rest []string) ([]string, error) {
 	name, value, hasValue := strings.Cut(arg, "=")
 	if isHelp(name) {
-		f.printHelp()
+		f.printHelp(value == "all" || len(rest) > 0 && rest[0] == "all")
 		return nil, errHelpShown
 	}
 	defined := f.Lookup(name)
@@ -117,7 +117,7 @@ func (f *flags) unknown(name string) error {
 	if match, ok := nearest(name, names); ok {
 		return usagef("%s has no flag -%s; did you mean -%s?", f.command.name, name, match)
 	}
-	return usagef("%[1]s has no flag -%[2]s; charrnn %[1]s -h lists its flags", f.command.name, name)
+	return usagef("%[1]s has no flag -%[2]s; charrnn %[1]s -h all lists its flags", f.command.name, name)
 }
 
 // print shows a result: as JSON with -json, and otherwise as a line.
@@ -147,26 +147,6 @@ func expects(defined *flag.Flag) string {
 	}
 	_, usage := flag.UnquoteUsage(defined)
 	return usage
-}
-
-func (f *flags) printHelp() {
-	out, cmd := f.console.Stdout, f.command
-	synopsis := strings.TrimSpace(fmt.Sprintf("charrnn %s [flags] %s", cmd.name, cmd.operands))
-	out.Printf("Usage: %s\n\n%s.\n\nExamples:\n  %s\n\nFlags:\n",
-		synopsis, cmd.summary, strings.Join(cmd.examples, "\n  "))
-	var rows []string
-	f.VisitAll(func(defined *flag.Flag) {
-		placeholder, usage := flag.UnquoteUsage(defined)
-		value := defined.DefValue
-		if isSwitch(defined) && value == "true" {
-			placeholder, value = "0|1", "1"
-		}
-		if !slices.Contains([]string{"", "0", "0s", "false"}, value) {
-			usage += " (default " + value + ")"
-		}
-		rows = append(rows, fmt.Sprintf("  -%s %s\t%s", defined.Name, placeholder, usage))
-	})
-	out.Table(rows)
 }
 
 // nearest returns the candidate that a mistyped or shortened word most likely stands for.

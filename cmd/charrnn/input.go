@@ -19,6 +19,7 @@ import (
 type input struct {
 	corpus.Scan
 	console *console
+	meter   *term.Meter
 }
 
 // newInput takes the options that are given. With no files it reads stdin.
@@ -36,7 +37,8 @@ func newInput(c *console, from *checkpoints.Checkpoint, o train.Options, given, 
 	if from.Vocab.Bytes() && o.Encoding == data.Auto {
 		o.Encoding = data.Bytes
 	}
-	return input{corpus.Scan{Options: o.Options, Stdin: c.Stdin}, c}, cmp.Or(err, o.Options.Validate())
+	in := input{corpus.Scan{Options: o.Options, Stdin: c.Stdin}, c, c.NewMeter(true)}
+	return in, cmp.Or(err, o.Options.Validate())
 }
 
 func (in input) run(ctx context.Context) error {
@@ -80,6 +82,7 @@ func (in input) withItems(use func([]sample.Item) (sample.Unseen, error)) (unsee
 		for _, item := range items {
 			passed += in.symbolsIn(item.Text) + 1
 		}
+		in.meter.Add(held)
 		items, held = items[:0], 0
 		return failure
 	}
@@ -92,6 +95,7 @@ func (in input) withItems(use func([]sample.Item) (sample.Unseen, error)) (unsee
 	}
 	err = in.run(context.Background())
 	err = cmp.Or(in.Pause(), err)
+	in.meter.Clear()
 	return unseen, err
 }
 

@@ -36,6 +36,8 @@ type command struct {
 	operands string // The usage line shows these.
 	summary  string
 	examples []string
+	// brief, if it is set, is a help that fits a screen. All flags are then shown only on request.
+	brief string
 	// run declares its flags on f, parses them, and does the work.
 	run func(c *console, f *flags) error
 }
@@ -125,7 +127,7 @@ func dispatch(commands []command, c *console, args []string) (err error) {
 		printOverview(c.Stdout, commands)
 		return nil
 	case isHelp(bare):
-		name, args = args[0], []string{"-h"}
+		name, args = args[0], append([]string{"-h"}, args[1:]...)
 	case bare == "version":
 		name = bare
 	case bare != name:
@@ -157,15 +159,4 @@ func reportPanic(cause any) error {
 		return fmt.Errorf("%s (its stack could not be saved: %w)", message, err)
 	}
 	return fmt.Errorf("%s and the stack in %s", message, file.Name())
-}
-
-func isHelp(name string) bool { return name == "h" || name == "help" }
-
-func printOverview(out *term.Output, commands []command) {
-	out.Printf("charrnn trains character-level recurrent networks, and generates text with them.\n\nCommands:\n")
-	for _, cmd := range commands {
-		out.Printf("  %-10s%s\n", cmd.name, cmd.summary)
-	}
-	out.Printf("\nExamples:\n  charrnn train -data input.txt\n  charrnn sample\n\n")
-	out.Printf("charrnn COMMAND -h shows a command's flags.\n")
 }

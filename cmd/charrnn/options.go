@@ -14,7 +14,7 @@ import (
 
 // addOptionFlags declares the options that the command takes.
 func addOptionFlags(f *flags, o *train.Options) {
-	o.Declare(f.FlagSet, f.command.name)
+	f.options = o.Declare(f.FlagSet, f.command.name)
 	f.Var(f.Lookup("data").Value, "data_dir", "the same as -data `PATH`")
 	if f.command.name == "eval" { // Its defaults come from the checkpoint.
 		f.VisitAll(func(defined *flag.Flag) { defined.DefValue = "" })
@@ -66,6 +66,8 @@ func load(operand string) (*checkpoints.Checkpoint, string, error) {
 	c, err := checkpoints.Load(path)
 	return c, path, err
 }
+
+var deviceFlags = []string{"backend", "gpuid", "opencl", "threads"}
 
 // addDeviceFlags declares the flags of every command that runs a model. Parsing them fills in the target.
 func addDeviceFlags(f *flags, target *backends.Target) {

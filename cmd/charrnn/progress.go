@@ -27,8 +27,8 @@ type progress struct {
 	opening string
 
 	plan    *train.Plan
-	bar     *bar     // nil unless stderr is a terminal
-	preview *preview // nil without a bar
+	bar     *term.Bar // nil unless stderr is a terminal
+	preview *preview  // nil without a bar
 	shownAt time.Time
 
 	steps         int // taken since the start
@@ -71,7 +71,7 @@ func (p *progress) report(e train.Event) {
 	}
 	switch e.Kind {
 	case train.Notice:
-		p.bar.clear()
+		p.bar.Clear()
 		p.console.Notice(e.Message)
 	case train.Started:
 		p.start(e)
@@ -93,7 +93,7 @@ func (p *progress) print(event any, format string, args ...any) {
 		p.console.Stdout.JSON(event)
 		return
 	}
-	p.bar.clear()
+	p.bar.Clear()
 	p.console.Stderr.Printf(format+"\n", args...)
 }
 
@@ -119,7 +119,7 @@ func (p *progress) start(e train.Event) {
 	}
 	// JSON lines on the same terminal would leave no room for a bar.
 	if term.IsTerminal(stderr.W) && (!p.json || !term.IsTerminal(p.console.Stdout.W)) {
-		p.bar, p.preview = newBar(stderr), newPreview(plan.Snapshot)
+		p.bar, p.preview = term.NewBar(stderr), newPreview(plan.Snapshot)
 	}
 }
 
@@ -148,13 +148,13 @@ func (p *progress) step(e train.Event) {
 	if p.bar == nil || !p.due(redrawEvery) {
 		return
 	}
-	text := p.preview.next(p.bar.columns(), left)
+	text := p.preview.next(p.bar.Columns(), left)
 	if text != "" {
-		p.bar.clear()
+		p.bar.Clear()
 		p.console.Stderr.Printf("step %d, loss %.3f:\n%s", e.Step, p.loss, text)
 	}
 	symbols := float64(p.plan.Options.BatchSize * p.plan.Options.SeqLength)
-	p.bar.draw(float64(e.Step)/float64(e.LastStep),
+	p.bar.Draw(float64(e.Step)/float64(e.LastStep),
 		fmt.Sprintf("loss %.3f", p.loss),
 		fmt.Sprintf("%s left", left),
 		fmt.Sprintf("epoch %.2f", e.Epoch),
@@ -165,7 +165,7 @@ func (p *progress) validating(e train.Event) {
 	switch {
 	case e.Done == 1:
 	case p.bar != nil:
-		p.bar.draw(float64(e.Step)/float64(e.LastStep), fmt.Sprintf("validating %.0f%%", 100*e.Done))
+		p.bar.Draw(float64(e.Step)/float64(e.LastStep), fmt.Sprintf("validating %.0f%%", 100*e.Done))
 	case p.due(lineEvery):
 		p.console.Stderr.Printf("validating: %.0f%%\n", 100*e.Done)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/train"
 )
 
@@ -16,8 +17,9 @@ func TestTheBarNeverWraps(t *testing.T) {
 	p := &progress{
 		console: newConsole(nil, io.Discard, &screen),
 		plan:    &train.Plan{Options: train.Defaults()},
-		bar:     &bar{out: &screen, columns: func() int { return columns }},
+		bar:     term.NewBar(&term.Output{W: &screen}),
 	}
+	p.bar.Columns = func() int { return columns }
 	for columns = 120; columns > 0; columns-- { // a window that is being narrowed
 		screen.Reset()
 		p.shownAt = time.Time{}

@@ -75,7 +75,7 @@ func runReport(c *console, f *flags) error {
 	}
 
 	var page bytes.Buffer
-	best, shaded, err := r.Write(context.Background(), &page)
+	summary, err := r.Write(context.Background(), &page)
 	if err != nil {
 		return err
 	}
@@ -86,11 +86,20 @@ func runReport(c *console, f *flags) error {
 	if err != nil {
 		return err
 	}
-	result := map[string]any{"source": sources[best], "path": out.Path, "text": shaded, "runs": r.Runs}
-	content := shaded + " text, from"
+	source, verdict := sources[summary.Best], summary.Verdict
+	result := map[string]any{
+		"source": source, "path": out.Path, "text": summary.Shaded, "runs": r.Runs,
+		"ngram_loss": summary.NgramLoss, "verdict": verdict,
+	}
+	content := summary.Shaded + " text, from"
 	if len(sources) > 1 {
 		result["sources"], content = sources, fmt.Sprintf("%d runs, and a closer look at", len(sources))
 	}
-	f.print(result, "wrote %s with %s %s", out.Path, content, sources[best])
+	if len(sources) > 1 && !f.json {
+		c.Stdout.Table(append([]string{"loss\trun\t\twhat differs"}, summary.Ranking...))
+		c.Stdout.Printf("\n")
+	}
+	f.print(result, "wrote %s with %s %s\n%s\n  %s", out.Path, content, source,
+		strings.Join(c.Stdout.Wrap(verdict.Text, 0), "\n"), verdict.Command)
 	return nil
 }

@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"strings"
 
 	"github.com/charrnn/charrnn/backends"
@@ -27,14 +29,18 @@ var sampleCommand = command{
 		`charrnn sample cv -n 5 -top_p 0.9 -stop '\n\n'`,
 		"charrnn sample cv -n 100 -novel -match '^z.*ia$'",
 		"charrnn sample cv -label news",
+		"charrnn sample cv -i",
 	},
 	run: runSample,
 }
 
 var defaultSeed = sample.Defaults().Seed
 
+// Any shell, and any line of a prompt, can give these.
+var escapes = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`)
+
 func runSample(c *console, f *flags) error {
-	const defaultItems = 20
+	const defaultItems, loopLength = 20, 400
 	o := sample.Defaults()
 	f.StringVar(&o.Prime, "primetext", "", "the prompt: the `TEXT` to continue, or for a list, the start of each item")
 	primeFile := f.String("primefile", "", "read the prompt from a `FILE`, or - for stdin")
@@ -53,6 +59,7 @@ func runSample(c *console, f *flags) error {
 	f.Int64Var(&o.Seed, "seed", 0, "of the random choices (default a new one each time)")
 	random := f.Bool("sample", true, "0 always takes the likeliest symbol")
 	verbose := f.Bool("verbose", true, "0 does not say which checkpoint and seed were chosen")
+	loops := f.Bool("i", false, "read a prompt, print its continuation, and repeat")
 	var target backends.Target
 	addDeviceFlags(f, &target)
 	operands, err := parseCheckpoints(f, 1)
@@ -88,6 +95,9 @@ func runSample(c *console, f *flags) error {
 	if isList && !f.given("length") {
 		o.Length = max(o.Length, 2*checkpoint.List.Longest)
 	}
+	if *loops && !isList && !f.given("length") {
+		o.Length = loopLength
+	}
 	if !*random {
 		o.Temperature = 0
 	}
@@ -100,22 +110,81 @@ func runSample(c *console, f *flags) error {
 	if *verbose && !f.given("seed") && o.Temperature > 0 { // Greedy sampling draws nothing.
 		c.Notice(fmt.Sprint("using -seed ", o.Seed))
 	}
-	o.Stop = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\\`, `\`).Replace(o.Stop) // Any shell can give these.
+	o.Stop = escapes.Replace(o.Stop)
 	o.Unseen = func(unseen sample.Unseen) { c.noticeUnseen(unseen, "the prime", 0) }
 
-	if f.json {
-		return model.GenerateEach(context.Background(), o, func(text sample.Text) error {
-			c.Stdout.JSON(jsonSample{rows.NewText(text.Text), text.LogProb, text.Stopped, text.Label, o.Seed})
-			return c.Stdout.Err
+	w := textPrinter{c, model, checkpoint.List, f.json}
+	if *loops {
+		return w.loop(o)
+	}
+	return w.print(context.Background(), o)
+}
+
+// textPrinter prints what a model writes.
+type textPrinter struct {
+	*console
+	model  *sample.Model
+	list   *checkpoints.List
+	asJSON bool
+}
+
+func (w textPrinter) print(ctx context.Context, o sample.Options) error {
+	if w.asJSON {
+		return w.model.GenerateEach(ctx, o, func(text sample.Text) error {
+			added := rows.NewText(text.New)
+			row := jsonSample{
+				Text: rows.NewText(text.Text), New: added.UTF8, NewHex: added.Hex,
+				LogProb: text.LogProb, Stopped: text.Stopped, Label: text.Label, Seed: o.Seed,
+			}
+			if w.list.Len() > 0 {
+				row.Known = &text.Known
+			}
+			w.Stdout.JSON(row)
+			return w.Stdout.Err
 		})
 	}
-	text := &term.TextWriter{Out: c.Stdout}
-	err = model.Generate(context.Background(), text, o)
+	text := &term.TextWriter{Out: w.Stdout}
+	err := w.model.Generate(ctx, text, o)
 	text.Flush()
-	if err == nil && !isList && o.N <= 1 {
-		c.Stdout.Printf("\n")
+	if err == nil && w.list == nil && o.N <= 1 {
+		w.Stdout.Printf("\n")
 	}
 	return err
+}
+
+// loop continues each line of stdin, each with the next seed. Ctrl-C stops only the continuation that is under way,
+// and at a keyboard, so does a prompt that cannot be used.
+func (w textPrinter) loop(o sample.Options) error {
+	read, isTyped := w.Prompts(), term.IsTerminal(w.Stdin)
+	if isTyped {
+		w.Stderr.Printf("Type a prompt, with \\n for a new line. Ctrl-C stops a text, and Ctrl-D ends.\n")
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt) // It may come just after a text has ended.
+	}
+	for ; w.Stdout.Err == nil; o.Seed++ {
+		prompt, err := read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read a prompt: %w", err)
+		}
+		o.Prime = escapes.Replace(prompt)
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+		err = w.print(ctx, o)
+		isStopped := ctx.Err() != nil
+		stop()
+		switch {
+		case err == nil:
+		case isStopped && !w.asJSON:
+			w.Stdout.Printf("\n")
+		case isStopped:
+		case isTyped:
+			w.Notice(err.Error())
+		default:
+			return err
+		}
+	}
+	return w.Stdout.Err
 }
 
 // checkSampleFlags adds to Validate what only flags can get wrong: in Options, a 0 stands for the default.
@@ -129,6 +198,8 @@ func checkSampleFlags(f *flags, o sample.Options) error {
 		return usagef("-top_p must be over 0 and at most 1, not 0")
 	case f.given("primetext") && f.given("primefile"):
 		return usagef("there is one prime; give -primetext or -primefile, not both")
+	case f.Lookup("i").Value.String() == "true" && f.given("primetext", "primefile"):
+		return usagef("-i reads its prompts from standard input; leave out -primetext and -primefile")
 	case f.given("encoding") && !f.given("primefile"):
 		return usagef("-encoding is that of -primefile; give a file, or leave it out")
 	}
@@ -179,6 +250,9 @@ func (c *console) noticeUnseen(unseen sample.Unseen, where string, loss float64)
 
 type jsonSample struct {
 	rows.Text
+	New     string  `json:"new"`
+	NewHex  string  `json:"new_hex,omitempty"`
+	Known   *bool   `json:"known,omitempty"`
 	LogProb float64 `json:"log_prob"`
 	Stopped string  `json:"stopped"`
 	Label   string  `json:"label,omitempty"`

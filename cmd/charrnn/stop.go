@@ -25,7 +25,7 @@ func trainUntilStopped(job train.Job, resume string, progress *progress) (train.
 	stops, saves := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	defer signal.Stop(stops)
 	defer signal.Stop(saves)
-	defer func() { progress.bar.clear() }()
+	defer func() { progress.bar.Clear() }()
 
 	job.SaveRequests = saves
 	job.Report = func(e train.Event) {

@@ -302,7 +302,7 @@ func TestCharRNNsCommandLines(t *testing.T) {
 		line = strings.NewReplacer("th train.lua", "train", "th sample.lua", "sample").Replace(line)
 		return succeed(t, "", append(strings.Fields(line), more...)...)
 	}
-	wantParts(t, th("th train.lua -help"), "-eval_val_every")
+	wantParts(t, th("th train.lua -help"), "-rnn_size", "-h all")
 	wantParts(t, th("th sample.lua -help"), "-primetext")
 	for flags, length := range map[string]int{"-gpuid -1": 2000, "-length 10000": 10000, "-temperature 0.5": 2000} {
 		if got := th("th sample.lua cv/some_checkpoint.t7 " + flags); len(got) != length+1 {

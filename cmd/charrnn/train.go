@@ -32,6 +32,23 @@ var trainCommand = command{
 		"charrnn train -resume cv -budget 10m",
 		"charrnn train -data other.txt -init_from cv -checkpoint_dir tuned",
 	},
+	brief: `Examples:
+  charrnn train book.txt
+  charrnn train posts.csv -column title -label topic -budget 10m
+  charrnn train -resume cv -budget 10m
+
+Common flags:
+  -budget TIME          make the best model that this time allows (default 2m)
+  -checkpoint_dir DIR   save to this folder (default cv)
+  -resume CHECKPOINT    go on with a run
+  -init_from CHECKPOINT fine-tune a trained model
+  -lines                the corpus is a list, with an item on each line
+  -items KIND           each paragraph, file or word is an item
+  -column NAME          learn one column of a table, or one field of JSON
+  -label NAME           label each item by this column, or by its file
+  -encoding NAME        read text that is not UTF-8, such as windows-1252
+  -model CELL           lstm, gru or rnn; see also -rnn_size and -num_layers
+  -backend NAME         cpu, cuda or opencl (default the fastest)`,
 	run: runTrain,
 }
 

@@ -234,3 +234,11 @@ func (p *packing) fill(b Batches, i int, inputs, targets []int32, resets []bool)
 		}
 	}
 }
+
+// Once returns a list's split with each of its items once, whole and under its own label. A text's is unchanged.
+func (b Batches) Once() Batches {
+	if !b.isList() {
+		return b
+	}
+	return heldOutItems(b.corpus, b.items, b.shape)
+}

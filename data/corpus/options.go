@@ -14,7 +14,7 @@ import (
 // Options says which corpus to read, and how. "" and "auto" are alike for Encoding, Format, Delimiter and Header.
 // They are options of a run too, and package train/options explains their tags.
 type Options struct {
-	Data      string `json:"data" is:"path once nonempty" for:"bench eval" help:"the corpus's {PATH}: a file, a folder, - for stdin, or names, gosource or tinyshakespeare, which train takes by default"`
+	Data      string `json:"data" topic:"The corpus" is:"path once nonempty" for:"bench eval" help:"the corpus's {PATH}: a file, a folder, - for stdin, or names, gosource or tinyshakespeare, which train takes by default"`
 	ValData   string `json:"val_data" is:"path corpus" group:"shares" for:"bench eval" help:"validate on this {PATH}, read as the corpus is, and train on all of the corpus"`
 	Encoding  string `json:"encoding" default:"auto" is:"fixed corpus nonempty" for:"bench eval classify" help:"the corpus's encoding: auto, bytes, or a {NAME} such as utf-8, windows-1252 or gbk"`
 	Format    string `json:"format" default:"auto" is:"corpus nonempty caseless" for:"bench eval classify" help:"the files' format, whatever their ending: the {NAME} text, csv, json, xlsx, parquet, smiles, subtitles or fasta"`
@@ -24,7 +24,7 @@ type Options struct {
 	Recursive bool   `json:"recursive" is:"fixed corpus" for:"bench eval classify" help:"read a folder's subfolders too"`
 
 	// Each of these six makes the corpus a list. Lines is short for Items "line".
-	Column    string `json:"column" is:"fixed corpus once nonempty" group:"items" for:"bench eval classify" help:"the corpus is a table or JSON, and each value of the column with this {NAME} or number is an item"`
+	Column    string `json:"column" topic:"Lists" is:"fixed corpus once nonempty" group:"items" for:"bench eval classify" help:"the corpus is a table or JSON, and each value of the column with this {NAME} or number is an item"`
 	JQ        string `json:"jq" is:"fixed corpus once nonempty" for:"bench eval classify" help:"run this jq {PROGRAM} on each row, JSON value or item; it gives items, or objects for -column"`
 	Items     string `json:"items" is:"fixed corpus split nonempty caseless" group:"items" for:"bench eval classify" help:"the corpus is a list, and each {line|paragraph|file|word} is an item"`
 	Separator string `json:"separator" is:"fixed corpus split nonempty" group:"items" for:"bench eval classify" help:"the corpus is a list, whose items are parted by lines that equal this {TEXT}"`

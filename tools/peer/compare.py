@@ -4,8 +4,8 @@ The sides take turns, so that a busy spell on the machine hits both.
 `run gpu` is the whole trial of a card, in at most eight minutes (docs/trial.md).
 `run check CHECKPOINT FILE` compares losses instead of times, `run sample CHECKPOINT`
 times sampling, `run race FILE` plots loss against seconds, `run nanogpt FILE` sets a budget
-against nanoGPT's published loss, `run ptb FOLDER` scores one on the Penn Treebank, and
-`run test` tests these tools.
+against nanoGPT's published loss, `run ptb FOLDER` scores one on the Penn Treebank,
+`run alphabet` times a step with 5,000 symbols, and `run test` tests these tools.
 
 environment:
   PYTHON   an interpreter with torch (for check, safetensors and numpy too); by default

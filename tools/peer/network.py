@@ -38,19 +38,26 @@ class Stack(nn.Module):
 class Network(nn.Module):
     """One-hot symbols, recurrent layers and a linear decoder."""
 
-    def __init__(self, cell: str, vocab: int, hidden: int, layers: int) -> None:
-        """cell is a key of CELLS, or "stack"."""
+    def __init__(
+        self, cell: str, vocab: int, hidden: int, layers: int, *, embedded: bool = False
+    ) -> None:
+        """cell is a key of CELLS, or "stack". An embedding can replace the one-hot input."""
         super().__init__()
+        self.embedding = nn.Embedding(vocab, hidden) if embedded else None
         module = Stack if cell == "stack" else CELLS[cell]
-        self.rnn = module(vocab, hidden, layers)
+        self.rnn = module(hidden if embedded else vocab, hidden, layers)
         self.decoder = nn.Linear(hidden, vocab)
 
     def forward(
         self, inputs: Tensor, targets: Tensor, state: State | None
     ) -> tuple[Tensor, State]:
         """Returns the summed loss of [steps, rows] symbols, and the final state."""
-        one_hot = torch.zeros(*inputs.shape, self.rnn.input_size, device=inputs.device)
-        outputs, final = self.rnn(one_hot.scatter_(2, inputs.unsqueeze(2), 1.0), state)
+        if self.embedding is None:
+            x = torch.zeros(*inputs.shape, self.rnn.input_size, device=inputs.device)
+            x.scatter_(2, inputs.unsqueeze(2), 1.0)
+        else:
+            x = self.embedding(inputs)
+        outputs, final = self.rnn(x, state)
         logits = self.decoder(outputs.flatten(0, 1))
         loss = nn.functional.cross_entropy(logits, targets.flatten(), reduction="sum")
         return loss, final

@@ -51,23 +51,40 @@ def describe(device: torch.device) -> str:
     return f"{text} with CUDA {torch.version.cuda} and cuDNN {cudnn}, on {card}"
 
 
-def random_batches(case: Case, device: torch.device) -> list[Tensor]:
+def random_batches(
+    case: Case, device: torch.device, vocab: int = VOCAB
+) -> list[Tensor]:
     """Returns symbols with the skew of charrnn bench's, so that updates lower the loss."""
     shape = (BATCHES, case.seq_length + 1, case.batch_size)
-    weights = (torch.arange(VOCAB) + 4.0) ** -1.5
+    weights = (torch.arange(vocab) + 4.0) ** -1.5
     torch.manual_seed(1)
     symbols = torch.multinomial(weights, torch.Size(shape).numel(), replacement=True)
     return list(symbols.view(shape).to(device))
 
 
 def build(
-    case: Case, device: torch.device, precision: str, *, stack: bool, capturable: bool
+    case: Case,
+    device: torch.device,
+    precision: str,
+    *,
+    stack: bool,
+    capturable: bool,
+    embedded: int = 0,
 ) -> tuple[Network, steps.Step]:
-    """Returns a new network, always with the same weights, and its eager step."""
+    """Returns a new network, always with the same weights, and its eager step.
+
+    embedded, unless it is 0, is the size of a vocabulary that has an embedding.
+    """
     torch.manual_seed(1)
     with device:
         cell = "stack" if stack else "lstm"
-        network = Network(cell, VOCAB, case.rnn_size, case.num_layers)
+        network = Network(
+            cell,
+            embedded or VOCAB,
+            case.rnn_size,
+            case.num_layers,
+            embedded=embedded > 0,
+        )
     steps.initialize(network)
     # The learning rate does not affect the time, and a wide fp16 model needs a lower one.
     lr = steps.LEARNING_RATE * min(1, 128 / case.rnn_size)
@@ -100,8 +117,11 @@ def measure(request: Row, device: torch.device) -> Row:
     tf32 = precision != "fp32"  # fp32 means fp32 on both sides
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
 
-    batches = random_batches(case, device)
-    network, step = build(case, device, precision, stack=stack, capturable=graph)
+    embedded = request.get("embedded", 0)
+    batches = random_batches(case, device, embedded or VOCAB)
+    network, step = build(
+        case, device, precision, stack=stack, capturable=graph, embedded=embedded
+    )
     used = precision_used(network, batches[0], precision)
     if graph:
         _, twin = build(case, device, precision, stack=stack, capturable=False)

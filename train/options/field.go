@@ -1,6 +1,7 @@
 package options
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"reflect"
@@ -17,6 +18,7 @@ import (
 // Field is the declaration of one option.
 type Field struct {
 	Name  string
+	Topic string
 	tag   reflect.StructTag
 	index []int
 }
@@ -25,9 +27,11 @@ type Field struct {
 var Fields = readFields()
 
 func readFields() (fields []Field) {
+	topic := ""
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Options]()) {
 		if !field.Anonymous {
-			fields = append(fields, Field{field.Tag.Get("json"), field.Tag, field.Index})
+			topic = cmp.Or(field.Tag.Get("topic"), topic)
+			fields = append(fields, Field{field.Tag.Get("json"), topic, field.Tag, field.Index})
 		}
 	}
 	return fields
@@ -84,12 +88,14 @@ func Defaults() (o Options) {
 	return o
 }
 
-// Declare adds to flags the options that a command takes. The flags set o, whose values are their defaults.
-func (o *Options) Declare(flags *flag.FlagSet, command string) {
+// Declare adds to flags the options that a command takes, and returns their names. The flags set o, whose values
+// are their defaults.
+func (o *Options) Declare(flags *flag.FlagSet, command string) (names []string) {
 	for _, f := range Fields {
 		if command != "train" && !slices.Contains(f.words("for"), command) {
 			continue
 		}
+		names = append(names, f.Name)
 		help := strings.NewReplacer("{", "`", "}", "`").Replace(f.tag.Get("help"))
 		if len(f.choices()) > 0 {
 			help += ": " + quote.Or(f.choices())
@@ -109,6 +115,7 @@ func (o *Options) Declare(flags *flag.FlagSet, command string) {
 			flags.StringVar(value, f.Name, *value, help)
 		}
 	}
+	return names
 }
 
 // isNeeded reports whether an option must be given to repeat a run that has recorded o.

@@ -18,11 +18,12 @@ import (
 //	is       its traits, which the type Trait explains
 //	group    the name that it shares with the options that are inherited along with it, or not at all
 //	for      the commands other than train that take it
+//	topic    the heading under which the help lists it, and the options after it
 //	help     what it means; braces mark the word that stands for its value
 type Options struct {
 	corpus.Options
 
-	InitFrom  string     `json:"init_from" is:"path" help:"start a new run from the weights of a {CHECKPOINT}, by default on its corpus"`
+	InitFrom  string     `json:"init_from" topic:"The model" is:"path" help:"start a new run from the weights of a {CHECKPOINT}, by default on its corpus"`
 	Model     model.Cell `json:"model" default:"lstm" oneof:"$cells" is:"fixed recipe" for:"bench" help:"the cell"`
 	RNNSize   int        `json:"rnn_size" default:"128" is:"fixed recipe" for:"bench" help:"hidden size: the units in a layer"`
 	NumLayers int        `json:"num_layers" default:"2" is:"fixed recipe" for:"bench" help:"recurrent layers"`
@@ -30,7 +31,7 @@ type Options struct {
 	Init      string     `json:"init" default:"uniform" oneof:"uniform scaled" is:"recipe" help:"whether the initial weights depend on a layer's size"`
 	Seed      int64      `json:"seed" default:"123" for:"bench" help:"random seed for the initial weights, dropout and shuffling"`
 
-	BatchSize int `json:"batch_size" default:"50" range:"[1,)" is:"fixed recipe" for:"bench eval" help:"sequences in a batch"`
+	BatchSize int `json:"batch_size" topic:"Batches and held-out text" default:"50" range:"[1,)" is:"fixed recipe" for:"bench eval" help:"sequences in a batch"`
 	SeqLength int `json:"seq_length" default:"50" range:"[1,)" is:"fixed recipe" for:"bench eval" help:"symbols in a sequence"`
 	Shuffle   int `json:"shuffle" range:"[0,1000000000]" is:"fixed recipe" help:"read the text in shuffled chunks of {N} sequences, each from a zero hidden state (default in order)"`
 
@@ -39,7 +40,7 @@ type Options struct {
 	Holdout      string  `json:"holdout" default:"strips" oneof:"strips tail" is:"fixed corpus split" for:"bench eval" help:"hold out the end of each batch row, as char-rnn does, or the end of the text"`
 	HoldoutBatch string  `json:"holdout_batch" is:"fixed corpus split caseless" for:"bench eval" help:"hold out the strips of a batch of this {SHAPE}, such as 50x50 (default the run's own batch)"`
 
-	Optim         string  `json:"optim" default:"rmsprop" oneof:"$optimizers" is:"fixed recipe" for:"bench" help:"the optimizer"`
+	Optim         string  `json:"optim" topic:"The optimizer" default:"rmsprop" oneof:"$optimizers" is:"fixed recipe" for:"bench" help:"the optimizer"`
 	LearningRate  float64 `json:"learning_rate" default:"0.002" range:"(0,)" is:"recipe" help:"the optimizer's learning rate"`
 	EmbeddingRate float64 `json:"embedding_rate" default:"5" range:"(0,)" is:"recipe" help:"the multiple of the learning rate that adamw and muon give the first layer's input weights"`
 	BiasRate      float64 `json:"bias_rate" default:"1" range:"(0,)" is:"recipe" help:"the multiple of the learning rate that adamw and muon give the biases"`
@@ -51,7 +52,7 @@ type Options struct {
 	GradClip      float64 `json:"grad_clip" default:"5" range:"(0,)" is:"recipe" help:"clip each element of the gradient to this size"`
 	GradNorm      float64 `json:"grad_norm" range:"[0,)" is:"recipe" help:"clip the mean loss's gradient to this L2 norm (default none)"`
 
-	Schedule               string  `json:"schedule" default:"step" oneof:"step linear" is:"recipe" help:"lower the learning rate at each epoch's end, or to zero over the last 70% of -max_epochs"`
+	Schedule               string  `json:"schedule" topic:"Schedule and length" default:"step" oneof:"step linear" is:"recipe" help:"lower the learning rate at each epoch's end, or to zero over the last 70% of -max_epochs"`
 	LearningRateDecay      float64 `json:"learning_rate_decay" default:"0.97" range:"(0,1]" is:"recipe" help:"multiplies the learning rate at the end of an epoch"`
 	LearningRateDecayAfter float64 `json:"learning_rate_decay_after" default:"10" range:"[0,)" is:"recipe" help:"the first epoch that ends with that decay"`
 	Warmup                 int     `json:"warmup" range:"[0,)" is:"recipe" help:"steps of linear learning rate warm-up"`
@@ -59,13 +60,13 @@ type Options struct {
 	MaxEpochs              float64 `json:"max_epochs" default:"50" range:"(0,)" is:"recipe" help:"passes over the text; may be a fraction"`
 	MaxIters               int     `json:"max_iters" range:"[0,)" is:"recipe" help:"stop after this step, if that comes first"`
 
-	EvalValEvery  int    `json:"eval_val_every" default:"1000" range:"[1,)" help:"steps between validations, each of which saves"`
+	EvalValEvery  int    `json:"eval_val_every" topic:"Validating and saving" default:"1000" range:"[1,)" help:"steps between validations, each of which saves"`
 	EvalIters     int    `json:"eval_iters" range:"[0,)" help:"the most batches in a validation (default up to 2.5 million symbols)"`
 	CheckpointDir string `json:"checkpoint_dir" default:"cv" is:"path nonempty" help:"the folder for checkpoints"`
 	Savefile      string `json:"savefile" default:"lstm" help:"a part of each checkpoint's name"`
 	Keep          int    `json:"keep" range:"[0,)" help:"keep only the best and the {N} latest checkpoints of this run (default all)"`
 
-	Precision         string `json:"precision" default:"fp32" oneof:"fp32 tf32 fp16 bf16 auto" for:"bench" help:"what matmuls round their operands to, where auto is the device's fastest"`
+	Precision         string `json:"precision" topic:"The device" default:"fp32" oneof:"fp32 tf32 fp16 bf16 auto" for:"bench" help:"what matmuls round their operands to, where auto is the device's fastest"`
 	Variant           string `json:"variant" is:"caseless" for:"bench" help:"which variant of a GPU's kernels to use: default, tune to time them again, or settings as bench -profile shows them (default the fastest)"`
 	AccurateGPUTiming bool   `json:"accurate_gpu_timing" help:"wait for the device after each step, to time each alone"`
 }

@@ -1,6 +1,7 @@
 package options
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -19,6 +20,12 @@ func (o Options) Split(text *corpus.Corpus, held checkpoints.HeldOut) (batch.Spl
 	splits, err := batch.Split(text, shape, holdout)
 	splits.Val = splits.Val.Only(held.Scored)
 	return splits, err
+}
+
+// ValBatches is how many of the validation split's batches each validation scores.
+func (o Options) ValBatches(all int) int {
+	const maxSymbols = 2_500_000 // More would hardly change a loss.
+	return min(all, cmp.Or(o.EvalIters, max(maxSymbols/o.BatchSize/o.SeqLength, 1)))
 }
 
 // SplitChange returns an option by which o holds out another part of a corpus than was does, and says how.

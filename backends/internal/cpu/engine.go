@@ -1,14 +1,3 @@
-// Package cpu is the engine that trains on the processor's cores.
-//
-// Start at step.go, which shows one training step. A step has four phases, each a list of tasks
-// for one pool of workers:
-//
-//   - the forward and backward passes, split by rows of the batch and, if need be, by columns
-//   - the weight gradients, split by blocks of the result
-//   - the optimizer's update, split by ranges of the parameters
-//   - repacking the weights, split by vector blocks (16 floats)
-//
-// Every sum belongs to one task and has one order, so the results do not depend on the number of threads.
 package cpu
 
 import (

@@ -2,6 +2,11 @@
 // loads that at run time, and the driver compiles the embedded PTX for whatever card it has.
 //
 // With the build tag cu, the calls go through gorgonia.org/cu instead; see cu.go.
+//
+// That is only an option, since v0.9.6 of it needs cgo and CUDA's headers, does not compile against CUDA 13, and
+// can neither launch a graph nor raise a kernel's shared memory. A program built on it does not start without
+// NVIDIA's driver and a card. jgillich/go-opencl has the same need of cgo and of a loader, so package opencl has
+// its own binding too.
 package cuda
 
 import (

@@ -1,8 +1,3 @@
-// Package gpu is the engine for any device with a Driver. It has one plan of launches and one
-// source for the kernels, in the folder kernels.
-//
-// Everything stays on the device. A training step is one upload and one prepared Sequence, and
-// the host waits only when it is asked for losses or for a region.
 package gpu
 
 import (

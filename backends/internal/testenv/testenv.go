@@ -1,4 +1,15 @@
 // Package testenv lets a test depend on a driver or tool that not every machine has.
+//
+// ".ci/run install" installs them all. The variables CHARRNN_CUDA, CHARRNN_COMPAT and CHARRNN_INTEL name the
+// folders of NVIDIA's tools, its driver library and Intel's runtime, which are by default charrnn/cuda, compat and
+// intel in the user's cache.
+//
+// CHARRNN_EXHAUSTIVE=1 runs every case with every variant and cell on every driver, and compiles every module for
+// every architecture. Oclgrind is slow, so by default it checks one small model in each set and variant.
+// CHARRNN_OCLGRIND=all adds every cell, and all of selftest in group256. The value product runs every check in
+// every set with every cell.
+//
+//	CHARRNN_OCLGRIND=all go test -v -timeout 0 -run Oclgrind ./backends/selftest
 package testenv
 
 import (

@@ -2,7 +2,6 @@
 package stepper
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -22,8 +21,6 @@ import (
 const (
 	// CollectEvery is how long steps are queued before their losses are fetched, which waits for the device.
 	CollectEvery = 100 * time.Millisecond
-	// maxValSymbols bounds the time that a validation takes on a huge corpus.
-	maxValSymbols = 2_500_000
 )
 
 // Setup is what a Stepper is made from.
@@ -99,7 +96,7 @@ func (s Setup) Open(o options.Options) (*Stepper, error) {
 	}
 	return &Stepper{
 		Session: opened, Model: config, Splits: splits, Schedule: NewSchedule(o, splits.Train.Len()),
-		ValBatches: min(splits.Val.Len(), cmp.Or(o.EvalIters, max(maxValSymbols/positions, 1))),
+		ValBatches: o.ValBatches(splits.Val.Len()),
 		ranks:      s.Ranks(), batch: buffer,
 	}, nil
 }

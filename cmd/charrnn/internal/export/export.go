@@ -13,6 +13,7 @@ import (
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/web"
 	"github.com/charrnn/charrnn/data/corpus"
+	"github.com/charrnn/charrnn/model"
 )
 
 // Kinds has the kind of export for each ending of a file's name.
@@ -21,13 +22,17 @@ var Kinds = map[string]Kind{
 }
 
 // WriteModel writes a model as the destination's kind of file. A page has the file's name as its title.
-func (d Destination) WriteModel(c *checkpoints.Checkpoint) error {
+// The encoding, which may be "", is that in which JavaScript shows a model of bytes.
+func (d Destination) WriteModel(c *checkpoints.Checkpoint, encoding string) error {
+	if encoding != "" && d.Kind != page && d.Kind != module {
+		return &model.FieldError{Name: "encoding", Reason: "is for a page or a module; leave it out"}
+	}
 	return d.Write(func(w io.Writer) error {
 		switch d.Kind {
 		case page:
-			return web.WritePage(w, c, strings.TrimSuffix(filepath.Base(d.Path), filepath.Ext(d.Path)))
+			return web.WritePage(w, c, strings.TrimSuffix(filepath.Base(d.Path), filepath.Ext(d.Path)), encoding)
 		case module:
-			return web.WriteModule(w, c)
+			return web.WriteModule(w, c, encoding)
 		case description:
 			return web.WriteJSON(w, c)
 		case onnx:

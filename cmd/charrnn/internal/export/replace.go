@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -70,7 +71,11 @@ func (d Destination) Write(write func(io.Writer) error) error {
 	if err := d.Check(); err != nil {
 		return err
 	}
-	if err := atomicfile.Write(followLink(d.Path), write); err != nil {
+	err := atomicfile.Write(followLink(d.Path), write)
+	if badFlag, ok := errors.AsType[*model.FieldError](err); ok {
+		return badFlag
+	}
+	if err != nil {
 		return fmt.Errorf("cannot save %w", err)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/browsertest"
+	"github.com/charrnn/charrnn/data"
 )
 
 // shadesOf returns the opacity of each glyph of a panel, negative where it is blue, and then on the same scale.
@@ -143,14 +144,26 @@ func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 		`$("#unit-name").textContent.includes("weakly")`,
 		`[...$("#suggested").children].every((button) => Math.abs(units[button.value].r) >= 0.5)`)
 
-	// After Back, the list and the shading agree.
+	// After Back or reloading, the unit is kept.
+	const namesUnit = `$("#unit-name").textContent === $("#unit").selectedOptions[0].text`
 	// Listening for unload keeps the page out of the cache.
 	browsertest.Evaluate[bool](b, `addEventListener("unload", () => {});
 		setTimeout(() => (location = "about:blank")); true`)
 	b.Await(`location.href === "about:blank"`)
 	browsertest.Evaluate[bool](b, `setTimeout(() => history.back()); true`)
 	b.Await(`document.readyState === "complete" && Boolean(document.querySelector("#unit")?.length)`)
-	wantAll(t, b, `$("#unit-name").textContent === $("#unit").selectedOptions[0].text`)
+	keepsUnit := []string{namesUnit, `$("#unit").selectedIndex === units.length - 1`}
+	wantAll(t, b, keepsUnit...)
+	b.Do(chromedp.Reload())
+	wantAll(t, b, keepsUnit...)
+
+	// The keys go on from the end, and from wherever the text has been scrolled to.
+	b.Do(chromedp.Focus(chromedp.CSS("#activation")), chromedp.KeyEvent(kb.End+kb.ArrowLeft))
+	wantAll(t, b, `$("#activation .pointed") === $("#activation span:nth-last-child(2)")`,
+		`$("#activation").scrollTop /= 2`)
+	b.Do(chromedp.KeyEvent(kb.ArrowRight))
+	wantAll(t, b, `Math.abs(pointed.index / glyphs.length - 0.4) < 0.3`,
+		`[...document.querySelectorAll("button, select")].every((control) => control.offsetHeight >= 44)`)
 }
 
 func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
@@ -160,7 +173,7 @@ func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
 	b := browsertest.Open(t, pageOf(t, r))
 	wantAll(t, b, `$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,
 		`$("#samples .text").scrollHeight <= $("#samples .text").clientHeight + 1`,
-		`getSelection().selectAllChildren($("#samples .text")), String(getSelection()).split("\n").length === 20`,
+		`getSelection().selectAllChildren($("#samples .text")), String(getSelection()).trim().split(/\n+/).length === 20`,
 		`navigator.clipboard.writeText = async (text) => { window.copied = text }`)
 	b.Do(chromedp.Click(chromedp.CSS("#samples .copy")))
 	wantAll(t, b, `window.copied === $("#samples .text").textContent`)
@@ -178,11 +191,10 @@ func TestRunsSideBySide(t *testing.T) {
 	}
 	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run,
 		run("other split", 1, `{"val_frac":0.01}`).Run))
-	wantAll(t, b, `$(".best th").textContent === "<b>" && document.querySelectorAll(".best").length === 1`,
+	wantAll(t, b, `$(".best h3").textContent === "<b>" && document.querySelectorAll(".best").length === 1`,
 		`$("header h1").textContent.endsWith("<b>")`,
-		`[...$("#ranking tr").children].map((cell) => cell.textContent).join() ===
-			"run,validation loss,trained,dropout,val_frac,parameters"`,
-		`$("#warning").textContent.includes("their held-out text differs or is unknown.")`,
+		`$(".best .settings").textContent === "dropout 0.5 val_frac 0.05 "`,
+		`$("#warning").textContent.includes("since they differ in -train_frac or -val_frac.")`,
 		`$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
 	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
 	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`,
@@ -190,4 +202,40 @@ func TestRunsSideBySide(t *testing.T) {
 	if events := b.Events(); len(events) > 0 {
 		t.Errorf("the page caused %q", events)
 	}
+}
+
+func TestManyDifferencesFitAPhone(t *testing.T) {
+	run := func(i int) subject {
+		s := untrained(t, small, prose, false)
+		options := `{"dropout":0.%d,"seed":%[1]d,"learning_rate":0.00%[1]d,"warmup":%[1]d,"grad_clip":%[1]d,` +
+			`"learning_rate_decay_after":%[1]d,"weight_decay":%[1]d,"embedding_rate":%[1]d,"max_epochs":%[1]d}`
+		s.Checkpoint.Run = &checkpoints.Run{Options: fmt.Appendf(nil, options, i)}
+		s.Name, s.History = strings.Repeat("name", 5*i), s.Checkpoint.Run
+		return s
+	}
+	b := browsertest.Open(t, pageOf(t, run(1), run(2).Run, run(3).Run, run(4).Run, run(5).Run))
+	b.Do(chromedp.EmulateViewport(390, 720))
+	wantAll(t, b, `document.querySelectorAll(".settings span").length === 45`,
+		`[...document.querySelectorAll("#ranking *")].every((part) => part.getBoundingClientRect().right <= 390)`,
+		`document.documentElement.scrollWidth <= 390`)
+}
+
+func TestLongItemsAreApartWholeAndLabelled(t *testing.T) {
+	r := untrained(t, small, "ab\n", false)
+	c := r.Checkpoint
+	c.Vocab = data.VocabForItems([]rune("ab"), false, []string{"<i>"})
+	c.Model.Vocab = c.Vocab.Size()
+	c.List, r.Text = checkpoints.NewList(checkpoints.HashItems("x")), nil
+	c.List.Labels = map[string]int{"<i>": 1}
+	// With these weights an item has about 700 symbols at temperature 1, and does not end at 0.4.
+	c.Params = make([]float32, c.Model.Layout().Size)
+	end, _ := c.Vocab.EndID()
+	c.Model.Layout().DecoderBias.In(c.Params)[end] = -5.9
+	b := browsertest.Open(t, pageOf(t, r))
+	wantAll(t, b, `window.items = [...document.querySelectorAll("#samples .item")]`,
+		`items.some((item) => item.textContent.length > 500 && !item.matches(".cut"))`,
+		`items[0].matches(".cut") && getComputedStyle(items[0].firstChild, "::after").content.includes("cut off")`,
+		`items[1].getBoundingClientRect().top > items[0].getBoundingClientRect().bottom`,
+		`items.every((item) => getComputedStyle(item, "::before").content === '"<i>"')`,
+		`$("#surprise span").dataset.label === "<i>" && getComputedStyle($("#surprise")).whiteSpace === "pre-wrap"`)
 }

@@ -22,6 +22,39 @@ type runCorpus struct {
 	splits  batch.Splits
 	heldOut []int32 // These are the ids that a validation scores, as targetsOf gives them.
 	err     error   // It says why there is no validation split.
+
+	rows, steps   int // They are the shape of the batches.
+	scoredBatches int // A validation scores so many of splits.Val.
+}
+
+var (
+	errUnidentified = errors.New("the checkpoint does not identify its corpus")
+	errNotAtHand    = errors.New("the corpus is not at hand")
+	errLarge        = errors.New("the corpus would take long to read")
+	errNoneHeldOut  = errors.New("the run held no text out")
+)
+
+// cause words err for the page, which may hold no path.
+func (text runCorpus) cause() string {
+	if slices.Contains([]error{errUnidentified, errNotAtHand, errLarge, errNoneHeldOut}, text.err) {
+		return text.err.Error()
+	}
+	return "the corpus has changed, or cannot be read as it was"
+}
+
+// scoredShare is how much of the held-out text each validation has scored.
+func (text runCorpus) scoredShare() float64 {
+	if text.err != nil || text.scoredBatches == text.splits.Val.Len() {
+		return 1
+	}
+	targets := func(batches int) (count float64) {
+		text.walk(text.splits.Val, batches, func(*history, int32) bool {
+			count++
+			return true
+		})
+		return count
+	}
+	return targets(text.scoredBatches) / max(targets(text.splits.Val.Len()), 1)
 }
 
 // reload reads a run's corpus, if that is quick and needs no download. A checkpoint may name any file, which must
@@ -29,15 +62,15 @@ type runCorpus struct {
 func reload(ctx context.Context, c *checkpoints.Checkpoint) (*corpus.Corpus, error) {
 	o, err := train.Recorded(c)
 	if err != nil || c.Run == nil || c.Run.CorpusSHA256 == "" {
-		return nil, errors.New("the checkpoint does not identify its corpus")
+		return nil, errUnidentified
 	}
 	for _, source := range []string{c.Run.Corpus, cmp.Or(o.ValData, c.Run.Corpus)} {
 		size, ok := corpus.LocalSize(ctx, source)
 		if !ok {
-			return nil, errors.New("the corpus is not at hand")
+			return nil, errNotAtHand
 		}
 		if size > maxCorpusBytes {
-			return nil, errors.New("the corpus would take long to read")
+			return nil, errLarge
 		}
 	}
 	return train.Reload(ctx, c)
@@ -49,20 +82,26 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) runCorpus {
 		return runCorpus{err: err}
 	}
 	o, _ := train.Recorded(c) // reload has read them.
-	if c.List != nil {
-		o.BatchSize, o.SeqLength = 1, defaultLength // Its splits are the same in batches of any shape.
-	}
+	o.Shuffle = 0             // It does not move the splits, and would only take context from the n-gram.
 	splits, err := train.Split(c, o, whole)
 	if err != nil || splits.Val.Len() == 0 {
-		return runCorpus{whole: whole, err: errors.New("the run held no text out")}
+		return runCorpus{whole: whole, err: errNoneHeldOut}
 	}
-	return runCorpus{whole, splits, targetsOf(splits.Val, o.BatchSize, o.SeqLength, c), nil}
+	text := runCorpus{
+		whole: whole, splits: splits, rows: o.BatchSize, steps: o.SeqLength, scoredBatches: o.ValBatches(splits.Val.Len()),
+	}
+	if c.List != nil {
+		o.BatchSize, o.SeqLength = 1, defaultLength // Its splits are the same in batches of any shape.
+		splits, text.err = train.Split(c, o, whole)
+	}
+	text.heldOut = targetsOf(splits.Val, o.BatchSize, o.SeqLength, c)
+	return text
 }
 
 // targetsOf returns the targets of some batches, row after row. A gap follows each passage of a text, and stands for
 // whatever the run did not score. An item's label comes before it.
 func targetsOf(batches batch.Batches, rowCount, steps int, c *checkpoints.Checkpoint) []int32 {
-	const maxScored = 2_500_000 // A validation scores no more either.
+	const maxScored = 2_500_000 // That fills the first row, or a page, however many rows there are.
 	rows, size := make([][]int32, rowCount), rowCount*steps
 	inputs, targets, resets := make([]int32, size), make([]int32, size), make([]bool, size)
 	for i, scored := 0, 0; i < batches.Len() && scored < maxScored; i++ {

@@ -12,6 +12,7 @@ let pointed = null; // {panel, index}, as indexes into spans
 function spanOf(glyph) {
   const span = document.createElement("span");
   span.textContent = glyph.text;
+  if (glyph.label) span.dataset.label = glyph.label;
   if (glyph.gap) span.className = "gap";
   if (glyph.end) span.className = "end";
   if (glyph.text === "\n") span.className = "newline";
@@ -40,6 +41,17 @@ function showUnit(rank) {
     button.setAttribute("aria-pressed", Number(button.value) === rank);
   }
   showReadout();
+}
+
+// The address keeps the choice, so that Back and reloading do too.
+function chooseUnit(rank) {
+  showUnit(rank);
+  history.replaceState(null, "", `#unit=${rank}`);
+}
+
+function showChosenUnit() {
+  const rank = Number(location.hash.match(/^#unit=(\d+)$/)?.[1]);
+  showUnit(rank < units.length ? rank : 0);
 }
 
 function describeGlyph(i) {
@@ -78,9 +90,15 @@ function point(at) {
 // Returns the index of the character that a key leads to, or undefined for other keys.
 function indexAfterKey(key, panel, from) {
   const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[key];
-  if (step === undefined) return undefined;
-  if (from === undefined) return 0;
   const boxOf = (i) => spans[panel][i].getClientRects()[0];
+  const isShown = (glyph, i) => !glyph.gap && boxOf(i);
+  if (key === "Home") return glyphs.findIndex(isShown);
+  if (key === "End") return glyphs.findLastIndex(isShown);
+  if (step === undefined) return undefined;
+  // If the reader has scrolled elsewhere, the keys go on from the text that is in view.
+  const view = panels[panel].getBoundingClientRect();
+  const isInView = (i) => boxOf(i)?.bottom > view.top && boxOf(i).top < view.bottom;
+  if (from === undefined || !isInView(from)) return Math.max(glyphs.findIndex((glyph, i) => !glyph.gap && isInView(i)), 0);
   const start = boxOf(from);
   let best = from;
   for (let i = from + step; glyphs[i]; i += step) {
@@ -138,11 +156,11 @@ function setUpUnits() {
     const button = byId("suggested").appendChild(document.createElement("button"));
     button.textContent = `${unit.trait} ${Math.abs(unit.r).toFixed(2)}`;
     button.value = rank;
-    button.onclick = () => showUnit(rank);
+    button.onclick = () => chooseUnit(rank);
   });
-  // After Back, a browser may restore the list's choice.
-  picker.onchange = window.onpageshow = () => showUnit(picker.selectedIndex);
-  showUnit(0);
+  picker.onchange = () => chooseUnit(picker.selectedIndex);
+  window.onpageshow = showChosenUnit;
+  showChosenUnit();
 }
 
 async function copySample(button) {

@@ -41,12 +41,27 @@ type Run struct {
 	Name       string                  `json:"-"` // It stands for the run in a comparison.
 	Checkpoint *checkpoints.Checkpoint `json:"-"`
 	History    *checkpoints.Run        `json:"-"` // It may go on past the checkpoint, and is nil if there is none.
+	Operand    string                  `json:"-"` // It is the file or folder that was asked for.
 	Source     string                  `json:"source"`
 
 	// Report.Write fills in the rest. A run without a validation loss has no group either.
 	ValLoss *float64 `json:"val_loss"`
 	Group   *int     `json:"group"`
+	Rank    *int     `json:"rank"` // It is the place within the group, from 1.
 	HeldOut bool     `json:"held_out"`
+	// Scored is the share of the held-out text that ValLoss covers. It is nil if that is unknown.
+	Scored *float64 `json:"scored"`
+	// Differs has the options in which several runs differ. One that the run does not record is nil.
+	Differs map[string]any `json:"differs,omitempty"`
+}
+
+// Summary is what a page says, for a terminal or a program.
+type Summary struct {
+	Best      int      // It is the index of the run that the page shows in full.
+	Shaded    string   // The shaded text is "given", "held-out" or "sampled".
+	NgramLoss *float64 // It is nil unless that run's corpus is at hand.
+	Verdict   Verdict
+	Ranking   []string // It has a line for each of several runs, whose cells are parted by tabs.
 }
 
 // Open loads a file, or a folder's best checkpoint with the record of its whole run.
@@ -60,7 +75,7 @@ func Open(operand string) (Run, error) {
 		return Run{}, err
 	}
 	absolute, _ := filepath.Abs(operand) // This gives "." a name.
-	run := Run{Name: filepath.Base(absolute), Checkpoint: c, History: c.Run, Source: path}
+	run := Run{Name: filepath.Base(absolute), Checkpoint: c, History: c.Run, Operand: operand, Source: path}
 	if last, err := checkpoints.Latest(operand); err == nil && last != path {
 		// A run that is under way may have pruned that file meanwhile, or a newer run may have begun.
 		if latest, err := checkpoints.Load(last); err == nil && isSameRun(latest.Run, c.Run) {
@@ -72,6 +87,32 @@ func Open(operand string) (Run, error) {
 }
 
 func isSameRun(a, b *checkpoints.Run) bool { return a != nil && b != nil && a.ID == b.ID }
+
+// caveat says why the validation loss is not that of all the held-out text, unseen, or is "".
+func (r Run) caveat() string {
+	var caveats []string
+	if !r.HeldOut {
+		caveats = append(caveats, "may rest on trained text")
+	}
+	if r.Scored == nil {
+		caveats = append(caveats, "may cover only a part of the held-out text")
+	} else if *r.Scored < 1 {
+		caveats = append(caveats, fmt.Sprintf("on %.0f%% of the held-out text", math.Ceil(99**r.Scored)))
+	}
+	return strings.Join(caveats, ", and ")
+}
+
+// scoredShare returns the value of Scored. Only a run that limits its validations needs its corpus for that.
+func (r Run) scoredShare(ctx context.Context) *float64 {
+	if o, _ := train.Recorded(r.Checkpoint); o.EvalIters == 0 {
+		return new(1.0)
+	}
+	text := findCorpus(ctx, r.Checkpoint)
+	if text.err != nil {
+		return nil
+	}
+	return new(text.scoredShare())
+}
 
 // IsOurs reports whether there is a record of the run, and charrnn made it.
 func (r Run) IsOurs() bool { return r.History != nil && r.History.ImportedFrom == "" }
@@ -92,17 +133,19 @@ var files embed.FS
 type page struct {
 	Comparison *comparison // It is nil for one run.
 
-	Name      string
-	Facts     []fact
-	Chart     *chart // It is nil if no losses are recorded.
-	Verdict   string
-	Baselines []baseline
-	Samples   []sampleText
-	Copying   string // It says what the marks in the samples mean, if any could be made.
-	IsList    bool   // It is set only for a list of lines.
-	Source    string
-	Bits      float64 // This is the mean surprise of the text.
-	Script    struct {
+	Name          string
+	Facts         []fact
+	Chart         *chart // It is nil if no losses are recorded.
+	Verdict       Verdict
+	IsElsewhere   bool // The verdict's command is for another folder than the current one.
+	Baselines     []bar
+	Yardstick     string // It explains the n-gram.
+	Samples       []sampleText
+	Copying       string // It says what the marks in the samples mean, and what was not sought.
+	HasShortItems bool
+	Source        string
+	Bits          float64 // This is the mean surprise of the text.
+	Script        struct {
 		Glyphs []glyph `json:"glyphs"`
 		Units  []unit  `json:"units"`
 	}
@@ -117,34 +160,39 @@ type subject struct {
 	corpus runCorpus
 }
 
-// Write writes the page to w, and returns the index of the run that it shows in detail, and where the shaded
-// text came from.
-func (r Report) Write(ctx context.Context, w io.Writer) (best int, source string, err error) {
+// Write writes the page to w.
+func (r Report) Write(ctx context.Context, w io.Writer) (summary Summary, err error) {
 	for i, run := range r.Runs {
 		if loss, ok := run.Checkpoint.ValLoss(); ok {
 			r.Runs[i].ValLoss, r.Runs[i].HeldOut = &loss, IsHeldOut(ctx, run.Checkpoint)
+			r.Runs[i].Scored = run.scoredShare(ctx)
 		}
 	}
 	rows, groups := r.rank()
-	best = rows[0].Index
-	p := page{Name: term.Printable(filepath.Base(r.Runs[best].Source))}
+	summary.Best = rows[0].Index
+	best := &r.Runs[summary.Best]
+	p := page{Name: term.Printable(filepath.Base(best.Source))}
 	if len(r.Runs) > 1 {
-		p.Name = term.Printable(r.Runs[best].Name)
+		p.Name = term.Printable(best.Name)
 		p.Comparison, err = r.compare(ctx, rows, groups)
 		if err != nil {
-			return 0, "", err
+			return summary, err
 		}
+		summary.Ranking = p.Comparison.lines()
 	}
-	s := subject{r, r.Runs[best], findCorpus(ctx, r.Runs[best].Checkpoint)}
-	if err := s.describe(ctx, &p); err != nil {
-		return 0, "", err
+	text := findCorpus(ctx, best.Checkpoint)
+	if best.ValLoss != nil && text.err == nil {
+		best.Scored = new(text.scoredShare()) // A huge text is cut short without any flag.
+	}
+	if err := (subject{r, *best, text}).describe(ctx, &p, &summary); err != nil {
+		return summary, err
 	}
 	layout := template.Must(template.ParseFS(files, "page.html", "page.css", "page.js"))
-	return best, p.Source, layout.Execute(w, p)
+	return summary, layout.Execute(w, p)
 }
 
 // describe fills in the part of the page that is about one model.
-func (s subject) describe(ctx context.Context, p *page) error {
+func (s subject) describe(ctx context.Context, p *page, summary *Summary) error {
 	c := s.Checkpoint
 	ids, source, err := s.chooseText(ctx)
 	if err != nil {
@@ -154,11 +202,29 @@ func (s subject) describe(ctx context.Context, p *page) error {
 	if err != nil {
 		return err
 	}
-	p.Facts, p.IsList = s.facts(), c.List != nil && !c.Vocab.Multiline()
-	p.Chart, p.Verdict, p.Baselines = lossChart(s.History), verdict(s.History), s.baselines()
+	written, err := s.markedSamples(ctx, temperatures...)
+	if err != nil {
+		return err
+	}
+	p.Facts, p.Chart, p.Samples, p.Copying = s.facts(), lossChart(s.History), written.shown, written.legend
 	p.Source, p.Bits, p.Script.Glyphs, p.Script.Units = source, t.meanBits(), t, rankUnits(c.Model, t)
-	p.Samples, p.Copying, err = s.markedSamples(ctx, temperatures...)
-	return err
+	p.HasShortItems = c.List != nil && !c.Vocab.Multiline() && t.meanLine() <= shortItem
+
+	y := s.measure()
+	if s.ValLoss != nil {
+		p.Baselines, p.Yardstick = y.bars(*s.ValLoss), y.explain(s.corpus)
+	}
+	if y.ngram > 0 {
+		summary.NgramLoss = &y.ngram
+	}
+	e := gather(s.History, y, written.copied)
+	if text := s.corpus.whole; text != nil {
+		e.passes *= float64(text.LenWithRepeats()) / float64(text.Len())
+	}
+	// The page does not give away the folders that the run lies in.
+	p.Verdict, p.IsElsewhere = s.verdict(e, term.Printable(s.Name)), filepath.Clean(s.Operand) != s.Name
+	summary.Shaded, summary.Verdict = source, s.verdict(e, s.Operand)
+	return nil
 }
 
 func (s subject) facts() []fact {
@@ -181,8 +247,8 @@ func (s subject) facts() []fact {
 	}
 	if s.ValLoss != nil {
 		value := fmt.Sprintf("%.4f nats, %.2f bits", *s.ValLoss, *s.ValLoss/math.Ln2)
-		if !s.HeldOut {
-			value += " (may rest on trained text)"
+		if caveat := s.caveat(); caveat != "" {
+			value += " (" + caveat + ")"
 		}
 		all = append(all, fact{"validation loss", value})
 	}

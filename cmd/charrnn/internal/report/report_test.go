@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/charrnn/charrnn/backends"
 	"github.com/charrnn/charrnn/checkpoints"
 	"github.com/charrnn/charrnn/data"
@@ -49,7 +51,7 @@ func pageOf(t *testing.T, s subject, others ...Run) string {
 	s.History = s.Checkpoint.Run
 	s.Runs = append([]Run{s.Run}, others...)
 	var page strings.Builder
-	_, _, err := s.Write(t.Context(), &page)
+	_, err := s.Write(t.Context(), &page)
 	must(t, err)
 	return page.String()
 }
@@ -183,7 +185,8 @@ func TestAComparisonNumbersWhatItMustNotName(t *testing.T) {
 	second := run(`{"data":"/b/input.txt","optim":"muon","format":"auto"}`)
 	page := pageOf(t, first, second.Run)
 	for _, want := range []string{
-		"<th>column<th>data<th>optim", "<td>#1<td>#1<td>rmsprop", "<td>–<td>#2<td>muon", "numbered",
+		"column <b>#1</b></span> <span>data <b>#1</b></span> <span>optim <b>rmsprop</b>",
+		"column <b>–</b></span> <span>data <b>#2</b></span> <span>optim <b>muon</b>", "numbered",
 	} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %s", want)
@@ -224,7 +227,8 @@ func TestAnyHistoryCanBeDrawn(t *testing.T) {
 		{Validations: []checkpoints.Validation{{Step: -1, Loss: 2}, {Step: 5, Loss: 1e308},
 			{Step: math.MaxInt64, Loss: 1}}},
 	} {
-		if c := lossChart(&run); c == nil || strings.Contains(fmt.Sprint(*c), "NaN") || verdict(&run) == "" {
+		_, grounds := gather(&run, yardsticks{blind: 4}, math.NaN()).judge()
+		if c := lossChart(&run); c == nil || strings.Contains(fmt.Sprint(*c, grounds), "NaN") {
 			t.Errorf("%+v gave %v", run, c)
 		}
 	}
@@ -234,26 +238,39 @@ func TestRuinedWeightsAreAnError(t *testing.T) {
 	r := untrained(t, small, "abc", false)
 	copy(r.Checkpoint.Model.Layout().DecoderBias.In(r.Checkpoint.Params), []float32{math.MaxFloat32, -math.MaxFloat32})
 	r.Runs = []Run{r.Run}
-	if _, _, err := r.Write(t.Context(), new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "ruined") {
+	if _, err := r.Write(t.Context(), new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "ruined") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestVerdicts(t *testing.T) {
-	for want, losses := range map[string][]float64{
-		"too few validations (0)":       nil,
-		"too few validations (2)":       {2, 1},
-		"still falling, by 0.100 since": {2, 1.7, 1.6, 1.5},
-		"levelled off near 1.499":       {2, 1.6, 1.5, 1.499},
-		"rose from 1.500 to 1.600":      {2, 1.5, 1.55, 1.6},
-	} {
-		var run checkpoints.Run
-		for i, loss := range losses {
-			run.Validations = append(run.Validations, checkpoints.Validation{Step: 100 * (i + 1), Loss: loss})
+func TestAnNgramsProbabilitiesAddUpToOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const vocab = 4
+		ids := rapid.SliceOfN(rapid.Int32Range(0, vocab-1), 0, 300)
+		model, h := newNgram(vocab, vocab), newHistory()
+		for _, id := range ids.Draw(t, "training") {
+			model.add(&h, id)
+			h.push(id)
 		}
-		if got := verdict(&run); !strings.Contains(got, want) {
-			t.Errorf("%v: got %q, want %q", losses, got, want)
+		for _, next := range ids.Draw(t, "scored") {
+			sum := 0.0
+			for id := range int32(vocab) {
+				sum += math.Exp(-model.loss(&h, id))
+			}
+			if !(math.Abs(sum-1) < 1e-9) {
+				t.Fatalf("after %v they add up to %v", h, sum)
+			}
+			h.push(next)
 		}
+	})
+}
+
+func TestAListsNgramStartsEachItemAfresh(t *testing.T) {
+	r, _ := trained(t, true)
+	r.corpus = findCorpus(t.Context(), r.Checkpoint)
+	// A held-out number is one of 2,000, and was never counted. Its five symbols share that surprise.
+	if got := r.measure(); got.ngram < math.Log(2000)/5 || got.ngram > got.blind {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -261,10 +278,11 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	r, corpus := trained(t, false)
 	r.corpus = findCorpus(t.Context(), r.Checkpoint)
 	want, heldOut := 0.0, corpus[950*5+1:1000*5+1]+corpus[1950*5+1:]+"0"
+	training := corpus[1:950*5+1] + corpus[1000*5+1:1950*5+1]
 	for _, symbol := range heldOut {
-		want -= math.Log(float64(strings.Count(corpus, string(symbol)))/float64(len(corpus))) / float64(len(heldOut))
+		want -= math.Log(float64(strings.Count(training, string(symbol)))/float64(len(training))) / float64(len(heldOut))
 	}
-	if got := r.baselines(); len(got) != 3 || got[0].Loss != math.Log(11) || !(math.Abs(got[1].Loss-want) <= 1e-3) {
+	if got := r.measure(); got.blind != math.Log(11) || !(math.Abs(got.unigram-want) <= 1e-3) {
 		t.Errorf("got %+v, want ln 11 and %v", got, want)
 	}
 

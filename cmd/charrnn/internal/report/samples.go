@@ -3,22 +3,36 @@ package report
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
-	"github.com/charrnn/charrnn/data"
-	"github.com/charrnn/charrnn/data/corpus"
 	"github.com/charrnn/charrnn/sample"
 )
 
-// A sample has this many symbols, or for a list, items.
-const sampleLength, sampleItems = 400, 20
+const (
+	// A sample has this many symbols, or for a list, items.
+	sampleLength, sampleItems = 400, 20
+	// The share that is copied is measured on this many times as much.
+	surveyFactor = 10
+	// Items of up to so many symbols stand in columns.
+	shortItem = 16
+)
 
 // sampleText is one box of generated text.
 type sampleText struct {
 	Temperature float64
-	Passages    []passage
+	Items       []sampleItem // A text is one item.
+	InColumns   bool
+}
+
+type sampleItem struct {
+	Label    string
+	Passages []passage
+	IsCut    bool   // The model had not ended it.
+	After    string // This parts it from the next.
 }
 
 type passage struct {
@@ -26,12 +40,19 @@ type passage struct {
 	Copied bool // It is set if the corpus has the text.
 }
 
-// sample generates a text of some length, or from the model of a list, a number of items.
+// samples is what a model writes at some temperatures.
+type samples struct {
+	shown  []sampleText
+	copied float64 // It is the share at temperature 1, or NaN if that is unknown.
+	legend string  // It says what is marked, and what was not sought.
+}
+
+// sample generates a text of some length, or from the model of a list, a number of whole items.
 func (s subject) sample(ctx context.Context, temperature float64, length, items int) (texts []sample.Text, err error) {
-	const linesPerItem = 10 // That is about a poem's.
+	const linesPerItem, maxItemLength = 10, 20_000 // The first is about a poem's.
 	options := sample.Options{Length: length, Temperature: temperature, Seed: s.Seed}
-	if s.Checkpoint.List != nil {
-		options.N = items
+	if list := s.Checkpoint.List; list != nil {
+		options.N, options.Length = items, min(max(sample.Defaults().Length, 2*list.Longest), maxItemLength)
 	}
 	if s.Checkpoint.List != nil && s.Checkpoint.Vocab.Multiline() {
 		options.N = items / linesPerItem
@@ -45,135 +66,84 @@ func (s subject) sample(ctx context.Context, temperature float64, length, items 
 	return texts, err
 }
 
-// markedSamples returns a sample for each temperature, and a sentence on what is marked in them.
-func (s subject) markedSamples(ctx context.Context, temperatures ...float64) ([]sampleText, string, error) {
+// markedSamples returns a sample for each temperature, in which what is copied is marked.
+func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (result samples, err error) {
 	c, groups := s.Checkpoint, make([][]sample.Text, len(temperatures))
-	finder := newCopyFinder(c.Vocab)
 	for i, temperature := range temperatures {
-		texts, err := s.sample(ctx, temperature, sampleLength, sampleItems)
+		groups[i], err = s.sample(ctx, temperature, sampleLength, sampleItems)
 		if err != nil {
-			return nil, "", err
+			return result, err
 		}
-		groups[i] = texts
-		for _, text := range texts {
+	}
+	var survey []sample.Text
+	if slices.Contains(temperatures, 1) && (c.List.Len() > 0 || s.corpus.whole != nil) {
+		survey, err = s.sample(ctx, 1, surveyFactor*sampleLength, surveyFactor*sampleItems)
+	}
+	finder := newCopyFinder(c.Vocab)
+	if s.corpus.whole != nil {
+		for _, text := range append(slices.Concat(groups...), survey...) {
 			finder.seek(text.Text)
 		}
-	}
-	var marked []string
-	if c.List.Len() > 0 {
-		marked = append(marked, "items that are in the list")
-	}
-	if s.corpus.whole != nil {
 		finder.scan(s.corpus.whole)
-		marked = append(marked, fmt.Sprintf("passages of %d symbols or more that are in the corpus", finder.length))
 	}
-	separator := "\n"
+	for i, texts := range groups {
+		result.shown = append(result.shown, s.mark(texts, temperatures[i], finder))
+	}
+	result.copied, result.legend = copiedShare(s.mark(survey, 1, finder).Items), s.legend(finder)
+	return result, err
+}
+
+func (s subject) mark(texts []sample.Text, temperature float64, finder *copyFinder) sampleText {
+	c, separator := s.Checkpoint, "\n"
 	if c.Vocab.Multiline() {
 		separator = "\n-----\n"
 	}
-	var samples []sampleText
-	for i, texts := range groups {
-		shown := sampleText{Temperature: temperatures[i]}
-		for k, text := range texts {
-			if k > 0 {
-				shown.Passages = append(shown.Passages, passage{Text: separator})
-			}
-			if c.List.Has(text.Text) {
-				shown.Passages = append(shown.Passages, passage{term.Printable(text.Text), true})
-			} else {
-				shown.Passages = append(shown.Passages, finder.split(text.Text)...)
-			}
+	shown := sampleText{Temperature: temperature, InColumns: c.List != nil && !c.Vocab.Multiline()}
+	for i, text := range texts {
+		item := sampleItem{Label: term.Printable(text.Label), IsCut: c.List != nil && text.Stopped == "length"}
+		item.Passages = []passage{{term.Printable(text.Text), true}}
+		if !c.List.Has(text.Text) {
+			item.Passages = finder.split(text.Text)
 		}
-		samples = append(samples, shown)
-	}
-	if marked == nil {
-		return samples, "", nil
-	}
-	return samples, "Any " + strings.Join(marked, ", and any ") + " are marked as copied.", nil
-}
-
-// copyFinder finds the runs of symbols that some texts share with a corpus, by a rolling hash.
-type copyFinder struct {
-	vocab  data.Vocab
-	length int             // A run has so many symbols.
-	found  map[uint64]bool // It has a key for each run that is sought.
-	filter []bool          // A hash's top bits index it, which rules out most runs faster than a map.
-}
-
-const filterBits = 20
-
-func newCopyFinder(vocab data.Vocab) *copyFinder {
-	length := 30 // That is about six words, which seldom recur by chance.
-	if vocab.Size() > 1000 {
-		length = 10 // That says as much in a script such as Chinese.
-	}
-	return &copyFinder{vocab, length, map[uint64]bool{}, make([]bool, 1<<filterBits)}
-}
-
-// newHasher returns a function that takes each id in turn, and returns the hash of the run that ends with it.
-func (f *copyFinder) newHasher() func(id int32) uint64 {
-	const base = 0x9e3779b97f4a7c15
-	hash, power, window, at := uint64(0), uint64(1), make([]uint64, f.length), 0
-	for range f.length {
-		power *= base
-	}
-	return func(id int32) uint64 {
-		hash = (hash + uint64(id+1) - window[at]*power) * base
-		window[at], at = uint64(id+1), (at+1)%f.length
-		return hash
-	}
-}
-
-func (f *copyFinder) seek(text string) {
-	next := f.newHasher()
-	for i, id := range idsOf(f.vocab, text) {
-		hash := next(id)
-		if i+1 >= f.length {
-			f.found[hash], f.filter[hash>>(64-filterBits)] = false, true
+		if i+1 < len(texts) {
+			item.After = separator
 		}
+		shown.Items = append(shown.Items, item)
+		shown.InColumns = shown.InColumns && utf8.RuneCountInString(text.Label+text.Text) <= shortItem
 	}
+	return shown
 }
 
-func (f *copyFinder) scan(text *corpus.Corpus) {
-	items := []corpus.Item{{Length: text.Len()}}
-	if text.List != nil {
-		items = text.List.Items
+// copiedShare is the mean share of an item that is copied, and NaN for no items.
+func copiedShare(items []sampleItem) float64 {
+	if len(items) == 0 {
+		return math.NaN()
 	}
-	next := f.newHasher()
+	sum := 0.0
 	for _, item := range items {
-		next(gap) // No run that is sought reaches across two items.
-		for i := range item.Length {
-			hash := next(text.At(item.Start + i))
-			if !f.filter[hash>>(64-filterBits)] {
-				continue
-			}
-			if _, sought := f.found[hash]; sought {
-				f.found[hash] = true
-			}
+		bytes := map[bool]float64{}
+		for _, part := range item.Passages {
+			bytes[part.Copied] += float64(len(part.Text))
 		}
+		sum += bytes[true] / max(bytes[true]+bytes[false], 1)
 	}
+	return sum / float64(len(items))
 }
 
-// split cuts a text that was sought into what is copied and what is not.
-func (f *copyFinder) split(text string) (passages []passage) {
-	ids, next := idsOf(f.vocab, text), f.newHasher()
-	copied := make([]bool, len(ids))
-	for i, id := range ids {
-		if f.found[next(id)] {
-			for k := max(i+1-f.length, 0); k <= i; k++ {
-				copied[k] = true
-			}
-		}
+func (s subject) legend(finder *copyFinder) string {
+	var marked []string
+	if s.Checkpoint.List.Len() > 0 {
+		marked = append(marked, "items that are in the list")
 	}
-	for i, id := range ids {
-		symbol := f.vocab.Append(nil, id)
-		if n := len(passages); n == 0 || passages[n-1].Copied != copied[i] && utf8.RuneStart(symbol[0]) {
-			passages = append(passages, passage{Copied: copied[i]})
-		}
-		passages[len(passages)-1].Text += string(symbol)
+	if s.corpus.whole != nil {
+		marked = append(marked, fmt.Sprintf("passages of %d symbols or more that are in the corpus", finder.length))
 	}
-	for i := range passages {
-		passages[i].Text = term.Printable(passages[i].Text)
+	legend := ""
+	if marked != nil {
+		legend = "Any " + strings.Join(marked, ", and any ") + " are marked as copied. "
 	}
-	return passages
+	if s.corpus.whole == nil {
+		legend += fmt.Sprintf("Copied passages were not sought, since %s.", s.corpus.cause())
+	}
+	return strings.TrimSpace(legend)
 }

@@ -20,6 +20,7 @@ type glyph struct {
 	Text     string   `json:"text"`
 	Gap      bool     `json:"gap,omitempty"`
 	End      bool     `json:"end,omitempty"`      // It marks the end of an item of several lines.
+	Label    string   `json:"label,omitempty"`    // It is set where an item starts with one.
 	Bits     *float32 `json:"bits,omitempty"`     // Its loss is nil at the start of a passage.
 	Expected string   `json:"expected,omitempty"` // This symbol was the likeliest in its place.
 
@@ -50,8 +51,14 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 	if c.List != nil {
 		ids = slices.Concat([]int32{end}, ids)
 	}
+	labels, label := map[int32]string{}, ""
+	for _, name := range c.Vocab.Labels() {
+		id, _ := c.Vocab.LabelID(name)
+		labels[id] = term.Printable(name)
+	}
 	for first := true; len(ids) > 0; first = false {
 		g := nextGlyph(c.Vocab, ids)
+		g.Label, label = label, labels[ids[0]]
 		if logProbs != nil && !g.Gap {
 			likeliest := int32(slices.Index(logProbs, slices.Max(logProbs)))
 			g.Bits, g.Expected = new(float32), cmp.Or(term.Printable(string(c.Vocab.Append(nil, likeliest))), itemEnd)
@@ -110,6 +117,17 @@ func entropy(logProbs []float32) (nats float64) {
 		nats -= math.Exp(float64(logProb)) * float64(logProb)
 	}
 	return nats
+}
+
+// meanLine is the mean number of glyphs in a line.
+func (t trace) meanLine() int {
+	lines := 1
+	for _, g := range t {
+		if g.char == '\n' {
+			lines++
+		}
+	}
+	return len(t) / lines
 }
 
 // meanBits is the mean surprise of the symbols that were predicted.

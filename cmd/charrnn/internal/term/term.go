@@ -4,6 +4,7 @@ package term
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -98,6 +99,20 @@ func (o *Output) Width() (columns int) {
 		columns, _, _ = term.GetSize(int(file.Fd()))
 	}
 	return max(columns, 0)
+}
+
+// Wrap breaks a text between words, into lines that fit the terminal, or else 80 columns, after an indent.
+func (o *Output) Wrap(text string, indent int) (lines []string) {
+	const usual, narrowest, widest = 80, 24, 120
+	width := max(min(cmp.Or(o.Width(), usual), widest)-indent-1, narrowest)
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 // TextWriter prints a text that arrives in pieces, which may cut through a character.

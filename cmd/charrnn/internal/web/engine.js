@@ -4,6 +4,7 @@ const END = -1; // the symbol that ends an item of several lines; label k is the
 const NEWLINE = 10;
 const OPTIONS = "prime, n, length, temperature, topK, topP, seed, label, distinct and novel";
 const UNSEEN_ODDS = 1000; // a score counts an unseen symbol as this many times less likely than a blind guess
+const MIN_UNTRIED = 1e-100; // times the least weight, this is still far from underflow
 const ITEM_SEPARATOR = "-----";
 const NO_HASHES = "novel needs the hashes of the list's items, which a bare export does not hold; " +
   "use distinct, or export the model with -bare 0";
@@ -146,7 +147,7 @@ function draw(weights, random) {
 function samplingWeights(logProbs, { temperature, topK, topP }) {
   const top = logProbs.reduce((a, b) => Math.max(a, b));
   const best = logProbs.indexOf(top);
-  const weights = logProbs.map((logProb, id) => (temperature > 0 ? Math.exp((logProb - top) / temperature) : Number(id === best)));
+  const weights = Float64Array.from(logProbs, (logProb, id) => (temperature > 0 ? Math.exp((logProb - top) / temperature) : Number(id === best)));
   if (!topK && topP === 1) return weights;
   const ranked = [...weights.keys()].sort((a, b) => weights[b] - weights[a]).slice(0, topK || weights.length);
   const kept = new Float64Array(weights.length);
@@ -196,7 +197,54 @@ function check(ok, message) {
   if (!ok) throw new RangeError(message);
 }
 
+function checkOptions(options, names) {
+  check(typeof options === "object" && options !== null, `the options are an object with ${names}`);
+  const unknown = Object.keys(options).find((key) => !names.split(/,? /).includes(key) || key === "and");
+  check(unknown === undefined, `the options are an object with ${names}, and not ${unknown}`);
+}
+
 const isCount = (x) => Number.isInteger(x) && x >= 0;
+
+// A prefix in the trie of the items that have been tried. It knows what share of the probability below it is still
+// untried, so drawing through the trie gives no item twice, however well the model knows its list.
+class Prefix {
+  constructor(parent, prob) {
+    Object.assign(this, { parent, prob, children: new Map(), unexpanded: 1, untried: 1 });
+  }
+
+  // Draws a choice by weights that are the same at every visit, and returns it with its prefix.
+  descend(weights, random) {
+    const choice = draw(Array.from(weights, (weight, i) => weight * (this.children.get(i)?.untried ?? 1)), random);
+    if (!this.children.has(choice)) {
+      const total = weights.reduce((a, b) => a + b);
+      this.children.set(choice, new Prefix(this, weights[choice] / total));
+      // Summing anew gives exactly 0 when every choice has been taken, which subtracting would not.
+      this.unexpanded = weights.reduce((sum, weight, i) => (this.children.has(i) ? sum : sum + weight), 0) / total;
+    }
+    return [choice, this.children.get(choice)];
+  }
+
+  markTried() {
+    this.untried = 0;
+    for (let node = this.parent; node; node = node.parent) {
+      node.untried = node.unexpanded;
+      for (const { prob, untried } of node.children.values()) node.untried += prob * untried;
+      if (node.untried > 0) node.untried = Math.max(node.untried, MIN_UNTRIED);
+    }
+  }
+}
+
+// Returns a map from each character that an encoding writes in one or two of these bytes to those bytes.
+// Browsers can decode any encoding, but encode only UTF-8.
+function encodingTable(encoding, known) {
+  const [table, decoder] = [new Map(), new TextDecoder(encoding)];
+  const singles = known.map((byte) => [byte]);
+  for (const bytes of [...singles, ...known.flatMap((first) => known.map((second) => [first, second]))]) {
+    const char = decoder.decode(Uint8Array.from(bytes));
+    if ([...char].length === 1 && char !== "\uFFFD" && !table.has(char)) table.set(char, bytes);
+  }
+  return table;
+}
 
 export class Model {
   // description is what `charrnn export` writes.
@@ -205,8 +253,9 @@ export class Model {
     this.symbols = vocab.symbols;
     this.ids = new Map(vocab.symbols.map((symbol, id) => [symbol, id]));
     this.isBytes = vocab.bytes;
+    this.encoding = vocab.encoding; // of a model of bytes, unless it is UTF-8
     this.list = list; // undefined for a model of a text
-    this.labels = (list && vocab.labels) ?? [];
+    this.labels = Object.freeze((list && vocab.labels) ?? []);
     this.multiline = Boolean(list) && this.ids.has(END);
     this.end = this.ids.get(this.multiline ? END : NEWLINE);
     this.banned = [...vocab.symbols.keys()].filter((id) => vocab.symbols[id] < 0 && id !== this.end);
@@ -222,8 +271,15 @@ export class Model {
 
   // Returns the id of each symbol, or undefined for one that the model has never seen.
   encode(text) {
-    const symbols = this.isBytes ? [...new TextEncoder().encode(text)] : Array.from(text, (char) => char.codePointAt(0));
+    const symbols = this.isBytes ? this.bytesOf(text) : Array.from(text, (char) => char.codePointAt(0));
     return symbols.map((symbol) => this.ids.get(symbol));
+  }
+
+  // A character that the model's bytes cannot spell gives one undefined.
+  bytesOf(text) {
+    if (!this.encoding) return [...new TextEncoder().encode(text)];
+    this.table ??= encodingTable(this.encoding, this.symbols.filter((symbol) => symbol >= 0));
+    return [...text].flatMap((char) => this.table.get(char));
   }
 
   // Returns the ids of the characters that the model knows. A model of bytes must know all of a character's.
@@ -238,7 +294,7 @@ export class Model {
 
   // Returns a function from ids to text, which holds back the bytes of an unfinished character.
   decoder() {
-    const bytes = new TextDecoder();
+    const bytes = new TextDecoder(this.encoding);
     if (this.isBytes) return (id) => bytes.decode(Uint8Array.of(this.symbols[id]), { stream: true });
     return (id) => String.fromCodePoint(this.symbols[id]);
   }
@@ -250,25 +306,21 @@ export class Model {
     return this.ids.get(END - 1 - this.labels.indexOf(label));
   }
 
-  drawLabel(random) {
-    const counts = Object.entries(this.list?.labels ?? {});
-    return counts.length > 0 ? counts[draw(counts.map(([, count]) => count), random)][0] : undefined;
-  }
-
-  // Yields each id of one text: those of the prompt, and then the new ones.
-  *generateIds(prompt, options, random) {
+  // Yields each id of one text: those of the prompt, and then the new ones. choose picks an index by its weight.
+  *generateIds(prompt, options, choose) {
     const state = this.network.zeroState();
-    const label = options.label ?? this.drawLabel(random);
+    const counts = options.label === undefined ? Object.entries(this.list?.labels ?? {}) : [];
+    const label = counts.length > 0 ? counts[choose(counts.map(([, count]) => count))][0] : options.label;
     let logProbs;
     if (this.list || label !== undefined || prompt.length === 0) {
-      logProbs = this.network.forward(state, this.startOf(label) ?? Math.floor(random() * this.symbols.length));
+      logProbs = this.network.forward(state, this.startOf(label) ?? choose(this.symbols.map(() => 1)));
     }
     for (let count = 0; count < prompt.length + options.length; count++) {
       let id = prompt[count];
       if (id === undefined) {
         for (const banned of this.banned) logProbs[banned] = -Infinity;
         if (this.list && count === 0) logProbs[this.end] = -Infinity; // an item is never empty
-        id = draw(samplingWeights(logProbs, options), random);
+        id = choose(samplingWeights(logProbs, options));
         if (this.list && id === this.end) return;
       }
       yield id;
@@ -278,11 +330,11 @@ export class Model {
 
   // Takes sample's options, and yields {text, whole} after each symbol. whole is set when a text is
   // finished and wanted. So a caller can show a text as it grows, and pause at any time.
-  *generate({
-    prime = "", n, length, temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32,
-    label, distinct = false, novel = false, ...others
-  } = {}) {
-    check(Object.keys(others).length === 0, `the options are an object with ${OPTIONS}, and not ${Object.keys(others)[0]}`);
+  *generate(options = {}) {
+    checkOptions(options, OPTIONS);
+    const { prime = "", temperature = 1, topK = 0, topP = 1, seed = Math.random() * 2 ** 32 } = options;
+    const { label, distinct = false, novel = false } = options;
+    let { n, length } = options;
     n ??= this.list ? 20 : 1;
     length ??= Math.max(2000, 2 * (this.list?.longest ?? 0));
     check(isCount(n) && isCount(length) && isCount(topK), "n, length and topK must be whole numbers, 0 or more");
@@ -295,24 +347,27 @@ export class Model {
     if (this.list && promptIds.at(-1) === this.end) promptIds.pop(); // as a file ends
     check(!this.list || !promptIds.includes(this.end), "the prime is the start of each item, so it must be a single line");
 
-    const maxRepeats = 1000; // in a row; then there is hardly a new item left
-    const [random, found] = [seededRandom(seed), new Set()];
-    for (let made = 0, repeats = 0; made < n && repeats < maxRepeats; ) {
+    const [random, found, tried] = [seededRandom(seed), new Set(), new Prefix()];
+    for (let made = 0; made < n && tried.untried > 0; ) {
       const [decode, bytes] = [this.decoder(), []];
-      let text = "";
-      for (const id of this.generateIds(promptIds, { length, temperature, topK, topP, label }, random)) {
+      let [text, prefix] = ["", tried];
+      const chooseNew = (weights) => {
+        let choice;
+        [choice, prefix] = prefix.descend(weights, random);
+        return choice;
+      };
+      const choose = distinct || novel ? chooseNew : (weights) => draw(weights, random);
+      for (const id of this.generateIds(promptIds, { length, temperature, topK, topP, label }, choose)) {
         text += decode(id);
         if (this.isBytes) bytes.push(this.symbols[id]);
         yield { text, whole: false };
       }
-      const isRepeat = (distinct || novel) && found.has(text);
+      if (distinct || novel) prefix.markTried();
+      const isRepeat = (distinct || novel) && found.has(text); // as under another label
       const forms = () => [text.trimEnd(), text.trim()].map((form) => new TextEncoder().encode(form));
-      if (isRepeat || (novel && (this.isBytes ? [bytes] : forms()).some((form) => this.isKnown(form)))) {
-        repeats++;
-        continue;
-      }
+      if (isRepeat || (novel && (this.isBytes ? [bytes] : forms()).some((form) => this.isKnown(form)))) continue;
       found.add(text);
-      [made, repeats] = [made + 1, 0];
+      made++;
       yield { text, whole: true };
     }
   }
@@ -345,7 +400,9 @@ export class Model {
     return parts.filter((item) => item.trim() !== "").map((item) => (this.isBytes ? item : trim(item)));
   }
 
-  score(text, { label, unseen: unseenRule = "cost" } = {}) {
+  score(text, options = {}) {
+    checkOptions(options, "label and unseen");
+    const { label, unseen: unseenRule = "cost" } = options;
     check(["cost", "skip"].includes(unseenRule), 'unseen must be "cost" or "skip"');
     const [cleaned, start] = [this.clean(text), this.startOf(label)];
     const sequences = this.list ? this.splitItems(cleaned).map((item) => [start, ...this.encode(item), this.end]) : [this.encode(cleaned)];

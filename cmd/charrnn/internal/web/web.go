@@ -43,6 +43,8 @@ type vocab struct {
 	Bytes   bool     `json:"bytes"`
 	Symbols []rune   `json:"symbols"`
 	Labels  []string `json:"labels,omitempty"`
+	// Encoding is what the bytes of a model of bytes are in, if that is not UTF-8.
+	Encoding string `json:"encoding,omitempty"`
 }
 
 type list struct {
@@ -51,15 +53,16 @@ type list struct {
 }
 
 func describe(c *checkpoints.Checkpoint) description {
-	d := description{Version: 1, Config: c.Model, Vocab: vocab{c.Vocab.Bytes(), c.Vocab.Symbols(), c.Vocab.Labels()}}
+	d := description{Version: 1, Config: c.Model}
+	d.Vocab = vocab{Bytes: c.Vocab.Bytes(), Symbols: c.Vocab.Symbols(), Labels: c.Vocab.Labels()}
 	if c.List != nil {
 		d.List = &list{List: c.Bare().List}
 	}
 	return d
 }
 
-func describeWithWeights(c *checkpoints.Checkpoint) (description, error) {
-	d := describe(c)
+func describeWithWeights(c *checkpoints.Checkpoint, encoding string) (d description, err error) {
+	d = describe(c)
 	if len(c.Params) > maxParams {
 		return d, fmt.Errorf("the model has %d parameters, and a browser can take %d; export it as .onnx",
 			len(c.Params), maxParams)
@@ -71,10 +74,11 @@ func describeWithWeights(c *checkpoints.Checkpoint) (description, error) {
 		}
 		d.Params = binary.LittleEndian.AppendUint16(d.Params, half.Bits())
 	}
+	d.Vocab.Encoding, err = encodingFor(c, encoding)
 	for hash := range c.List.Hashes() {
 		d.List.Hashes = binary.LittleEndian.AppendUint32(d.List.Hashes, uint32(hash))
 	}
-	return d, nil
+	return d, err
 }
 
 // WriteJSON writes what a program needs beside an ONNX file, if its runtime cannot read metadata.
@@ -95,9 +99,9 @@ export const score = (text, options) => model.score(text, options);
 export const labels = model.labels;
 `
 
-// WriteModule writes an ES module.
-func WriteModule(w io.Writer, c *checkpoints.Checkpoint) error {
-	d, err := describeWithWeights(c)
+// WriteModule writes an ES module. The encoding is that of a model of bytes, and may be "".
+func WriteModule(w io.Writer, c *checkpoints.Checkpoint, encoding string) error {
+	d, err := describeWithWeights(c, encoding)
 	if err != nil {
 		return err
 	}
@@ -115,9 +119,9 @@ func WriteModule(w io.Writer, c *checkpoints.Checkpoint) error {
 // privateEngine is the engine as the first part of another module.
 func privateEngine() string { return strings.Replace(engine, "export class", "class", 1) }
 
-// WritePage writes a web page.
-func WritePage(w io.Writer, c *checkpoints.Checkpoint, title string) error {
-	d, err := describeWithWeights(c)
+// WritePage writes a web page. The encoding is as for WriteModule.
+func WritePage(w io.Writer, c *checkpoints.Checkpoint, title, encoding string) error {
+	d, err := describeWithWeights(c, encoding)
 	if err != nil {
 		return err
 	}

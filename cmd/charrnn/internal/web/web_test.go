@@ -70,7 +70,7 @@ func asList(c *checkpoints.Checkpoint, items string, known ...string) *checkpoin
 
 func module(t *testing.T, c *checkpoints.Checkpoint) string {
 	var source strings.Builder
-	must(t, WriteModule(&source, c))
+	must(t, WriteModule(&source, c, "utf-8"))
 	return source.String()
 }
 
@@ -187,13 +187,15 @@ func TestABareModelHasDistinctItemsButNoNovelOnes(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 
-	// With these weights every item is one Z.
+	// With these weights and that prompt, every item is one Z.
 	z, _ := c.Vocab.ID('Z')
 	end, _ := c.Vocab.EndID()
 	clear(c.Params)
 	bias := c.Model.Layout().DecoderBias.In(c.Params)
-	bias[z], bias[end] = 40, 80
+	bias[z], bias[end] = 40, 200
 	tab := openPage(t, c)
+	want(t, tab, `$("temperature").value = 0.1, $("prompt").value = "Z", $("write").click(), true`)
+	tab.Await(idle)
 	const option = `document.querySelector(".check").innerText.trim()`
 	shown := browsertest.Evaluate[string](tab, "["+option+","+written+","+status+`].join("|")`)
 	if !strings.HasPrefix(shown, "No repeats|Z|Only 1 different") {
@@ -241,7 +243,7 @@ func TestTheDocumentedScriptRuns(t *testing.T) {
 
 func openPage(t *testing.T, c *checkpoints.Checkpoint) *browsertest.Tab {
 	var page strings.Builder
-	must(t, WritePage(&page, c, markup))
+	must(t, WritePage(&page, c, markup, ""))
 	tab := browsertest.Open(t, page.String())
 	tab.Do(chromedp.EmulateViewport(390, 720))
 	tab.Await(idle)
@@ -266,7 +268,7 @@ func TestThePageWritesATextByKeyboard(t *testing.T) {
 	if got := browsertest.Evaluate[int](tab, "[..."+written+"].length"); got != len(markup)+999 {
 		t.Errorf("it shows %d symbols", got)
 	}
-	if got := browsertest.Evaluate[string](tab, status); !strings.Contains(got, "never seen €") {
+	if got := browsertest.Evaluate[string](tab, status); !strings.Contains(got, "never seen “€”") {
 		t.Errorf("it says %q", got)
 	}
 	if !browsertest.Evaluate[bool](tab, `document.querySelector("h1").textContent === `+quote(markup)+` &&
@@ -311,11 +313,11 @@ func TestTheDefaultModelsPageIsSmall(t *testing.T) {
 	c.Model.Vocab, c.Model.Hidden = 65, 128
 	c.Params = c.Model.Init(1)
 	var page bytes.Buffer
-	if err := WritePage(&page, c, ""); err != nil || page.Len() > 800_000 {
+	if err := WritePage(&page, c, "", ""); err != nil || page.Len() > 800_000 {
 		t.Errorf("it has %d bytes (%v)", page.Len(), err)
 	}
 	c.Params[0] = 1e5
-	if err := WritePage(&page, c, ""); err == nil {
+	if err := WritePage(&page, c, "", ""); err == nil {
 		t.Error("a weight that 16 bits cannot hold was exported")
 	}
 }

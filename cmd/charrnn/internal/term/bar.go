@@ -1,4 +1,4 @@
-package main
+package term
 
 import (
 	"cmp"
@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
-
-	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 )
 
 const (
@@ -17,23 +15,24 @@ const (
 	defaultColumns = 80 // This is for a terminal that does not say.
 )
 
-// bar is a progress bar that stays on one line of a terminal, however narrow that is or becomes.
+// Bar is a progress bar that stays on one line of a terminal, however narrow that is or becomes.
 // A terminal that cannot show it is no reason to stop training, so it returns no errors.
-type bar struct {
+type Bar struct {
 	out     io.Writer
-	columns func() int
+	Columns func() int
 
 	shown   *progressbar.ProgressBar
 	madeFor int // the columns that shown fits
 }
 
-func newBar(terminal *term.Output) *bar {
-	return &bar{out: terminal.W, columns: func() int { return cmp.Or(terminal.Width(), defaultColumns) }}
+// NewBar returns a Bar that is yet to be drawn.
+func NewBar(terminal *Output) *Bar {
+	return &Bar{out: terminal.W, Columns: func() int { return cmp.Or(terminal.Width(), defaultColumns) }}
 }
 
-// draw shows the share of the work that is done, and as many of the first parts of a status as fit.
-func (b *bar) draw(done float64, status ...string) {
-	columns := b.columns()
+// Draw shows the share of the work that is done, and as many of the first parts of a status as fit.
+func (b *Bar) Draw(done float64, status ...string) {
+	columns := b.Columns()
 	width := min(columns/6, maxBarWidth)
 	room := columns - barFrame - width
 	if room < 0 {
@@ -42,7 +41,7 @@ func (b *bar) draw(done float64, status ...string) {
 	if columns != b.madeFor {
 		// A bar erases as many columns as it has ever drawn, which may now be too many.
 		if columns > b.madeFor {
-			b.clear()
+			b.Clear()
 		} else {
 			_, _ = io.WriteString(b.out, "\r"+strings.Repeat(" ", columns-1))
 		}
@@ -61,8 +60,8 @@ func (b *bar) draw(done float64, status ...string) {
 	b.shown.Describe(strings.Join(status, "  "))
 }
 
-// clear takes the bar, if there is one, off the screen until it is next drawn.
-func (b *bar) clear() {
+// Clear takes the bar, if there is one, off the screen until it is next drawn.
+func (b *Bar) Clear() {
 	if b != nil && b.shown != nil {
 		_ = b.shown.Clear()
 	}
