@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -90,22 +89,24 @@ func TestClassifyIsBayesRule(t *testing.T) {
 
 func TestClassifyAnswersEachLineOfAPipe(t *testing.T) {
 	f, _ := trainedOnPosts(t)
-	command := exec.CommandContext(t.Context(), "charrnn", "classify", "cv")
-	command.Dir = f.dir
-	stdin, err := command.StdinPipe()
-	f.check(err)
-	stdout, err := command.StdoutPipe()
-	f.check(err)
-	f.check(command.Start())
-	answers := bufio.NewReader(stdout)
-	for _, title := range []string{"DALIDA PENVORMEL", "riritan dadatan"} {
-		_, err := io.WriteString(stdin, title+"\n")
+	for flags, form := range map[string]string{"": "%s\n", "-jq .a": `{"a": "%s"}` + "\n"} {
+		command := exec.CommandContext(t.Context(), "charrnn", strings.Fields("classify cv "+flags)...)
+		command.Dir = f.dir
+		stdin, err := command.StdinPipe()
 		f.check(err)
-		answer, err := answers.ReadString('\n') // It would wait for ever if the command did.
-		if err != nil || !strings.HasSuffix(answer, "\t"+title+"\n") {
-			t.Fatalf("got %q, %v", answer, err)
+		stdout, err := command.StdoutPipe()
+		f.check(err)
+		f.check(command.Start())
+		answers := bufio.NewReader(stdout)
+		for _, title := range []string{"DALIDA PENVORMEL", "riritan dadatan"} {
+			_, err := fmt.Fprintf(stdin, form, title)
+			f.check(err)
+			answer, err := answers.ReadString('\n') // It would wait for ever if the command did.
+			if err != nil || !strings.HasSuffix(answer, "\t"+title+"\n") {
+				t.Fatalf("got %q, %v", answer, err)
+			}
 		}
+		f.check(stdin.Close())
+		f.check(command.Wait())
 	}
-	f.check(stdin.Close())
-	f.check(command.Wait())
 }

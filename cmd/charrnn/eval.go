@@ -103,7 +103,8 @@ func (e evaluation) ofFiles(c *console, f *flags, from *checkpoints.Checkpoint, 
 		return err
 	}
 	defer model.Close()
-	if _, unknown := from.Vocab.LabelID(o.Label); f.given("label") && (unknown == nil || o.Column == "") {
+	fromFiles := o.Column != "" || o.Label == "file" // The files may then give the labels.
+	if _, unknown := from.Vocab.LabelID(o.Label); f.given("label") && (unknown == nil || !fromFiles) {
 		model, err = model.WithLabel(o.Label)
 		if err != nil {
 			return err
@@ -135,11 +136,12 @@ func (e evaluation) ofFiles(c *console, f *flags, from *checkpoints.Checkpoint, 
 	}
 	model, _ = model.WithEncoding(data.Auto) // The text comes decoded, and any model takes that name.
 	switch {
-	case !in.IsList():
+	case !in.IsList() && (from.List == nil || e.next):
 		return in.withText(score)
 	case e.next:
 		return usagef("-next reads one prompt, and not a list of items; leave it out, or give the prompt as a text")
 	}
+	in.Splitter = model.Splitter()
 	unseen, err = e.ofItems(model, in)
 	return err
 }

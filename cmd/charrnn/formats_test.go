@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -180,6 +181,49 @@ func TestWeightsAreRepeats(t *testing.T) {
 	f.same(f.weights("a.parquet -column name -weight count"), want)
 }
 
+func TestASheetIsReadAsItIsMeant(t *testing.T) {
+	f, book := newTextFolder(t, ""), excelize.NewFile()
+	percent, err := book.NewStyle(&excelize.Style{NumFmt: 9})
+	f.check(errors.Join(err, book.SetSheetRow("Sheet1", "A1", &[]any{"name", "kind", "share", "sum"})))
+	for i, value := range chains() {
+		f.check(book.SetSheetRow("Sheet1", fmt.Sprint("A", i+2), &[]any{value, nil, 0.004}))
+	}
+	f.check(errors.Join(
+		book.SetCellStyle("Sheet1", "C2", "C61", percent), book.SetCellStr("Sheet1", "B2", "merged"),
+		book.MergeCell("Sheet1", "B2", "B61"), book.SaveAs(filepath.Join(f.dir, "a.xlsx"))))
+	const train = "train -backend cpu -rnn_size 8 -max_iters 1 "
+	f.run(0, `(?s)weights: 0.24 in all.*labels: "merged" 10485\d\d`, train+"a.xlsx -column name -label kind -weight share")
+
+	original, err := zip.OpenReader("testdata/cases/pets.xlsx")
+	f.check(err)
+	defer original.Close()
+	var parts []string
+	for _, part := range original.File {
+		content, err := fs.ReadFile(original, part.Name)
+		f.check(err)
+		firstName := regexp.MustCompile(`<c r="A2".*?</c>`)
+		parts = append(parts, part.Name, firstName.ReplaceAllString(string(content), `<c r="A2"><f>B2</f><v /></c>`))
+	}
+	f.write("b.xlsx", zipOf(t, parts...))
+	f.run(1, "formulas that were never calculated", train+"b.xlsx -column name")
+}
+
+func TestParquetsMapsAndTimesAreText(t *testing.T) {
+	type row struct {
+		Names map[string]*string `parquet:"names"`
+		Day   int32              `parquet:"day,date"`
+		At    int64              `parquet:"at,timestamp(microsecond)"`
+	}
+	f := newTextFolder(t, string(words(5000)))
+	f.train("")
+	rows := []row{{map[string]*string{"k": new("cat")}, 18262, 1577836801_500000}}
+	f.check(parquet.WriteFile(filepath.Join(f.dir, "a.parquet"), rows))
+	got := f.run(0, "", `eval cv a.parquet -by line -jq [.names.k,.day,.at]|join("_")`)
+	if !strings.HasSuffix(got, "\tcat_2020-01-01_2020-01-01T00:00:01.5Z\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSamplesFollowWeightsOfAnySize(t *testing.T) {
 	for _, scale := range []float64{1e-3, 1e30} {
 		table := fmt.Sprintf("aaa %g\nbbb %g\n", 3*scale, scale)
@@ -224,10 +268,12 @@ func TestDamagedAndHugeFilesGetTheirCause(t *testing.T) {
 		{"a.parquet", parquetOf(t, []string{strings.Repeat("x", 17<<20)}), "-column name", "row 1 has a value of over 16"},
 		{"a.fasta", "ACGT\n>a\nACGT\n", "", "line 1 comes before"},
 		{"a.smi", "My molecules\nCCO\n", "", "line 1 does not start with a molecule.*-header"},
+		{"a.smi", "1\tCCO\n", "", "line 1 does not start with a molecule.*-column"},
 		{"a.srt", "Only words\n", "", "has no cue.*-format text"},
 		{"a.csv", "Pets\n\nname\nann\nbo\n", "", "line 1 stands apart.*-header 3"},
 		{"a.csv", "name;n\nann;1.234\n", "-column name -weight n", `line 2 has "1.234" under -weight`},
 		{"a.csv", "name,n\nann,-1\n", "-column name -weight n", `line 2 has "-1" under -weight`},
+		{"a.csv", "name,n\n" + records("a%d,2", 20) + "Sum,40\n", "-column name -weight n", `line 22 \("Sum"\) weighs`},
 		{"a.csv", "ann,5\nbo,4\n", "-column 1 -weight 2", "line 1 has a number under -weight.*-header 0"},
 	} {
 		f.write(c.name, c.content)

@@ -34,6 +34,9 @@ func newInput(c *console, from *checkpoints.Checkpoint, o train.Options, given, 
 		base.Format = was.Format // It has learnt files as they are, whatever their ending.
 	}
 	o, err = request.ForCorpus(context.Background()).Over(base)
+	if o.Label == "file" && !request.Has("lines", "items") && !o.ChoosesValues() && from.List != nil {
+		o.Lines = false // That only followed from the label, and the model knows what its items are.
+	}
 	if from.Vocab.Bytes() && o.Encoding == data.Auto {
 		o.Encoding = data.Bytes
 	}

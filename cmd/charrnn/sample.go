@@ -165,6 +165,10 @@ func (w textPrinter) loop(o sample.Options) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		if errors.Is(err, term.ErrLongLine) {
+			w.Notice(err.Error())
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("cannot read a prompt: %w", err)
 		}

@@ -63,6 +63,8 @@ func TestThePromptLoopEditsRemembersAndOutlivesCtrlC(t *testing.T) {
 	s.after(ctrlC, "\n> ")
 	s.after(up+"\r", `\nthe cat(?s:.{100})`)
 	s.after(ctrlC, "\n> ")
+	s.after("a\tcat\r", `never seen, 1 in the prime: '\\t'`)
+	s.after(ctrlC, "\n> ")
 	s.after(ctrlD, "\n")
 	f.check(s.command.Wait())
 }

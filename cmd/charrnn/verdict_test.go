@@ -45,17 +45,17 @@ func (f textFolder) report(operands string) reported {
 func TestEachVerdictOnARealRun(t *testing.T) {
 	const quick = "-num_layers 1 -optim adamw -learning_rate 0.01 -batch_size 12 -seq_length 25 "
 	for _, c := range []struct {
-		kind  string
-		size  int
-		flags string
-		helps bool // The advice is to train, and lowers the loss.
+		kind   string
+		size   int
+		flags  string
+		length string // In the advice, this stands in for a budget's time.
 	}{
-		{"barely begun", 200_000, "-max_iters 40 -eval_val_every 10", true},
-		{"still falling", 200_000, quick + "-rnn_size 64 -max_epochs 1 -eval_val_every 150", true},
-		{"levelled off", 30_000, quick + "-rnn_size 4 -max_epochs 30 -schedule linear -eval_val_every 200", false},
-		{"overfitting", 6000, quick + "-rnn_size 48 -max_epochs 40 -val_frac 0.2 -eval_val_every 40", false},
-		{"unstable", 200_000, "-model rnn -learning_rate 0.05 -max_iters 60 -eval_val_every 10", true},
-		{"copying", 3000, quick + "-items word -rnn_size 48 -max_epochs 100 -schedule linear", false},
+		{"barely begun", 200_000, "-max_iters 40 -eval_val_every 10", "-max_iters 100"},
+		{"still falling", 200_000, quick + "-rnn_size 64 -max_epochs 1 -eval_val_every 150", "-max_iters 1500"},
+		{"levelled off", 30_000, quick + "-rnn_size 4 -max_epochs 30 -schedule linear -eval_val_every 200", "-max_iters 400 -rnn_size 32"},
+		{"overfitting", 6000, quick + "-rnn_size 48 -max_epochs 40 -val_frac 0.2 -eval_val_every 40", ""},
+		{"unstable", 200_000, "-model rnn -learning_rate 0.05 -max_iters 60 -eval_val_every 10", ""},
+		{"copying", 3000, quick + "-items word -unique -rnn_size 48 -max_epochs 100 -schedule linear", ""},
 	} {
 		t.Run(c.kind, func(t *testing.T) {
 			t.Parallel()
@@ -66,19 +66,53 @@ func TestEachVerdictOnARealRun(t *testing.T) {
 				t.Fatalf("got %+v", got)
 			}
 			advice := strings.Replace(strings.TrimPrefix(got.Verdict.Command, "charrnn "), "-budget 2m", "-budget 1h", 1)
-			if strings.HasPrefix(advice, "train") { // A count of steps stands in for the time.
-				advice += " -threads 1 -max_iters " + map[bool]string{true: "1500", false: "120"}[c.kind == "still falling"]
-			}
-			f.run(0, "", advice)
-			if !c.helps {
+			f.run(0, "", advice+" -backend cpu -threads 1 "+c.length)
+			if !strings.HasPrefix(advice, "train") {
 				return
 			}
-			folder := map[bool]string{true: "cv-next", false: "cv"}[strings.Contains(advice, "cv-next")]
+			folder := map[bool]string{true: "cv-2", false: "cv"}[strings.Contains(advice, "cv-2")]
 			if after := f.report(folder); after.Runs[0].ValLoss >= got.Runs[0].ValLoss {
 				t.Errorf("%s took the loss from %v to %v", advice, got.Runs[0].ValLoss, after.Runs[0].ValLoss)
 			}
 		})
 	}
+}
+
+func TestVerdictsThatCouldMislead(t *testing.T) {
+	const train = "train text.txt -backend cpu -num_layers 1 -rnn_size 32 -optim adamw -learning_rate 0.02 -batch_size 12 "
+	t.Run("a template and common items are not copied", func(t *testing.T) {
+		for flags, text := range map[string]string{
+			"-max_iters 300":             records("the nightly job has ended without any error at all, as number %d", 2000),
+			"-max_iters 300 -items word": language(200_000),
+		} {
+			f := newTextFolder(t, text)
+			f.run(0, "", train+flags)
+			if got := f.report("cv").Verdict; got.Kind == "copying" || !strings.Contains(got.Text, "Of the corpus itself") {
+				t.Errorf("%s gave %+v", flags, got)
+			}
+		}
+	})
+	t.Run("a run without validation can diverge", func(t *testing.T) {
+		f := newTextFolder(t, language(100_000))
+		f.run(0, "", "train text.txt -backend cpu -model rnn -learning_rate 0.1 -max_iters 40 -val_frac 0")
+		f.write("cv-2/another run", "")
+		if got := f.report("cv").Verdict; got.Kind != "unstable" || !strings.HasSuffix(got.Command, " cv-3") {
+			t.Errorf("got %+v", got)
+		}
+	})
+	t.Run("labels and commands name no file", func(t *testing.T) {
+		f := newTextFolder(t, "")
+		f.write(secret+"/"+secret+"-a.txt", records("a%d", 40))
+		f.write(secret+"/"+secret+"-b.txt", records("b%d", 40))
+		f.run(0, "", strings.Replace(train, "text.txt", secret, 1)+"-label file -max_epochs 9 -learning_rate 9 "+
+			"-checkpoint_dir "+secret)
+		got := f.report(secret)
+		page, err := os.ReadFile(filepath.Join(f.dir, "report.html"))
+		f.check(err)
+		if strings.Contains(string(page), secret) || !strings.Contains(got.Verdict.Command, secret) {
+			t.Errorf("the page gives away the corpus, or %q does not name it", got.Verdict.Command)
+		}
+	})
 }
 
 func TestTheNgramHasItsKnownLosses(t *testing.T) {

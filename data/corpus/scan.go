@@ -44,7 +44,7 @@ func (s Scan) Run(ctx context.Context) error {
 	if s.Item != nil {
 		r.items = itemFunc(s.Item)
 	}
-	if !s.IsList() {
+	if !s.Lines && s.Items == "" && s.Separator == "" && !s.ChoosesValues() {
 		r.splitter = s.Splitter
 	}
 	for _, file := range found.Files {

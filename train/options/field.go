@@ -131,11 +131,21 @@ func (f Field) isNeeded(o, defaults Options) bool {
 
 // Command is the command line that repeats a run on a device. A negative gpuid is left out.
 func (o Options) Command(backend string, gpuid int) string {
-	words, defaults := []string{"charrnn train"}, Defaults()
+	words := []string{"charrnn train", o.Flags(func(Field) bool { return true }), "-backend", quote.Shell(backend)}
+	if gpuid >= 0 {
+		words = append(words, "-gpuid", strconv.Itoa(gpuid))
+	}
+	return strings.Join(words, " ")
+}
+
+// Flags is the part of Command that gives some of the options.
+func (o Options) Flags(isWanted func(Field) bool) string {
+	var words []string
+	defaults := Defaults()
 	byName := func(a, b Field) int { return strings.Compare(a.Name, b.Name) }
 	for _, f := range slices.SortedFunc(slices.Values(Fields), byName) {
 		switch {
-		case !f.isNeeded(o, defaults):
+		case !isWanted(f) || !f.isNeeded(o, defaults):
 		case f.Name == "data" && strings.Contains(o.Data, corpus.SourceSeparator):
 			for path := range strings.SplitSeq(o.Data, corpus.SourceSeparator) {
 				words = append(words, quote.Shell(path))
@@ -145,10 +155,6 @@ func (o Options) Command(backend string, gpuid int) string {
 		default:
 			words = append(words, "-"+f.Name, quote.Shell(fmt.Sprint(f.Get(o))))
 		}
-	}
-	words = append(words, "-backend", quote.Shell(backend))
-	if gpuid >= 0 {
-		words = append(words, "-gpuid", strconv.Itoa(gpuid))
 	}
 	return strings.Join(words, " ")
 }

@@ -117,14 +117,14 @@ func (r Report) compare(ctx context.Context, rows []runRow, groups []lossBasis) 
 }
 
 // lines is the ranking for a terminal, where nothing needs an alias.
-func (c *comparison) lines() (lines []string) {
+func (c *comparison) lines(runs []Run) (lines []string) {
 	for _, row := range c.Rows {
 		var settings []string
 		for _, s := range row.Settings {
 			settings = append(settings, s.flag())
 		}
 		standing := strings.Join(slices.DeleteFunc([]string{row.Group, row.Caveat}, isEmpty), ", ")
-		cells := []string{row.Loss, row.Name, standing, strings.Join(settings, " ")}
+		cells := []string{row.Loss, runs[row.Index].Operand, standing, strings.Join(settings, " ")}
 		lines = append(lines, strings.Join(cells, "\t"))
 	}
 	return lines

@@ -11,9 +11,9 @@ import (
 // copyFinder finds the runs of symbols that some texts share with a corpus, by a rolling hash.
 type copyFinder struct {
 	vocab  data.Vocab
-	length int             // A run has so many symbols.
-	found  map[uint64]bool // It has a key for each run that is sought.
-	filter []bool          // A hash's top bits index it, which rules out most runs faster than a map.
+	length int            // A run has so many symbols.
+	found  map[uint64]int // It says how often the corpus has each run that is sought.
+	filter []bool         // A hash's top bits index it, which rules out most runs faster than a map.
 }
 
 const filterBits = 20
@@ -23,7 +23,7 @@ func newCopyFinder(vocab data.Vocab) *copyFinder {
 	if vocab.Size() > 1000 {
 		length = 10 // That says as much in a script such as Chinese.
 	}
-	return &copyFinder{vocab, length, map[uint64]bool{}, make([]bool, 1<<filterBits)}
+	return &copyFinder{vocab, length, map[uint64]int{}, make([]bool, 1<<filterBits)}
 }
 
 // newHasher returns a function that takes each id in turn, and returns the hash of the run that ends with it.
@@ -45,7 +45,7 @@ func (f *copyFinder) seek(text string) {
 	for i, id := range idsOf(f.vocab, text) {
 		hash := next(id)
 		if i+1 >= f.length {
-			f.found[hash], f.filter[hash>>(64-filterBits)] = false, true
+			f.found[hash], f.filter[hash>>(64-filterBits)] = 0, true
 		}
 	}
 }
@@ -64,18 +64,18 @@ func (f *copyFinder) scan(text *corpus.Corpus) {
 				continue
 			}
 			if _, sought := f.found[hash]; sought {
-				f.found[hash] = true
+				f.found[hash]++
 			}
 		}
 	}
 }
 
-// split cuts a text that was sought into what is copied and what is not.
-func (f *copyFinder) split(text string) (passages []passage) {
+// split cuts a text that was sought into what the corpus has at least so many times, and the rest.
+func (f *copyFinder) split(text string, times int) (passages []passage) {
 	ids, next := idsOf(f.vocab, text), f.newHasher()
 	copied := make([]bool, len(ids))
 	for i, id := range ids {
-		if f.found[next(id)] {
+		if f.found[next(id)] >= times {
 			for k := max(i+1-f.length, 0); k <= i; k++ {
 				copied[k] = true
 			}
@@ -92,4 +92,43 @@ func (f *copyFinder) split(text string) (passages []passage) {
 		passages[i].Text = term.Printable(passages[i].Text)
 	}
 	return passages
+}
+
+// copyShares sets what a model copies beside what its corpus repeats, as a log's template or a list's common items.
+type copyShares struct {
+	copied    float64 // This share of the samples at temperature 1 is in the corpus, or it is NaN if that is unknown.
+	recurring float64 // This share of the corpus is in it twice.
+}
+
+// excerpts returns evenly spaced passages of a text, or items of a list.
+func excerpts(text *corpus.Corpus) (passages []string) {
+	for i := range surveyFactor * sampleItems {
+		if text.List != nil {
+			item := text.List.Items[i*text.ItemCount()/(surveyFactor*sampleItems)]
+			passages = append(passages, text.Text(item.Start, min(item.Length, sampleLength)))
+		} else if i < surveyFactor {
+			start := i * text.Len() / surveyFactor
+			passages = append(passages, text.Text(start, min(text.Len()-start, sampleLength)))
+		}
+	}
+	return passages
+}
+
+// recurringShare needs the corpus to have been scanned for its excerpts.
+func (f *copyFinder) recurringShare(text *corpus.Corpus) float64 {
+	var items []sampleItem
+	for _, excerpt := range excerpts(text) {
+		items = append(items, sampleItem{Passages: f.split(excerpt, 2)})
+	}
+	share := copiedShare(items)
+	if text.List == nil {
+		return share
+	}
+	singles := 0.0
+	for _, item := range text.List.Items {
+		if item.Count == 1 {
+			singles++
+		}
+	}
+	return 1 - (1-share)*singles/float64(corpus.Occurrences(text.List.Items))
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -88,6 +89,13 @@ func Open(operand string) (Run, error) {
 
 func isSameRun(a, b *checkpoints.Run) bool { return a != nil && b != nil && a.ID == b.ID }
 
+// sharesAFolderName reports whether the run's name is a part of its corpus's path, as when it was saved beside that.
+func (r Run) sharesAFolderName() bool {
+	isSeparator := func(char rune) bool { return strings.ContainsRune(`/\`+corpus.SourceSeparator, char) }
+	return r.History != nil && filepath.IsAbs(r.History.Corpus) &&
+		slices.Contains(strings.FieldsFunc(r.History.Corpus, isSeparator), r.Name)
+}
+
 // caveat says why the validation loss is not that of all the held-out text, unseen, or is "".
 func (r Run) caveat() string {
 	var caveats []string
@@ -137,7 +145,7 @@ type page struct {
 	Facts         []fact
 	Chart         *chart // It is nil if no losses are recorded.
 	Verdict       Verdict
-	IsElsewhere   bool // The verdict's command is for another folder than the current one.
+	HidesNames    bool // The verdict's command has other words in place of some paths or names.
 	Baselines     []bar
 	Yardstick     string // It explains the n-gram.
 	Samples       []sampleText
@@ -163,6 +171,9 @@ type subject struct {
 // Write writes the page to w.
 func (r Report) Write(ctx context.Context, w io.Writer) (summary Summary, err error) {
 	for i, run := range r.Runs {
+		if !r.ShowCorpus && run.sharesAFolderName() {
+			r.Runs[i].Name = fmt.Sprint("RUN", i+1)
+		}
 		if loss, ok := run.Checkpoint.ValLoss(); ok {
 			r.Runs[i].ValLoss, r.Runs[i].HeldOut = &loss, IsHeldOut(ctx, run.Checkpoint)
 			r.Runs[i].Scored = run.scoredShare(ctx)
@@ -178,7 +189,7 @@ func (r Report) Write(ctx context.Context, w io.Writer) (summary Summary, err er
 		if err != nil {
 			return summary, err
 		}
-		summary.Ranking = p.Comparison.lines()
+		summary.Ranking = p.Comparison.lines(r.Runs)
 	}
 	text := findCorpus(ctx, best.Checkpoint)
 	if best.ValLoss != nil && text.err == nil {
@@ -202,6 +213,11 @@ func (s subject) describe(ctx context.Context, p *page, summary *Summary) error 
 	if err != nil {
 		return err
 	}
+	for i := range t {
+		if t[i].Label != "" {
+			t[i].Label = s.showLabel(t[i].Label)
+		}
+	}
 	written, err := s.markedSamples(ctx, temperatures...)
 	if err != nil {
 		return err
@@ -217,13 +233,14 @@ func (s subject) describe(ctx context.Context, p *page, summary *Summary) error 
 	if y.ngram > 0 {
 		summary.NgramLoss = &y.ngram
 	}
-	e := gather(s.History, y, written.copied)
+	e := gather(s.History, y, written.copyShares)
 	if text := s.corpus.whole; text != nil {
 		e.passes *= float64(text.LenWithRepeats()) / float64(text.Len())
 	}
-	// The page does not give away the folders that the run lies in.
-	p.Verdict, p.IsElsewhere = s.verdict(e, term.Printable(s.Name)), filepath.Clean(s.Operand) != s.Name
-	summary.Shaded, summary.Verdict = source, s.verdict(e, s.Operand)
+	next := s.newAdviser(ctx)
+	summary.Shaded, summary.Verdict = source, next.verdict(e)
+	p.Verdict = next.forPage(term.Printable(s.Name), s.ShowCorpus).verdict(e)
+	p.HidesNames = p.Verdict.Command != summary.Verdict.Command
 	return nil
 }
 

@@ -227,7 +227,7 @@ func TestAnyHistoryCanBeDrawn(t *testing.T) {
 		{Validations: []checkpoints.Validation{{Step: -1, Loss: 2}, {Step: 5, Loss: 1e308},
 			{Step: math.MaxInt64, Loss: 1}}},
 	} {
-		_, grounds := gather(&run, yardsticks{blind: 4}, math.NaN()).judge()
+		_, grounds := gather(&run, yardsticks{blind: 4}, copyShares{}).judge()
 		if c := lossChart(&run); c == nil || strings.Contains(fmt.Sprint(*c, grounds), "NaN") {
 			t.Errorf("%+v gave %v", run, c)
 		}
@@ -291,7 +291,7 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	finder.seek(text)
 	finder.scan(r.corpus.whole)
 	passages := []passage{{"999", false}, {long, true}, {"999" + short + "999", false}}
-	if got := finder.split(text); !slices.Equal(got, passages) {
+	if got := finder.split(text, 1); !slices.Equal(got, passages) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -42,9 +42,9 @@ type passage struct {
 
 // samples is what a model writes at some temperatures.
 type samples struct {
-	shown  []sampleText
-	copied float64 // It is the share at temperature 1, or NaN if that is unknown.
-	legend string  // It says what is marked, and what was not sought.
+	shown []sampleText
+	copyShares
+	legend string // It says what is marked, and what was not sought.
 }
 
 // sample generates a text of some length, or from the model of a list, a number of whole items.
@@ -84,7 +84,11 @@ func (s subject) markedSamples(ctx context.Context, temperatures ...float64) (re
 		for _, text := range append(slices.Concat(groups...), survey...) {
 			finder.seek(text.Text)
 		}
+		for _, excerpt := range excerpts(s.corpus.whole) {
+			finder.seek(excerpt)
+		}
 		finder.scan(s.corpus.whole)
+		result.recurring = finder.recurringShare(s.corpus.whole)
 	}
 	for i, texts := range groups {
 		result.shown = append(result.shown, s.mark(texts, temperatures[i], finder))
@@ -100,10 +104,10 @@ func (s subject) mark(texts []sample.Text, temperature float64, finder *copyFind
 	}
 	shown := sampleText{Temperature: temperature, InColumns: c.List != nil && !c.Vocab.Multiline()}
 	for i, text := range texts {
-		item := sampleItem{Label: term.Printable(text.Label), IsCut: c.List != nil && text.Stopped == "length"}
+		item := sampleItem{Label: s.showLabel(text.Label), IsCut: c.List != nil && text.Stopped == "length"}
 		item.Passages = []passage{{term.Printable(text.Text), true}}
 		if !c.List.Has(text.Text) {
-			item.Passages = finder.split(text.Text)
+			item.Passages = finder.split(text.Text, 1)
 		}
 		if i+1 < len(texts) {
 			item.After = separator
@@ -112,6 +116,14 @@ func (s subject) mark(texts []sample.Text, temperature float64, finder *copyFind
 		shown.InColumns = shown.InColumns && utf8.RuneCountInString(text.Label+text.Text) <= shortItem
 	}
 	return shown
+}
+
+// showLabel numbers the labels that are the names of the corpus's files, unless the corpus may be shown.
+func (s subject) showLabel(label string) string {
+	if o, _ := s.Options(); label != "" && o.Label == "file" && !s.ShowCorpus {
+		return fmt.Sprint("#", 1+slices.Index(s.Checkpoint.Vocab.Labels(), label))
+	}
+	return term.Printable(label)
 }
 
 // copiedShare is the mean share of an item that is copied, and NaN for no items.

@@ -54,7 +54,7 @@ func traceText(c *checkpoints.Checkpoint, target backends.Target, ids []int32) (
 	labels, label := map[int32]string{}, ""
 	for _, name := range c.Vocab.Labels() {
 		id, _ := c.Vocab.LabelID(name)
-		labels[id] = term.Printable(name)
+		labels[id] = name
 	}
 	for first := true; len(ids) > 0; first = false {
 		g := nextGlyph(c.Vocab, ids)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -33,9 +34,18 @@ func (c *Console) Prompts() (read func() (string, error)) {
 		if errors.Is(err, io.EOF) {
 			c.Stderr.Printf("\n")
 		}
+		if err == nil && utf8.RuneCountInString(line) >= maxTyped {
+			err = ErrLongLine
+		}
 		return line, err
 	}
 }
+
+// maxTyped is where the editor stops taking keys.
+const maxTyped = 4096
+
+// ErrLongLine says that a typed line has been cut short.
+var ErrLongLine = errors.New("a typed prompt must have under 4,096 characters; give a longer one with -primefile")
 
 func linesOf(text io.Reader) func() (string, error) {
 	const maxLine = 16 << 20
@@ -49,7 +59,8 @@ func linesOf(text io.Reader) func() (string, error) {
 	}
 }
 
-// keys makes Ctrl-C clear the line, where the editor would take it for the end of input.
+// keys makes Ctrl-C clear the line, where the editor would take it for the end of input. It spells out a tab,
+// which the editor would drop.
 type keys struct {
 	keyboard io.Reader
 	pending  strings.Reader
@@ -62,7 +73,7 @@ func (k *keys) Read(p []byte) (int, error) {
 		if n == 0 {
 			return 0, err
 		}
-		k.pending.Reset(strings.ReplaceAll(string(p[:n]), ctrlC, toEndAndErase))
+		k.pending.Reset(strings.NewReplacer(ctrlC, toEndAndErase, "\t", `\t`).Replace(string(p[:n])))
 	}
 	return k.pending.Read(p)
 }

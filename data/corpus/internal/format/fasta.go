@@ -15,6 +15,7 @@ type fastaFilter struct {
 func newFASTA() lineFilter { return &fastaFilter{} }
 
 func (f *fastaFilter) line(text string, kept *bytes.Buffer) error {
+	text = strings.TrimSpace(text)
 	switch {
 	case text == "" || text[0] == ';' || text[0] == '#':
 	case text[0] == '>':

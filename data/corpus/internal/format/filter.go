@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 )
 
-// lineFilter drops a format's markup. It gets each line without the space at its ends.
+// lineFilter drops a format's markup.
 type lineFilter interface {
 	// line writes what is to be kept so far. Its error is a sentence whose subject is the line.
 	line(text string, kept *bytes.Buffer) error
@@ -44,7 +43,7 @@ func (f *filtered) Read(p []byte) (int, error) {
 func (f *filtered) next() error {
 	f.number++
 	if f.lines.Scan() && f.lines.Err() == nil {
-		if err := f.filter.line(strings.TrimSpace(f.lines.Text()), &f.kept); err != nil {
+		if err := f.filter.line(f.lines.Text(), &f.kept); err != nil {
 			return fmt.Errorf("line %d %w", f.number, err)
 		}
 		return nil

@@ -428,8 +428,10 @@ func TestAProgramThatNeverEndsIsStopped(t *testing.T) {
 func TestSubtitlesKeepWhatLooksLikeMarkup(t *testing.T) {
 	const times = "00:00:01,000 --> 00:00:02,000\n"
 	for text, want := range map[string]string{
-		"1\n" + times + "1984\n\n2\n" + times + "<i>a</i> <b>b</b>\n\nc --> d\n\n3\n" + times + "7": "1984\na b\nc --> d\n7\n",
-		"WEBVTT\n\n" + times + "42\n\n" + times + "STYLE is 1 < 2 &amp; 3 > 2\n":                    "42\nSTYLE is 1 < 2 & 3 > 2\n",
+		"1\n" + times + "1984\n\n2\n" + times + "<i>a</i> <b>b</b>\n\nc --> d\n\n3\n" + times + "7":               "1984\na b\nc --> d\n7\n",
+		"WEBVTT\n\n" + times + " \nso<00:01.5><c> far</c>\n\n" + times + "so far\n \n\n" + times + "so far\nso\n": "so far\nso\n",
+		"1\n" + times + "a\n\n2\n00:00:-1,000 -> 00:00:02,000\nif a<b and c>d":                                    "a\nif a<b and c>d\n",
+		"WEBVTT\n\n" + times + "42\n\n" + times + "STYLE is 1 < 2 &amp; 3 > 2\n":                                  "42\nSTYLE is 1 < 2 & 3 > 2\n",
 	} {
 		if got, _, err := read("a.srt", text, Options{}); !slices.Equal(got, []string{want}) {
 			t.Errorf("%q gave %q, %v", text, got, err)

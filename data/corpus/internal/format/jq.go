@@ -14,10 +14,13 @@ import (
 	"github.com/charrnn/charrnn/data/quote"
 )
 
-// noClock hides the functions whose results do not follow from the corpus. gojq itself gives a program no files,
-// modules or environment unless it is told to.
-const noClock = `def _clock: error("it may not read the clock or the time zone, since a run must repeat");
-	def now: _clock; def localtime: _clock; def strflocaltime(f): _clock; .`
+// prelude hides the functions whose results do not follow from the corpus. gojq itself gives a program no files,
+// modules or environment unless it is told to. It also keeps a misspelt field from being learnt as the word null.
+const prelude = `def _clock: error("it may not read the clock or the time zone, since a run must repeat");
+	def now: _clock; def localtime: _clock; def strflocaltime(f): _clock;
+	def _tostring: tostring;
+	def tostring: if . != null then _tostring else
+		error("it would write null into a text; check the field's name, or write (.field // \"\")") end; .`
 
 // compile returns nil for no program.
 func compile(program string) (code *gojq.Code, err error) {
@@ -31,7 +34,7 @@ func compile(program string) (code *gojq.Code, err error) {
 	if err != nil {
 		return nil, err
 	}
-	hidden, _ := gojq.Parse(noClock) // A test checks that it parses.
+	hidden, _ := gojq.Parse(prelude) // A test checks that it parses.
 	query.FuncDefs = append(hidden.FuncDefs, query.FuncDefs...)
 	return gojq.Compile(query)
 }
@@ -96,7 +99,6 @@ func (r *reading) run(input any, where func() string) error {
 
 // checkItem refuses an output, other than an object, that cannot be an item.
 func (r *reading) checkItem(output any) error {
-	o := r.options
 	switch output.(type) {
 	case nil:
 		return nil
@@ -106,9 +108,9 @@ func (r *reading) checkItem(output any) error {
 	case bool:
 		return fmt.Errorf("it gave %v; to keep the records that pass a test, write select(TEST)", output)
 	}
-	if o.Label != "" && o.Label != labelFile || o.Weight != "" {
-		return fmt.Errorf("it gave %s, which has no field for -label or -weight; give an object, such as {text, topic}",
-			quote.Start(asJSON(output)))
+	if r.options.Column != "" { // A label or a weight needs one too.
+		return fmt.Errorf("it gave %s, which has no field for -column; give an object, such as {text, topic}, "+
+			"or if the text is a table, -format csv", quote.Start(asJSON(output)))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	schemas "github.com/parquet-go/parquet-go/format"
 )
 
 // readParquet reads each row as an object, so that nested fields and lists are as in JSON. Without a jq program,
@@ -44,6 +45,9 @@ func readParquet(r *reading, path string) error {
 		number++
 		if err != nil {
 			return r.damaged(fmt.Errorf("%s: %w", where(), err))
+		}
+		for _, column := range schema.Fields() {
+			row[column.Name()] = asTime(row[column.Name()], column)
 		}
 		var isBinary bool
 		object := plainValue(row, &isBinary)
@@ -95,6 +99,22 @@ func (r *reading) chooseColumns(schema *parquet.Schema) (part *parquet.Schema, i
 	return parquet.NewSchema(schema.Name(), chosen), true
 }
 
+// asTime spells out the value of a column of dates or timestamps, and leaves any other alone.
+func asTime(value any, column parquet.Node) any {
+	number := reflect.ValueOf(value)
+	if !column.Leaf() || column.Type().LogicalType() == nil || !number.CanInt() {
+		return value
+	}
+	switch kind := column.Type().LogicalType().Value.(type) {
+	case *schemas.DateType:
+		return time.Unix(0, 0).UTC().AddDate(0, 0, int(number.Int())).Format(time.DateOnly)
+	case *schemas.TimestampType:
+		perSecond := max(map[string]int64{"MILLIS": 1e3, "MICROS": 1e6, "NANOS": 1e9}[kind.Unit.String()], 1)
+		return time.Unix(number.Int()/perSecond, number.Int()%perSecond*(1e9/perSecond)).UTC().Format(time.RFC3339Nano)
+	}
+	return value
+}
+
 // plainValue turns a value into one of those that JSON has. Bytes that are not text become null, and set isBinary.
 func plainValue(value any, isBinary *bool) any {
 	switch v := value.(type) {
@@ -108,8 +128,6 @@ func plainValue(value any, isBinary *bool) any {
 		return v
 	case []byte:
 		return plainValue(string(v), isBinary)
-	case time.Time:
-		return v.UTC().Format(time.RFC3339Nano)
 	case map[string]any:
 		for key, inner := range v {
 			v[key] = plainValue(inner, isBinary)
@@ -117,6 +135,10 @@ func plainValue(value any, isBinary *bool) any {
 		return v
 	}
 	switch v := reflect.ValueOf(value); {
+	case v.Kind() == reflect.Pointer && v.IsNil():
+		return nil
+	case v.Kind() == reflect.Pointer:
+		return plainValue(v.Elem().Interface(), isBinary)
 	case v.CanInt() || v.CanUint() || v.CanFloat():
 		digits := fmt.Sprint(value)
 		if !json.Valid([]byte(digits)) { // It is NaN, or infinite.

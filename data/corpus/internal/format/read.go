@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/charrnn/charrnn/data"
 	"github.com/charrnn/charrnn/data/quote"
@@ -98,7 +100,7 @@ func Read(ctx context.Context, file File, o Options, visitor Visitor) (Layout, e
 	if err == nil && r.hasLabels && r.values > 0 && r.labelled == 0 {
 		err = fmt.Errorf("no record has a label in %q; fill it in, or give another -label", o.Label)
 	}
-	return r.layout, err
+	return r.layout, cmp.Or(err, r.checkForTotal())
 }
 
 // The lines of logs and chats start with a bracket too, so a jq program gets JSON only if that is beyond doubt.
@@ -118,11 +120,9 @@ func (r *reading) readDecoded(decoded io.Reader, format Format) error {
 	if format.Name != "" && !format.HasRecords() {
 		return r.readPlain(decoded, format)
 	}
-	head, err := io.ReadAll(io.LimitReader(decoded, maxRecordBytes))
-	if err != nil {
+	if err := r.readHead(bufio.NewReader(decoded), format.Name != CSV); err != nil {
 		return err
 	}
-	r.head, r.rest = string(head), decoded
 	if format.Name == "" && jsonStart.MatchString(r.head) {
 		format = Named(JSON)
 	}
@@ -131,6 +131,28 @@ func (r *reading) readDecoded(decoded io.Reader, format Format) error {
 		return nil
 	}
 	return Named(r.layout.Format).readText(r)
+}
+
+// readHead sets head and rest. A line that is a whole object shows enough for a program, and two such lines show
+// JSON Lines, so the records of a pipe need not wait for more.
+func (r *reading) readHead(text *bufio.Reader, mayBeJSON bool) error {
+	var head strings.Builder
+	r.rest = text
+	for lines := 1; mayBeJSON; lines++ {
+		line, err := text.ReadSlice('\n')
+		head.Write(line)
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+		mayBeJSON = err == nil && line[0] == '{' && json.Valid(line)
+		if mayBeJSON && (lines == 2 || r.program != nil) {
+			r.head = head.String()
+			return nil
+		}
+	}
+	_, err := io.Copy(&head, io.LimitReader(text, int64(maxRecordBytes-head.Len())))
+	r.head = head.String()
+	return err
 }
 
 // readPlain reads a format that has no records, from the line after any header on.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -44,6 +45,11 @@ type reading struct {
 	hasLabels        bool
 	values, labelled int
 	buffer           []byte
+	weight           float64 // It is the sum of the weights so far.
+	heaviest         struct {
+		weight float64
+		where  string
+	}
 }
 
 // use passes a record to the visitor, unless its value is blank or it counts for nothing.
@@ -63,6 +69,10 @@ func (r *reading) use(value, label, weight string, where func() string) (err err
 		return nil
 	}
 	r.values++
+	r.weight += record.Weight
+	if r.options.Weight != "" && record.Weight > r.heaviest.weight {
+		r.heaviest.weight, r.heaviest.where = record.Weight, fmt.Sprintf("%s (%s)", where(), quote.Start(value))
+	}
 	r.buffer = append(append(r.buffer[:0], value...), label...)
 	record.Value = r.buffer[:len(value):len(value)]
 	if r.hasLabels {
@@ -72,6 +82,17 @@ func (r *reading) use(value, label, weight string, where func() string) (err err
 		r.labelled++
 	}
 	return r.visitor.Record(record)
+}
+
+// checkForTotal refuses a table's row of totals, which would be half of all that is learnt.
+func (r *reading) checkForTotal() error {
+	const minRows, rounding = 10, 1e-9 // Among fewer rows, one may equal the rest by chance.
+	heaviest := r.heaviest
+	if r.values < minRows || math.Abs(r.weight-2*heaviest.weight) > rounding*r.weight {
+		return nil
+	}
+	return fmt.Errorf("%s weighs as much as all the others together, as a row of totals does; "+
+		"remove it or, if it is an item, change its weight a little", heaviest.where)
 }
 
 var (

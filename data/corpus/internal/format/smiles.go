@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // smilesFilter keeps the molecule that starts each line, and drops its identifier, comments and any header.
@@ -17,6 +18,7 @@ var molecule = regexp.MustCompile(`^(\[[^][]+\]|Cl|Br|[BCNOPSFIbcnops*]|[-=#$:/\
 
 func (smilesFilter) line(text string, kept *bytes.Buffer) error {
 	const partsColumns = " \t,;|" // None of them is part of the notation.
+	text = strings.TrimSpace(text)
 	first := text
 	if end := strings.IndexAny(text, partsColumns); end >= 0 {
 		first = text[:end]
@@ -25,7 +27,7 @@ func (smilesFilter) line(text string, kept *bytes.Buffer) error {
 	isHeader := strings.Contains(strings.ToLower(first), "smiles")
 	switch {
 	case first == "" || first[0] == '#' || isHeader:
-	case !molecule.MatchString(first):
+	case !molecule.MatchString(first) || !strings.ContainsFunc(first, unicode.IsLetter):
 		return errors.New("does not start with a molecule; skip a title with -header, " +
 			"choose another column with -column, or give -format text")
 	default:

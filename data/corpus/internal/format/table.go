@@ -2,9 +2,11 @@ package format
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +74,7 @@ func (r *reading) rowUser(width int, example []string, where func() string) (fun
 		return func(row []string) error {
 			object := make(map[string]any, len(names))
 			for i, name := range slices.Backward(names) { // Of two columns with one name, the first counts.
-				object[name] = norm.NFC.String(cellAt(row, i))
+				object[name] = cellValue(cellAt(row, i))
 			}
 			return r.run(object, where)
 		}, nil
@@ -96,6 +98,21 @@ func (r *reading) rowUser(width int, example []string, where func() string) (fun
 	return func(row []string) error {
 		return r.use(cellAt(row, max(column, 0)), cellAt(row, label), cellAt(row, weight), where)
 	}, nil
+}
+
+// plainNumber matches JSON's numbers, so that a code such as 007 stays a string.
+var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+
+// cellValue is a cell as jq gets it. Any string is greater than any number there, so a filter would pass every row
+// if numbers came as strings, or empty cells did.
+func cellValue(cell string) any {
+	switch trimmed := strings.TrimSpace(cell); {
+	case trimmed == "":
+		return nil
+	case plainNumber.MatchString(trimmed):
+		return json.Number(trimmed)
+	}
+	return norm.NFC.String(cell)
 }
 
 // findColumn returns the index of a column by its name or, failing that, its number. It is -1 for none.

@@ -2,11 +2,14 @@ package format
 
 import (
 	"archive/zip"
-	"cmp"
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/xuri/excelize/v2"
 
@@ -19,7 +22,8 @@ const heldPartBytes = 4 << 20
 
 // readWorkbook reads a sheet as a table, with each cell as a spreadsheet shows it.
 func readWorkbook(r *reading, path string) error {
-	if err := r.checkArchive(path); err != nil {
+	found, err := r.surveyArchive(path)
+	if err != nil {
 		return err
 	}
 	book, err := excelize.OpenFile(path, excelize.Options{UnzipXMLSizeLimit: heldPartBytes, TmpDir: r.scratch})
@@ -31,38 +35,78 @@ func readWorkbook(r *reading, path string) error {
 	if err != nil {
 		return err
 	}
-	rows, err := book.Rows(r.layout.Sheet)
+	sheet, err := r.openSheet(book, found.hasMergedRows)
+	defer sheet.close()
 	if err != nil {
 		return r.damaged(err)
 	}
-	defer rows.Close()
-	sheet := &sheetReader{reading: r, rows: rows}
 	if err := sheet.findHeader(); err != nil {
 		return err
 	}
-	return r.useRows(sheet)
+	err = r.useRows(sheet)
+	if err == nil && found.lacksResults && r.layout.Skipped > 0 {
+		err = errors.New("some rows have no value, and it has formulas that were never calculated; " +
+			"open it in a spreadsheet, and save it again")
+	}
+	return err
 }
 
-// checkArchive tests the size and the checksums, since excelize takes a damaged sheet for a shorter one.
-func (r *reading) checkArchive(path string) error {
+// survey is what excelize's stream of rows does not show.
+type survey struct {
+	hasMergedRows bool // Some cells are merged downwards.
+	lacksResults  bool // Some formulas have no stored result, as when a program has written them.
+}
+
+// surveyArchive also tests the size and the checksums, since excelize takes a damaged sheet for a shorter one.
+func (r *reading) surveyArchive(path string) (found survey, err error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return fmt.Errorf("%w\nif it has a password, or is an .xls file, save it as a plain .xlsx file", r.damaged(err))
+		return found, fmt.Errorf("%w\nif it has a password, or is an .xls file, save it as a plain .xlsx file",
+			r.damaged(err))
 	}
 	defer archive.Close()
 	if err := source.CheckUnpacked(&archive.Reader); err != nil {
-		return err
+		return found, err
 	}
 	for _, part := range archive.File {
 		opened, err := part.Open()
-		if err == nil {
+		if err == nil && strings.Contains(part.Name, "worksheets/") {
+			err = found.addSheet(bufio.NewReader(opened))
+		} else if err == nil {
 			_, err = io.Copy(io.Discard, opened)
 		}
 		if err != nil {
-			return r.damaged(err)
+			return found, r.damaged(err)
 		}
 	}
-	return nil
+	return found, nil
+}
+
+var mergedRange = regexp.MustCompile(`^<mergeCell ref="[A-Z]+(\d+):[A-Z]+(\d+)"`)
+
+// addSheet looks at each tag of a sheet, with the text before it. That is many times faster than parsing its XML.
+func (s *survey) addSheet(sheet *bufio.Reader) error {
+	var isText, awaitsResult bool // Both are of the current cell. A text may be empty by right.
+	for {
+		piece, err := sheet.ReadSlice('>')
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return err
+		case bytes.HasPrefix(piece, []byte("<c ")):
+			isText, awaitsResult = bytes.Contains(piece, []byte(`t="str"`)), false
+		case bytes.HasSuffix(piece, []byte("</f>")):
+			awaitsResult = !isText
+		case bytes.HasSuffix(piece, []byte("</v>")) && piece[0] != '<':
+			awaitsResult = false
+		case bytes.HasSuffix(piece, []byte("</c>")):
+			s.lacksResults = s.lacksResults || awaitsResult
+		case bytes.HasPrefix(piece, []byte("<mergeCell ")):
+			rows := mergedRange.FindSubmatch(piece)
+			s.hasMergedRows = s.hasMergedRows || rows != nil && !bytes.Equal(rows[1], rows[2])
+		}
+	}
 }
 
 // chooseSheet returns the sheet of a name or, for "", the first that is not hidden.
@@ -82,83 +126,4 @@ func chooseSheet(book *excelize.File, name string) (string, error) {
 		return "", fmt.Errorf("it has no sheet %q; give -sheet one of %s", name, quote.Names(sheets))
 	}
 	return sheets[found], nil
-}
-
-// sheetReader gives the rows of a sheet that are not empty.
-type sheetReader struct {
-	*reading
-	rows     *excelize.Rows
-	passed   int           // It counts the rows that have been taken from the sheet.
-	ahead    []numberedRow // These have been taken, but not yet given.
-	lastLine int
-}
-
-type numberedRow struct {
-	line  int
-	cells []string
-}
-
-func (s *sheetReader) recordLine() int { return s.lastLine }
-
-func (s *sheetReader) read() ([]string, error) {
-	if len(s.ahead) == 0 {
-		if err := s.readAhead(); err != nil {
-			return nil, err
-		}
-	}
-	row := s.ahead[0]
-	s.ahead, s.lastLine = s.ahead[1:], row.line
-	return row.cells, nil
-}
-
-func (s *sheetReader) readAhead() error {
-	for s.ctx.Err() == nil && s.rows.Next() {
-		s.passed++
-		cells, err := s.rows.Columns()
-		if err != nil {
-			return s.damaged(fmt.Errorf("row %d: %w", s.passed, err))
-		}
-		if len(withoutPadding(cells)) > 0 {
-			s.ahead = append(s.ahead, numberedRow{s.passed, cells})
-			return nil
-		}
-	}
-	if err := s.rows.Error(); err != nil {
-		return s.damaged(err)
-	}
-	return cmp.Or(s.ctx.Err(), io.EOF)
-}
-
-// findHeader sets the layout's header line, and drops the rows above it.
-func (s *sheetReader) findHeader() (err error) {
-	start, fixed := s.options.headerLine()
-	for err == nil && len(s.ahead) < topRows {
-		err = s.readAhead()
-		if s.passed < start {
-			s.ahead = nil
-		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if len(s.ahead) == 0 {
-		return fmt.Errorf("its sheet %q has no rows from line %d on; choose another with -sheet",
-			s.layout.Sheet, max(start, 1))
-	}
-	var shapes []rowShape
-	for _, row := range s.ahead {
-		shapes = append(shapes, shapeOf(row.cells, row.line, s.headerName()))
-	}
-	header := shapes[0]
-	if !fixed {
-		header = headerAmong(shapes)
-	}
-	s.ahead = s.ahead[slices.Index(shapes, header):]
-	if !fixed || start > 0 {
-		s.layout.HeaderLine = header.line
-	}
-	if fixed {
-		return nil
-	}
-	return checkUntitled(shapes, header)
 }

@@ -25,14 +25,15 @@ type LeftOut struct{ name, reason string }
 
 // These are the reasons, as the summary gives them.
 const (
-	notText   = "not text"
-	ownOutput = "charrnn's own output"
-	subfolder = "subfolders, which -recursive reads"
+	notText    = "not text"
+	besideText = "tables beside text, which are read if you name them"
+	ownOutput  = "charrnn's own output"
+	subfolder  = "subfolders, which -recursive reads"
 )
 
 // DescribeLeftOut has a line for each reason.
 func (f Found) DescribeLeftOut() (lines []string) {
-	for _, reason := range []string{notText, ownOutput, subfolder} {
+	for _, reason := range []string{notText, besideText, ownOutput, subfolder} {
 		var names []string
 		for _, left := range f.LeftOut {
 			if left.reason == reason {
@@ -99,13 +100,20 @@ func isOutput(head []byte) bool {
 	return slices.ContainsFunc([]string{"charrnn", " distinct\n", `{"event"`}, isIn) && outputHead.Match(head)
 }
 
-// keepReadable is keepText for the files of a folder. If that has no text, its binary tables are taken.
+// keepReadable is keepText for the files of a folder. Its binary tables are taken only if it has no text but
+// a README, since a workbook often lies beside its own export.
 func (f *Found) keepReadable(finder Finder) error {
 	before := *f
-	if err := f.keepText(finder); err != nil || len(f.Files) > 0 {
+	finder.WantsTables = false
+	isReadme := func(file File) bool { return strings.HasPrefix(strings.ToLower(filepath.Base(file.Name)), "readme") }
+	isTable := func(file File) bool { return finder.IsTable != nil && finder.IsTable(file.Name) }
+	err := f.keepText(finder)
+	hasText := slices.ContainsFunc(f.Files, func(file File) bool { return !isReadme(file) })
+	if err != nil || hasText || !slices.ContainsFunc(before.Files, isTable) {
 		return err
 	}
 	*f, finder.WantsTables = before, true
+	f.Files = slices.DeleteFunc(f.Files, isReadme)
 	return f.keepText(finder)
 }
 
@@ -129,6 +137,8 @@ func (f *Found) keepText(finder Finder) error {
 		case len(head) == 0:
 		case isOutput(head):
 			f.LeftOut = append(f.LeftOut, LeftOut{file.Name, ownOutput})
+		case finder.Encoding != data.Bytes && finder.IsTable != nil && finder.IsTable(file.Name):
+			f.LeftOut = append(f.LeftOut, LeftOut{file.Name, besideText})
 		case finder.Encoding != data.Bytes && isBinary(file.Name, head, finder.Encoding):
 			f.LeftOut = append(f.LeftOut, LeftOut{file.Name, notText})
 		default:

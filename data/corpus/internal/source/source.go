@@ -35,7 +35,7 @@ type Finder struct {
 	Offline   bool // A named corpus is then not downloaded.
 	// IsTable reports whether a binary file's name is that of a format that can be read. It may be nil.
 	IsTable     func(name string) bool
-	WantsTables bool // Such files are then taken from a folder even if it has text too.
+	WantsTables bool // Such files are then taken from among several parts, even beside text.
 	OnlyPaths   bool // A source is then never the name of a corpus.
 	Stdin       io.Reader
 	Notify      func(string)
