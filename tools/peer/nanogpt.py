@@ -18,7 +18,7 @@ import torch
 
 from case import Case
 from check import encode, load
-from compare import ISA_ENVIRONMENTS
+from compare import ISA_ENVIRONMENTS, positive
 from deadline import NEVER
 from peers import MODES, Workers
 from programs import ProgramError, binary, output
@@ -72,12 +72,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/peer/run nanogpt", description=__doc__)
     parser.add_argument("file", type=Path, help="tinyshakespeare's input.txt")
     parser.add_argument("--isa", choices=ISA_ENVIRONMENTS, default="native")
+    parser.add_argument("--batches", type=positive, default=BATCHES)
     args = parser.parse_args()
     env = ISA_ENVIRONMENTS[args.isa]
     print("| PyTorch's seconds | seconds taken | loss | flags |\n|--:|--:|--:|---|")
     losses = []
     for seed in SEEDS:
-        budget = pytorch_seconds(BATCHES, env)  # A shared machine's speed drifts.
+        budget = pytorch_seconds(args.batches, env)  # A shared machine's speed drifts.
         flags = ["-data", args.file, "-holdout=tail", "-val_frac=0.1"]
         flags += [f"-seed={seed}", f"-budget={budget:.1f}s"]
         with tempfile.TemporaryDirectory() as folder:

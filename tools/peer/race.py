@@ -28,7 +28,6 @@ MUON = (
 OUR_RUNS = {
     "charrnn, char-rnn's recipe, fp32": f"-max_epochs {EPOCHS} -eval_val_every 423",
     "charrnn, Muon, fp32": MUON,
-    "charrnn, Muon, fastest precision": f"{MUON} -precision auto",
     "charrnn -budget 7s": "-budget 7s -eval_val_every 250",
     "charrnn -budget 60s": "-budget 60s -eval_val_every 400",
 }

@@ -245,6 +245,8 @@ func (r rule) regularize(o Options) Options {
 		if o.NumLayers == 1 && !isShortList {
 			rate *= 0.75
 		}
+		// The few rows of a tiny corpus give a noisy gradient, which such steps would follow too far.
+		rate *= math.Pow(min(float64(o.BatchSize*o.SeqLength)/(firstRows*shortSequence), 1), 0.25)
 		chosen.WeightDecay = rounded(0.055+paramEpochsPerSymbol/70, 2)
 	}
 	if o.Model == "rnn" || o.InitFrom != "" { // One has no gates to steady it, and the other much to lose.

@@ -1,11 +1,14 @@
 package report
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 const (
 	// ngramOrder is the symbols in the longest n-gram, the predicted one included.
 	ngramOrder = 7
-	// Counting stops at either limit, which keeps it to a few seconds and about 250 MB.
+	// Counting stops at either limit, which keeps it to a few seconds and about 170 MB.
 	maxGrams, maxCounted = 3_000_000, 20_000_000
 )
 
@@ -43,24 +46,56 @@ type followers struct {
 	byCount [3]uint32 // So many symbols have a count of 1, of 2, and of more.
 }
 
-// ngram is an interpolated Kneser-Ney model with three discounts for each order (Chen and Goodman, 1998).
-// The longest n-grams count their occurrences, and the others the distinct symbols that come before them.
-type ngram struct {
-	counts   map[uint64]uint32
-	contexts map[uint64]followers
-	byCount  [ngramOrder][4]float64 // For each length of context, so many n-grams have a count of 1 to 4.
-	unigrams []int                  // These are plain counts, by id.
-	symbols  int                    // It is their sum.
-	choices  int                    // So many symbols can be predicted.
+// table maps hashes to values by linear probing, in a third of the time that a map takes. It must never fill up.
+type table[V any] struct {
+	slots []slot[V] // Their number is a power of two.
+	used  int
 }
 
-func newNgram(vocab, choices int) *ngram {
-	return &ngram{
-		counts: map[uint64]uint32{}, contexts: map[uint64]followers{}, unigrams: make([]int, vocab), choices: choices,
+type slot[V any] struct {
+	key   uint64 // It is 0 in a free slot.
+	value V
+}
+
+// find returns a key's slot, or else the free one that it would take.
+func (t *table[V]) find(key uint64) *slot[V] {
+	mask := uint64(len(t.slots) - 1)
+	for i := key >> 32; ; i++ {
+		if s := &t.slots[i&mask]; s.key == key|1 || s.key == 0 {
+			return s
+		}
 	}
 }
 
-func (m *ngram) isFull() bool { return len(m.counts) >= maxGrams || m.symbols >= maxCounted }
+func (t *table[V]) put(key uint64) *V {
+	s := t.find(key)
+	if s.key == 0 {
+		s.key, t.used = key|1, t.used+1
+	}
+	return &s.value
+}
+
+// ngram is an interpolated Kneser-Ney model with three discounts for each order (Chen and Goodman, 1998).
+// The longest n-grams count their occurrences, and the others the distinct symbols that come before them.
+type ngram struct {
+	counts   table[uint32]
+	contexts table[followers]
+	byCount  [ngramOrder][4]float64 // For each length of context, so many n-grams have a count of 1 to 4.
+	unigrams []int                  // These are plain counts, by id.
+	symbols  int                    // It is their sum.
+	maxGrams int
+	choices  int // So many symbols can be predicted.
+}
+
+// newNgram makes room for a text of about so many symbols. No context is without an n-gram, so they are the fewer.
+func newNgram(vocab, choices, symbols int) *ngram {
+	m := &ngram{unigrams: make([]int, vocab), choices: choices, maxGrams: min(2*ngramOrder*(symbols+1), maxGrams)}
+	slots := 1 << bits.Len(uint(m.maxGrams+m.maxGrams/3+ngramOrder))
+	m.counts.slots, m.contexts.slots = make([]slot[uint32], slots), make([]slot[followers], slots)
+	return m
+}
+
+func (m *ngram) isFull() bool { return m.counts.used >= m.maxGrams || m.symbols >= maxCounted }
 
 // add counts a symbol after a history.
 func (m *ngram) add(h *history, id int32) {
@@ -69,8 +104,9 @@ func (m *ngram) add(h *history, id int32) {
 	keys := h.keys()
 	for length := ngramOrder - 1; length >= 0; length-- {
 		key, gram := keys[length], extend(keys[length], id)
-		m.counts[gram]++
-		count, after, byCount := m.counts[gram], m.contexts[key], &m.byCount[length]
+		counter, after, byCount := m.counts.put(gram), m.contexts.put(key), &m.byCount[length]
+		*counter++
+		count := *counter
 		after.total++
 		if count <= 3 {
 			after.byCount[count-1]++
@@ -78,7 +114,6 @@ func (m *ngram) add(h *history, id int32) {
 		if count == 2 || count == 3 {
 			after.byCount[count-2]--
 		}
-		m.contexts[key] = after
 		if count <= 4 {
 			byCount[count-1]++
 		}
@@ -108,12 +143,12 @@ func (m *ngram) discounts(length int) (discounts [3]float64) {
 func (m *ngram) loss(h *history, id int32) float64 {
 	prob := 1 / float64(m.choices)
 	for length, key := range h.keys() {
-		after := m.contexts[key]
+		after := m.contexts.find(key).value
 		if after.total == 0 {
 			break
 		}
 		discounts, kept, spared := m.discounts(length), 0.0, 0.0
-		if count := m.counts[extend(key, id)]; count > 0 {
+		if count := m.counts.find(extend(key, id)).value; count > 0 {
 			kept = float64(count) - discounts[min(count, 3)-1]
 		}
 		for i, symbols := range after.byCount {

@@ -247,7 +247,7 @@ func TestAnNgramsProbabilitiesAddUpToOne(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const vocab = 4
 		ids := rapid.SliceOfN(rapid.Int32Range(0, vocab-1), 0, 300)
-		model, h := newNgram(vocab, vocab), newHistory()
+		model, h := newNgram(vocab, vocab, 300), newHistory()
 		for _, id := range ids.Draw(t, "training") {
 			model.add(&h, id)
 			h.push(id)

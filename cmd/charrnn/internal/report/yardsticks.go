@@ -22,7 +22,7 @@ func (s subject) measure() yardsticks {
 	if text.err != nil {
 		return y
 	}
-	model, training := newNgram(c.Model.Vocab, choices), text.splits.Train.Once()
+	model, training := newNgram(c.Model.Vocab, choices, text.whole.Len()), text.splits.Train.Once()
 	text.walk(training, training.Len(), func(h *history, id int32) bool {
 		model.add(h, id)
 		return !model.isFull()
