@@ -11,6 +11,7 @@ import (
 
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/export"
 	"github.com/charrnn/charrnn/cmd/charrnn/internal/report"
+	"github.com/charrnn/charrnn/cmd/charrnn/internal/term"
 	"github.com/charrnn/charrnn/data"
 )
 
@@ -96,10 +97,20 @@ func runReport(c *console, f *flags) error {
 		result["sources"], content = sources, fmt.Sprintf("%d runs, and a closer look at", len(sources))
 	}
 	if len(sources) > 1 && !f.json {
-		c.Stdout.Table(append([]string{"loss\trun\t\twhat differs"}, summary.Ranking...))
-		c.Stdout.Printf("\n")
+		printRanking(c.Stdout, summary.Ranking)
 	}
 	f.print(result, "wrote %s with %s %s\n%s\n  %s", out.Path, content, source,
 		strings.Join(c.Stdout.Wrap(verdict.Text, 0), "\n"), verdict.Command)
 	return nil
+}
+
+func printRanking(out *term.Output, ranking []report.Standing) {
+	const indent = "        " // It is as wide as a loss.
+	for _, run := range ranking {
+		out.Printf("%s\n", run.Heading)
+		for _, line := range out.Wrap(run.Differs, len(indent)) {
+			out.Printf("%s%s\n", indent, line)
+		}
+	}
+	out.Printf("\n")
 }

@@ -94,3 +94,14 @@ func TestMoreTimeKeepsOneLayerOnASmallText(t *testing.T) {
 		t.Errorf("it takes %d layers", o.NumLayers)
 	}
 }
+
+func TestATinyBatchTakesSmallerSteps(t *testing.T) {
+	rate := func(rows int) float64 {
+		o := ChooseOptimizer(options.Defaults(), nil)
+		o.BatchSize, o.SeqLength, o.RNNSize, o.NumLayers = rows, shortSequence, minSize, 1
+		return rule{vocab: 27, symbols: 1400, items: 200, work: 1e12, shortItems: true}.length(o).LearningRate
+	}
+	if tiny, usual := rate(2), rate(firstRows); tiny != 0.039 || usual != 0.073 {
+		t.Errorf("200 names get a rate of %g in two rows, and %g in the usual number", tiny, usual)
+	}
+}

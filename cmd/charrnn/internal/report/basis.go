@@ -66,16 +66,26 @@ func explainGroups(groups []lossBasis) string {
 		return ""
 	}
 	var causes []string
+	// Between two corpora, how each was split is beside the point.
 	note := func(cause string, field func(lossBasis) string) {
-		var values []string
-		for _, group := range groups {
-			values = append(values, field(group))
-		}
-		if len(slices.Compact(slices.DeleteFunc(values, isEmpty))) > 1 {
-			causes = append(causes, cause)
+		for i, a := range groups {
+			differs := func(b lossBasis) bool {
+				isApart := a.corpus != b.corpus && a.corpus != "" && b.corpus != ""
+				return !isApart && field(a) != field(b) && field(a) != "" && field(b) != ""
+			}
+			if slices.ContainsFunc(groups[:i], differs) {
+				causes = append(causes, cause)
+				return
+			}
 		}
 	}
-	note("their corpora differ", func(g lossBasis) string { return g.corpus })
+	var corpora []string
+	for _, group := range groups {
+		corpora = append(corpora, group.corpus)
+	}
+	if len(slices.Compact(slices.DeleteFunc(corpora, isEmpty))) > 1 {
+		causes = append(causes, "their corpora differ")
+	}
 	note("they differ in -val_data", func(g lossBasis) string { return g.valData })
 	note("they differ in -holdout", func(g lossBasis) string { return g.holdout })
 	note("they differ in -train_frac or -val_frac", func(g lossBasis) string { return g.shares })
@@ -86,7 +96,9 @@ func explainGroups(groups []lossBasis) string {
 	note("some scored only the start of the held-out text, as -eval_iters or a short budget has it",
 		func(g lossBasis) string { return g.start })
 	note("their vocabulary differs", func(g lossBasis) string { return g.vocab })
-	note("some may have been trained on their held-out text", func(g lossBasis) string { return fmt.Sprint(g.doubted) })
+	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.doubted }) {
+		causes = append(causes, "some may have been trained on their held-out text")
+	}
 	if slices.ContainsFunc(groups, func(g lossBasis) bool { return g.unknown > 0 }) {
 		causes = append(causes, "some do not record their corpus")
 	}

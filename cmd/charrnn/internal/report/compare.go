@@ -32,6 +32,7 @@ type runRow struct {
 	Params   string
 	Settings []setting // These are the options in which the runs differ.
 	Sample   sampleText
+	legend   string // It says what is marked in the sample.
 }
 
 // Color is the number of a row's colour in page.css.
@@ -104,30 +105,45 @@ func (r Report) compare(ctx context.Context, rows []runRow, groups []lossBasis) 
 			return nil, fmt.Errorf("%s: %w", run.Name, err)
 		}
 		row.Sample = written.shown[0]
-		if text.whole == nil {
-			written.legend = row.Name + ": " + written.legend
-		}
-		if !slices.Contains(c.Copying, written.legend) {
-			c.Copying = append(c.Copying, written.legend)
-		}
+		row.legend = written.legend
 	}
+	c.Copying = legendsOf(rows)
 	r.listDifferences(c)
 	c.ByStep, c.ByTime = r.validationChart(rows, "step"), r.validationChart(rows, "seconds")
 	return c, nil
 }
 
-// lines is the ranking for a terminal, where nothing needs an alias.
-func (c *comparison) lines(runs []Run) (lines []string) {
-	for _, row := range c.Rows {
-		var settings []string
-		for _, s := range row.Settings {
-			settings = append(settings, s.flag())
+// legendsOf gives each legend once, with the names of its runs unless it is that of all.
+func legendsOf(rows []runRow) (legends []string) {
+	names := map[string][]string{}
+	for _, row := range rows {
+		if names[row.legend] == nil {
+			legends = append(legends, row.legend)
 		}
-		standing := strings.Join(slices.DeleteFunc([]string{row.Group, row.Caveat}, isEmpty), ", ")
-		cells := []string{row.Loss, runs[row.Index].Operand, standing, strings.Join(settings, " ")}
-		lines = append(lines, strings.Join(cells, "\t"))
+		names[row.legend] = append(names[row.legend], row.Name)
 	}
-	return lines
+	for i := 0; len(legends) > 1 && i < len(legends); i++ {
+		legends[i] = strings.Join(names[legends[i]], ", ") + ": " + legends[i]
+	}
+	return legends
+}
+
+// Standing is a run's place in a comparison, for a terminal, where nothing needs an alias.
+type Standing struct {
+	Heading string // It has the loss, the run, and any group or caveat.
+	Differs string // These are the flags in which the runs differ.
+}
+
+func (c *comparison) standings(runs []Run) (all []Standing) {
+	for _, row := range c.Rows {
+		var flags []string
+		for _, s := range row.Settings {
+			flags = append(flags, s.flag())
+		}
+		parts := slices.DeleteFunc([]string{runs[row.Index].Operand, row.Group, row.Caveat}, isEmpty)
+		all = append(all, Standing{row.Loss + "  " + strings.Join(parts, ", "), strings.Join(flags, " ")})
+	}
+	return all
 }
 
 func isEmpty(text string) bool { return text == "" }

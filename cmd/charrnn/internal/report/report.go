@@ -62,7 +62,7 @@ type Summary struct {
 	Shaded    string   // The shaded text is "given", "held-out" or "sampled".
 	NgramLoss *float64 // It is nil unless that run's corpus is at hand.
 	Verdict   Verdict
-	Ranking   []string // It has a line for each of several runs, whose cells are parted by tabs.
+	Ranking   []Standing // It is nil for one run.
 }
 
 // Open loads a file, or a folder's best checkpoint with the record of its whole run.
@@ -189,7 +189,7 @@ func (r Report) Write(ctx context.Context, w io.Writer) (summary Summary, err er
 		if err != nil {
 			return summary, err
 		}
-		summary.Ranking = p.Comparison.lines(r.Runs)
+		summary.Ranking = p.Comparison.standings(r.Runs)
 	}
 	text := findCorpus(ctx, best.Checkpoint)
 	if best.ValLoss != nil && text.err == nil {
