@@ -28,14 +28,15 @@ func runClassify(c *console, f *flags) error {
 	o := train.Defaults()
 	f.options = o.Declare(f.FlagSet, f.command.name)
 	f.Lookup("label").Usage = "the `NAME` or number of the column with the true labels, or file for the files' names"
-	priorName := f.String("prior", "counts", "how likely a label is beforehand, by its items in training: `counts|uniform`")
+	priorName := f.String("prior", "counts", "how likely a label is beforehand: `counts|uniform`")
 	var target backends.Target
 	addDeviceFlags(f, &target)
 	operands, err := f.parse(1, len(f.args))
 	if err != nil {
 		return err
 	}
-	prior, ok := map[string]sample.Prior{"counts": sample.ByCounts, "uniform": sample.Uniform}[strings.ToLower(*priorName)]
+	priors := map[string]sample.Prior{"counts": sample.ByCounts, "uniform": sample.Uniform}
+	prior, ok := priors[strings.ToLower(*priorName)]
 	if !ok {
 		return usagef("-prior must be counts or uniform, not %q", *priorName)
 	}

@@ -61,15 +61,18 @@ func TestClassifyIsBayesRule(t *testing.T) {
 		for i, got := range rows[:len(rows)-1] {
 			joint, total := map[string]float64{}, 0.0
 			for label, count := range counts {
-				joint[label] = math.Exp(scores[label][i].LogProb) * map[string]float64{"counts": count, "uniform": 1}[prior]
+				weight := map[string]float64{"counts": count, "uniform": 1}[prior]
+				joint[label] = weight * math.Exp(scores[label][i].LogProb)
 				total += joint[label]
 			}
 			for label := range counts {
-				if want := joint[label] / total; !(math.Abs(got.Probs[label]-want) < 1e-6 && got.Prob >= got.Probs[label]) {
+				want := joint[label] / total
+				if !(math.Abs(got.Probs[label]-want) < 1e-6 && got.Prob >= got.Probs[label]) {
 					t.Errorf("%s, with the prior %s: got %+v, want %v for %s", got.Text, prior, got, want, label)
 				}
 			}
-			if got.Text != own[i].Text || got.Prob != got.Probs[got.Label] || own[i].LogProb != scores[got.Truth][i].LogProb {
+			if got.Text != own[i].Text || got.Prob != got.Probs[got.Label] ||
+				own[i].LogProb != scores[got.Truth][i].LogProb {
 				t.Errorf("got %+v, where eval gives %+v", got, own[i])
 			}
 			if confusion[got.Truth] == nil {

@@ -103,7 +103,8 @@ func parquetOf(t *testing.T, values []string, counts ...int32) string {
 		rows[i].Count = count
 	}
 	var file bytes.Buffer
-	if err := parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(25), parquet.Compression(&parquet.Snappy)); err != nil {
+	err := parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(25), parquet.Compression(&parquet.Snappy))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return file.String()
@@ -192,7 +193,8 @@ func TestASheetIsReadAsItIsMeant(t *testing.T) {
 		book.SetCellStyle("Sheet1", "C2", "C61", percent), book.SetCellStr("Sheet1", "B2", "merged"),
 		book.MergeCell("Sheet1", "B2", "B61"), book.SaveAs(filepath.Join(f.dir, "a.xlsx"))))
 	const train = "train -backend cpu -rnn_size 8 -max_iters 1 "
-	f.run(0, `(?s)weights: 0.24 in all.*labels: "merged" 10485\d\d`, train+"a.xlsx -column name -label kind -weight share")
+	f.run(0, `(?s)weights: 0.24 in all.*labels: "merged" 10485\d\d`,
+		train+"a.xlsx -column name -label kind -weight share")
 
 	original, err := zip.OpenReader("testdata/cases/pets.xlsx")
 	f.check(err)
@@ -233,7 +235,8 @@ func TestSamplesFollowWeightsOfAnySize(t *testing.T) {
 		c, err := loadLatest(filepath.Join(f.dir, "cv"))
 		f.check(err)
 		var items strings.Builder
-		f.check(sample.Generate(t.Context(), &items, c, backends.Target{}, sample.Options{N: 1000, Length: 20, Temperature: 1}))
+		options := sample.Options{N: 1000, Length: 20, Temperature: 1}
+		f.check(sample.Generate(t.Context(), &items, c, backends.Target{}, options))
 		a, b := strings.Count(items.String(), "aaa\n"), strings.Count(items.String(), "bbb\n")
 		if a < 670 || a > 810 || b < 190 || b > 310 {
 			t.Errorf("weights of 3 to 1, times %g, gave %d and %d of 1000 items", scale, a, b)
@@ -265,7 +268,7 @@ func TestDamagedAndHugeFilesGetTheirCause(t *testing.T) {
 		{"a.zip", zipOf(t, "train.txt", "a", "test.txt", "b"), "", `a.zip.train.txt -val_data .*a.zip.test.txt`},
 		{"a.parquet", table[:len(table)-9], "-column name", "damaged, or is not parquet"},
 		{"a.parquet", table, "-column image", "row 1 holds bytes that are not UTF-8"},
-		{"a.parquet", parquetOf(t, []string{strings.Repeat("x", 17<<20)}), "-column name", "row 1 has a value of over 16"},
+		{"a.parquet", parquetOf(t, []string{strings.Repeat("x", 17<<20)}), "-column name", "row 1 has .* over 16"},
 		{"a.fasta", "ACGT\n>a\nACGT\n", "", "line 1 comes before"},
 		{"a.smi", "My molecules\nCCO\n", "", "line 1 does not start with a molecule.*-header"},
 		{"a.smi", "1\tCCO\n", "", "line 1 does not start with a molecule.*-column"},
@@ -311,7 +314,8 @@ func TestTheManualsProgramsGiveTheRightItems(t *testing.T) {
 		f.check(err)
 		return string(output)
 	}
-	for _, found := range regexp.MustCompile(`(?m)^charrnn train ((\S+) .*)$`).FindAllStringSubmatch(string(manual), -1) {
+	commandLine := regexp.MustCompile(`(?m)^charrnn train ((\S+) .*)$`)
+	for _, found := range commandLine.FindAllStringSubmatch(string(manual), -1) {
 		want := wanted[found[2]]
 		delete(wanted, found[2])
 		start := shell(found[0] + " -json -backend cpu -rnn_size 8 -max_iters 1 -checkpoint_dir other")

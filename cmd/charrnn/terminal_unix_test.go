@@ -35,22 +35,20 @@ func (f textFolder) onTerminal(line string) *screen {
 	return &screen{textFolder: f, command: command, terminal: terminal}
 }
 
-// after presses some keys, and returns what is printed up to a pattern.
-func (s *screen) after(keys, pattern string) string {
+// after presses some keys, and waits until a pattern has been printed.
+func (s *screen) after(keys, pattern string) {
 	s.Helper()
 	_, err := s.terminal.WriteString(keys)
 	for piece, wanted := make([]byte, 4096), regexp.MustCompile(pattern); err == nil; {
 		if match := wanted.FindStringIndex(s.unread); match != nil {
-			printed := s.unread[:match[1]]
 			s.unread = s.unread[match[1]:]
-			return printed
+			return
 		}
 		var n int
 		n, err = s.terminal.Read(piece)
 		s.unread += string(piece[:n])
 	}
 	s.Fatalf("%q never came, after %q (%v)", pattern, s.unread[max(len(s.unread)-300, 0):], err)
-	return ""
 }
 
 func TestThePromptLoopEditsRemembersAndOutlivesCtrlC(t *testing.T) {
@@ -95,7 +93,8 @@ func TestCtrlCStopsAnEndlessProgramAndLeavesNoCopy(t *testing.T) {
 	go func() { _, _ = s.terminal.WriteTo(new(strings.Builder)) }()
 	_ = s.command.Wait()
 	left, _ := os.ReadDir(temporary)
-	if code := s.command.ProcessState.ExitCode(); code != exitSignal+int(syscall.SIGINT) || len(copies) == 0 || len(left) > 0 {
+	code := s.command.ProcessState.ExitCode()
+	if code != exitSignal+int(syscall.SIGINT) || len(copies) == 0 || len(left) > 0 {
 		t.Errorf("it ended with %d, and of %q left %v", code, copies, left)
 	}
 }

@@ -52,7 +52,8 @@ func TestEachVerdictOnARealRun(t *testing.T) {
 	}{
 		{"barely begun", 200_000, "-max_iters 40 -eval_val_every 10", "-max_iters 100"},
 		{"still falling", 200_000, quick + "-rnn_size 64 -max_epochs 1 -eval_val_every 150", "-max_iters 1500"},
-		{"levelled off", 30_000, quick + "-rnn_size 4 -max_epochs 30 -schedule linear -eval_val_every 200", "-max_iters 400 -rnn_size 32"},
+		{"levelled off", 30_000, quick + "-rnn_size 4 -max_epochs 30 -schedule linear -eval_val_every 200",
+			"-max_iters 400 -rnn_size 32"},
 		{"overfitting", 6000, quick + "-rnn_size 48 -max_epochs 40 -val_frac 0.2 -eval_val_every 40", ""},
 		{"unstable", 200_000, "-model rnn -learning_rate 0.05 -max_iters 60 -eval_val_every 10", ""},
 		{"copying", 3000, quick + "-items word -unique -rnn_size 48 -max_epochs 100 -schedule linear", ""},
@@ -65,7 +66,7 @@ func TestEachVerdictOnARealRun(t *testing.T) {
 			if got.Verdict.Kind != c.kind || !strings.Contains(got.Verdict.Text, "% of what it writes is copied") {
 				t.Fatalf("got %+v", got)
 			}
-			advice := strings.Replace(strings.TrimPrefix(got.Verdict.Command, "charrnn "), "-budget 2m", "-budget 1h", 1)
+			advice := strings.NewReplacer("charrnn ", "", "-budget 2m", "-budget 1h").Replace(got.Verdict.Command)
 			f.run(0, "", advice+" -backend cpu -threads 1 "+c.length)
 			if !strings.HasPrefix(advice, "train") {
 				return
@@ -79,15 +80,17 @@ func TestEachVerdictOnARealRun(t *testing.T) {
 }
 
 func TestVerdictsThatCouldMislead(t *testing.T) {
-	const train = "train text.txt -backend cpu -num_layers 1 -rnn_size 32 -optim adamw -learning_rate 0.02 -batch_size 12 "
+	const train = "train text.txt -backend cpu -num_layers 1 -rnn_size 32 " +
+		"-optim adamw -learning_rate 0.02 -batch_size 12 "
 	t.Run("a template and common items are not copied", func(t *testing.T) {
 		for flags, text := range map[string]string{
-			"-max_iters 300":             records("the nightly job has ended without any error at all, as number %d", 2000),
+			"-max_iters 300":             records("the nightly job has ended without any error, as number %d", 2000),
 			"-max_iters 300 -items word": language(200_000),
 		} {
 			f := newTextFolder(t, text)
 			f.run(0, "", train+flags)
-			if got := f.report("cv").Verdict; got.Kind == "copying" || !strings.Contains(got.Text, "Of the corpus itself") {
+			got := f.report("cv").Verdict
+			if got.Kind == "copying" || !strings.Contains(got.Text, "Of the corpus itself") {
 				t.Errorf("%s gave %+v", flags, got)
 			}
 		}
@@ -140,7 +143,8 @@ func TestTorchRunsOnOneCorpusAreRankedTogether(t *testing.T) {
 	got := newTextFolder(t, "").report(strings.Join(paths, " "))
 	var standings []string
 	for _, run := range got.Runs {
-		standings = append(standings, fmt.Sprint(run.Group, run.Rank, " ", run.Differs["data"], " ", run.Differs["dropout"]))
+		standing := fmt.Sprint(run.Group, run.Rank, " ", run.Differs["data"], " ", run.Differs["dropout"])
+		standings = append(standings, standing)
 	}
 	const want = "2 1 data/utf8a 0|1 4 data/tinyshakespeare 0.15|1 3 data/tinyshakespeare 0|" +
 		"1 2 data/tinyshakespeare 0|1 1 data/tinyshakespeare 0"

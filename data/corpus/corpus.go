@@ -46,10 +46,11 @@ func LocalSize(ctx context.Context, name string) (size int64, ok bool) {
 	}
 	finder := source.Finder{Encoding: data.Bytes, Offline: true}
 	found, err := finder.Find(ctx, name)
-	found.Close()
 	if err != nil { // A folder may have all its files in subfolders.
 		finder.Recursive = true
 		found, err = finder.Find(ctx, name)
+	}
+	if err == nil {
 		found.Close()
 	}
 	isStream := func(file source.File) bool { return file.IsStream }

@@ -40,9 +40,12 @@ func (o Options) HoldsItems(ctx context.Context) bool {
 		return false
 	}
 	found, err := finder.Find(ctx, o.Data)
+	if err != nil {
+		return false
+	}
 	defer found.Close()
 	isOther := func(file source.File) bool { return !format.Of(file.Name, o.table()).HoldsItems }
-	return err == nil && !slices.ContainsFunc(found.Files, isOther)
+	return !slices.ContainsFunc(found.Files, isOther)
 }
 
 // textSink takes a decoded text in pieces.

@@ -87,10 +87,10 @@ const (
 
 func (o Options) load(ctx context.Context, finder source.Finder, name string) (*Corpus, error) {
 	found, err := finder.Find(ctx, name)
-	defer found.Close()
 	if err != nil {
 		return nil, err
 	}
+	defer found.Close()
 	hashed, sum := hashAside()
 	defer hashed.Close()
 	r := reader{fileReader: o.newFileReader(found.Files), hashed: hashed}

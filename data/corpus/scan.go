@@ -35,10 +35,10 @@ func (s Scan) Run(ctx context.Context) error {
 		return err
 	}
 	found, err := s.find(ctx)
-	defer found.Close()
 	if err != nil {
 		return err
 	}
+	defer found.Close()
 	r := s.newFileReader(found.Files)
 	r.text = textWriter{s.Text}
 	if s.Item != nil {
@@ -87,10 +87,10 @@ func (s Scan) IsPlain(ctx context.Context) bool {
 		return format.Of(s.Data, s.table()).Name == format.Text
 	}
 	found, err := s.find(ctx)
-	defer found.Close()
 	if err != nil {
 		return len(found.Folders) == 0 && !source.IsInArchive(s.Data)
 	}
+	defer found.Close()
 	file, r := found.Files[0], s.newFileReader(found.Files)
 	if len(found.Files) > 1 || file.Name != found.Source || !file.IsStream && file.Path == "" {
 		return false

@@ -82,7 +82,8 @@ func (c *Corpus) listSummary() []string {
 	lines := []string{lengths, "items: " + quote.Some(first, 2, ", ", c.example)}
 	repeats := Occurrences(items) - len(items)
 	if c.List.weight > 0 {
-		lines = append(lines, fmt.Sprintf("weights: %.6g in all, as %d items an epoch", c.List.weight, Occurrences(items)))
+		lines = append(lines, fmt.Sprintf("weights: %.6g in all, as %d items an epoch",
+			c.List.weight, Occurrences(items)))
 	} else if repeats > 0 {
 		const rule = "an item counts as often as it occurs, or once with -unique"
 		lines = append(lines, fmt.Sprintf("repeats: %d; %s", repeats, rule))

@@ -101,7 +101,7 @@ func (a adviser) advise(kind string, e evidence) (advice, command string) {
 	switch {
 	case kind == unstable:
 		o := a.options
-		o.LearningRate, _ = strconv.ParseFloat(strconv.FormatFloat(o.LearningRate/10, 'g', 2, 64), 64) // It is a number.
+		o.LearningRate, _ = strconv.ParseFloat(fmt.Sprintf("%.2g", o.LearningRate/10), 64) // It is a number.
 		isNeeded := func(f options.Field) bool { return !slices.Contains(idleOptions, f.Name) }
 		return "Start again with a lower learning rate", "train " + o.Flags(isNeeded) + elsewhere
 	case kind == copying && a.hasHashes:
@@ -109,7 +109,8 @@ func (a adviser) advise(kind string, e evidence) (advice, command string) {
 	case kind == copying:
 		return "More text would help. A higher temperature copies less", "sample " + model + " -temperature 1.3"
 	case kind == overfitting && hadBudget:
-		return "Its budget had allowed for that, so only more text would help. To use the best checkpoint", "sample " + model
+		return "Its budget had allowed for that, so only more text would help. To use the best checkpoint",
+			"sample " + model
 	case kind == overfitting:
 		return "More text would help most. A budget starts again with a size, length and dropout that suit it", anew
 	case kind == levelledOff && e.ngram > 0 && e.best.Loss > e.ngram && !hadBudget:

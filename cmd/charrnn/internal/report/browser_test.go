@@ -173,7 +173,8 @@ func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
 	b := browsertest.Open(t, pageOf(t, r))
 	wantAll(t, b, `$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,
 		`$("#samples .text").scrollHeight <= $("#samples .text").clientHeight + 1`,
-		`getSelection().selectAllChildren($("#samples .text")), String(getSelection()).trim().split(/\n+/).length === 20`,
+		`getSelection().selectAllChildren($("#samples .text")),
+			String(getSelection()).trim().split(/\n+/).length === 20`,
 		`navigator.clipboard.writeText = async (text) => { window.copied = text }`)
 	b.Do(chromedp.Click(chromedp.CSS("#samples .copy")))
 	wantAll(t, b, `window.copied === $("#samples .text").textContent`)

@@ -38,8 +38,8 @@ type runRow struct {
 // Color is the number of a row's colour in page.css.
 func (r runRow) Color() int { return r.Index % colors }
 
-// rank sets each run's Group and Rank, and returns a row for each: the largest group first, and the best of each group first.
-// Losses that may rest on trained text come after all others, and none of them is called best.
+// rank sets each run's Group and Rank, and returns a row for each: the largest group first, and the best of each
+// group first. Losses that may rest on trained text come after all others, and none of them is called best.
 func (r Report) rank() (rows []runRow, groups []lossBasis) {
 	var scored []int
 	var unscored []runRow

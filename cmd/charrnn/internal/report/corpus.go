@@ -88,7 +88,8 @@ func findCorpus(ctx context.Context, c *checkpoints.Checkpoint) runCorpus {
 		return runCorpus{whole: whole, err: errNoneHeldOut}
 	}
 	text := runCorpus{
-		whole: whole, splits: splits, rows: o.BatchSize, steps: o.SeqLength, scoredBatches: o.ValBatches(splits.Val.Len()),
+		whole: whole, splits: splits, rows: o.BatchSize, steps: o.SeqLength,
+		scoredBatches: o.ValBatches(splits.Val.Len()),
 	}
 	if c.List != nil {
 		o.BatchSize, o.SeqLength = 1, defaultLength // Its splits are the same in batches of any shape.

@@ -280,7 +280,8 @@ func TestBaselinesAndCopiedPassages(t *testing.T) {
 	want, heldOut := 0.0, corpus[950*5+1:1000*5+1]+corpus[1950*5+1:]+"0"
 	training := corpus[1:950*5+1] + corpus[1000*5+1:1950*5+1]
 	for _, symbol := range heldOut {
-		want -= math.Log(float64(strings.Count(training, string(symbol)))/float64(len(training))) / float64(len(heldOut))
+		count := strings.Count(training, string(symbol))
+		want -= math.Log(float64(count)/float64(len(training))) / float64(len(heldOut))
 	}
 	if got := r.measure(); got.blind != math.Log(11) || !(math.Abs(got.unigram-want) <= 1e-3) {
 		t.Errorf("got %+v, want ln 11 and %v", got, want)

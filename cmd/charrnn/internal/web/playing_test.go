@@ -90,7 +90,8 @@ func TestThePageSuitsAnyReader(t *testing.T) {
 		`$("prompt").matches(":dir(rtl)") && $("output").firstChild.matches(":dir(rtl)")`,
 		`$("temperature").labels[0].textContent.includes("Temperature")`)
 	const nothingOverlaps = `[...document.querySelectorAll("h1, p, label > *, button, #output")].
-		map((part) => part.getBoundingClientRect()).every((a, i, all) => a.right <= innerWidth && all.slice(i + 1).every(
+		map((part) => part.getBoundingClientRect()).
+		every((a, i, all) => a.right <= innerWidth && all.slice(i + 1).every(
 			(b) => a.right <= b.left + 1 || b.right <= a.left + 1 || a.bottom <= b.top + 1 || b.bottom <= a.top + 1))`
 	for _, size := range [][3]int64{{320, 640, 200}, {720, 330, 100}, {720, 330, 200}} {
 		tab.Do(chromedp.EmulateViewport(size[0], size[1]))
@@ -134,7 +135,8 @@ func TestNovelGetsPastAMemorisedList(t *testing.T) {
 	c := asList(reciting(t, []rune("\nabc"), false), "", "abc")
 	got := runInNode(t, c, `import { sample } from "./model.mjs";
 		const items = new Set(sample({ novel: true, seed: 1 }));
-		console.log(sample({ n: 1, seed: 1 })[0], items.size, items.has("abc"), sample({ novel: true, length: 2 }).length);`)
+		console.log(sample({ n: 1, seed: 1 })[0], items.size, items.has("abc"),
+			sample({ novel: true, length: 2 }).length);`)
 	if got != "abc 20 false 12\n" {
 		t.Errorf("got %q", got)
 	}

@@ -50,7 +50,8 @@ func (f *filtered) next() error {
 	}
 	err := f.lines.Err()
 	if errors.Is(err, bufio.ErrTooLong) {
-		return fmt.Errorf("line %d has over %d MiB, which is the limit; break it into lines", f.number, maxRecordBytes>>20)
+		return fmt.Errorf("line %d has over %d MiB, which is the limit; break it into lines",
+			f.number, maxRecordBytes>>20)
 	}
 	if err == nil {
 		err = f.filter.end(&f.kept)

@@ -412,7 +412,8 @@ func BenchmarkRead(b *testing.B) {
 func TestAProgramThatNeverEndsIsStopped(t *testing.T) {
 	run := func(ctx context.Context, program string, memory int64) error {
 		file := File{Name: "a.json", Bytes: strings.NewReader("{}")}
-		_, err := Read(ctx, file, Options{JQ: program}, Visitor{Record: func(Record) error { return nil }, Memory: memory})
+		visitor := Visitor{Record: func(Record) error { return nil }, Memory: memory}
+		_, err := Read(ctx, file, Options{JQ: program}, visitor)
 		return err
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
@@ -420,7 +421,8 @@ func TestAProgramThatNeverEndsIsStopped(t *testing.T) {
 	if err := run(ctx, "def f: f; f", 1<<40); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v from an endless loop", err)
 	}
-	if err := run(t.Context(), "[repeat(1)]", 100<<20); err == nil || !strings.Contains(err.Error(), "100 MiB of memory") {
+	err := run(t.Context(), "[repeat(1)]", 100<<20)
+	if err == nil || !strings.Contains(err.Error(), "100 MiB of memory") {
 		t.Errorf("got %v from an endless array", err)
 	}
 }
@@ -428,11 +430,12 @@ func TestAProgramThatNeverEndsIsStopped(t *testing.T) {
 func TestSubtitlesKeepWhatLooksLikeMarkup(t *testing.T) {
 	const times = "00:00:01,000 --> 00:00:02,000\n"
 	for text, want := range map[string]string{
-		"1\n" + times + "1984\n\n2\n" + times + "<i>a</i> <b>b</b>\n\nc --> d\n\n3\n" + times + "7":               "1984\na b\nc --> d\n7\n",
-		"WEBVTT\n\n" + times + " \nso<00:01.5><c> far</c>\n\n" + times + "so far\n \n\n" + times + "so far\nso\n": "so far\nso\n",
-		"1\n" + times + "a\n\n2\n00:00:-1,000 -> 00:00:02,000\nif a<b and c>d":                                    "a\nif a<b and c>d\n",
-		"WEBVTT\n\n" + times + "42\n\n" + times + "STYLE is 1 < 2 &amp; 3 > 2\n":                                  "42\nSTYLE is 1 < 2 & 3 > 2\n",
+		"1\n@1984\n\n2\n@<i>a</i> <b>b</b>\n\nc --> d\n\n3\n@7":               "1984\na b\nc --> d\n7\n",
+		"WEBVTT\n\n@ \nso<00:01.5><c> far</c>\n\n@so far\n \n\n@so far\nso\n": "so far\nso\n",
+		"1\n@a\n\n2\n00:00:-1,000 -> 00:00:02,000\nif a<b and c>d":            "a\nif a<b and c>d\n",
+		"WEBVTT\n\n@42\n\n@STYLE is 1 < 2 &amp; 3 > 2\n":                      "42\nSTYLE is 1 < 2 & 3 > 2\n",
 	} {
+		text = strings.ReplaceAll(text, "@", times)
 		if got, _, err := read("a.srt", text, Options{}); !slices.Equal(got, []string{want}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}

@@ -54,7 +54,8 @@ func (r *reading) startProgram() (stop func(), err error) {
 		for ctx.Err() == nil {
 			metrics.Read(heap)
 			if heap[0].Value.Uint64() > limit {
-				cancel(fmt.Errorf("it takes over %s of memory; look for a loop that never ends", humanize.IBytes(limit)))
+				cancel(fmt.Errorf("it takes over %s of memory; look for a loop that never ends",
+					humanize.IBytes(limit)))
 			}
 			time.Sleep(10 * time.Millisecond)
 		}

@@ -127,7 +127,8 @@ func (r *fields) useRecord(record gjson.Result, path string, index int, where fu
 	case len(labels) > 1:
 		return fmt.Errorf("%s has %d values in %q, and an item takes one label", where(), len(labels), r.options.Label)
 	case len(weights) > 1:
-		return fmt.Errorf("%s has %d values in %q, and an item takes one weight", where(), len(weights), r.options.Weight)
+		return fmt.Errorf("%s has %d values in %q, and an item takes one weight",
+			where(), len(weights), r.options.Weight)
 	case r.options.Weight != "" && len(weights) == 0 && r.values == 0:
 		return fmt.Errorf("%s: %w", where(), r.lack(r.options.Weight))
 	}

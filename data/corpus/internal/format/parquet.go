@@ -53,7 +53,7 @@ func readParquet(r *reading, path string) error {
 		object := plainValue(row, &isBinary)
 		switch {
 		case isBinary && isChosen:
-			return fmt.Errorf("%s holds bytes that are not UTF-8, so they are not text; choose another -column", where())
+			return fmt.Errorf("%s holds bytes that are not UTF-8 text; choose another -column", where())
 		case r.program != nil:
 			err = r.run(object, where)
 		default:

@@ -53,7 +53,8 @@ func (r *reading) useRows(rows rowSource) error {
 		return err
 	}
 	if r.program != nil && r.values == 0 && r.layout.Skipped > 0 && len(r.fields.names) == 0 {
-		return fmt.Errorf("-jq gave only null for its rows, whose fields are spelt %s", quote.Names(r.columnNames(width)))
+		return fmt.Errorf("-jq gave only null for its rows, whose fields are spelt %s",
+			quote.Names(r.columnNames(width)))
 	}
 	return r.fields.finish()
 }

@@ -82,8 +82,13 @@ func Describe(source string) string {
 }
 
 // Find returns at least one file. Of a source with several parts, as a shell's glob gives, it takes those that are
-// text. The caller closes the result, even after an error.
+// text. After an error the result has nothing to close, but its Folders say what was searched.
 func (f Finder) Find(ctx context.Context, source string) (all Found, err error) {
+	defer func() {
+		if err != nil {
+			all.Close()
+		}
+	}()
 	parts := strings.Split(source, Separator)
 	if f.IsTable != nil && !slices.ContainsFunc(parts, func(part string) bool { return !f.IsTable(part) }) {
 		f.WantsTables = true

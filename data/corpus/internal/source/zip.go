@@ -63,7 +63,8 @@ type member struct {
 func (f Finder) findInArchive(source, name, within string) (found Found, err error) {
 	archive, err := zip.OpenReader(name)
 	if archive == nil { // An odd name is an error too, but does no harm, since nothing is unpacked to the disk.
-		return Found{}, fmt.Errorf("cannot read %s: it is damaged, or is not a zip archive (%w); fetch it again", name, err)
+		return Found{}, fmt.Errorf("cannot read %s: it is damaged, or is not a zip archive (%w); fetch it again",
+			name, err)
 	}
 	found = Found{Source: source, archives: []io.Closer{archive}}
 	if err := CheckUnpacked(&archive.Reader); err != nil {
