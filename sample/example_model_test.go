@@ -51,7 +51,7 @@ func ExampleModel_ScoreLines() {
 }
 
 func ExampleModel_Classify() {
-	checkpoint, err := checkpoints.Load("testdata/posts.safetensors")
+	checkpoint, err := checkpoints.Load("testdata/labelled/posts.safetensors")
 	if err != nil {
 		log.Panic(err)
 	}

@@ -74,7 +74,7 @@ func TestEachDeclarationIsWhole(t *testing.T) {
 				t.Errorf("%s has the unknown trait %s", f.Name, word)
 			}
 		}
-		if others := (Given{"bench", "eval"}).Without(f.words("for")); len(others) > 0 {
+		if others := (Given{"bench", "classify", "eval"}).Without(f.words("for")); len(others) > 0 {
 			t.Errorf("%s is for the unknown commands %s", f.Name, others)
 		}
 	}
