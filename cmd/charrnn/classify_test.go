@@ -31,7 +31,7 @@ func trainedOnPosts(t *testing.T) (f textFolder, counts map[string]float64) {
 	f.check(err)
 	lines := strings.SplitAfter(strings.TrimSpace(string(posts)), "\n")
 	cut := len(lines) - 100
-	f.write("old.csv", strings.Join(lines[:cut], ""))
+	f.write("old.csv", strings.Join(lines[:cut], "")+strings.Repeat(lines[1], 60)) // So the prior is not uniform.
 	f.write("new.csv", lines[0]+strings.Join(lines[cut:], ""))
 	start := f.run(0, "", "train old.csv -column title -label label -backend cpu -rnn_size 16 -num_layers 1 "+
 		"-optim adamw -learning_rate 0.02 -max_iters 40 -json")
