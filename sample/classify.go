@@ -32,15 +32,13 @@ func (m *Model) Labels() []string {
 	return slices.Sorted(maps.Keys(m.c.List.Labels))
 }
 
-// ErrNoLabels says that a model cannot classify.
-var ErrNoLabels = errors.New("the model has fewer than two labels to choose from; train one on a list with -label")
-
 // Classify gives each item's labels their probabilities by Bayes' rule, from the item's likelihood under each.
 // A symbol that the model has never seen speaks for no label, and is left out.
 func (m *Model) Classify(ctx context.Context, items []string, prior Prior) ([]Class, Unseen, error) {
 	labels := m.Labels()
 	if len(labels) < 2 {
-		return nil, Unseen{}, ErrNoLabels
+		return nil, Unseen{}, errors.New("the model has fewer than two labels to choose from; " +
+			"train one on a list with -label")
 	}
 	ids, logPriors := make([]int32, len(labels)), make([]float64, len(labels))
 	for i, label := range labels {

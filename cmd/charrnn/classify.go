@@ -53,10 +53,11 @@ func runClassify(c *console, f *flags) error {
 		return err
 	}
 	defer model.Close()
-	labels := model.Labels()
-	if len(labels) < 2 {
-		return sample.ErrNoLabels
+	// A model that cannot classify is refused before any input is awaited.
+	if _, _, err := model.Classify(context.Background(), nil, prior); err != nil {
+		return err
 	}
+	labels := model.Labels()
 	in, err := newInput(c, checkpoint, o, given, operands[1:])
 	if err != nil {
 		return err

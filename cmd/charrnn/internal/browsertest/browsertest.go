@@ -86,6 +86,19 @@ func Evaluate[T any](b *Tab, expression string) T {
 	return value
 }
 
+// Want evaluates JavaScript expressions that must be true. In them, $ finds an element by its id or by a selector,
+// and box gives its place.
+func (b *Tab) Want(expressions ...string) {
+	b.t.Helper()
+	const helpers = `const $ = (s) => document.getElementById(s) ?? document.querySelector(s),
+		box = (s) => $(s).getBoundingClientRect();`
+	for _, expression := range expressions {
+		if !Evaluate[bool](b, "{"+helpers+"Boolean(("+expression+"))}") {
+			b.t.Errorf("false: %s", expression)
+		}
+	}
+}
+
 // Events lists all console output so far, and every request but that for the page.
 func (b *Tab) Events() []string {
 	b.mutex.Lock()

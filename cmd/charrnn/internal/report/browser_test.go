@@ -86,7 +86,7 @@ func TestThePageWorksInABrowser(t *testing.T) {
 	wantShadingToFollow("a click")
 	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
 	wantShadingToFollow("a key in the list")
-	wantAll(t, b, fmt.Sprint(`$("#unit").selectedIndex === `, small.StateSize()-1))
+	b.Want(fmt.Sprint(`$("#unit").selectedIndex === `, small.StateSize()-1))
 	b.Do(chromedp.Click(chromedp.CSS("#activation span:nth-child(2)")))
 	if got := textOf("#readout"); !strings.HasPrefix(got, `"<" had a probability of`) {
 		t.Errorf("pointing at a character says %q", got)
@@ -97,18 +97,6 @@ func TestThePageWorksInABrowser(t *testing.T) {
 }
 
 const prose = "She said \"not at all\", and left.\nThen \"why\" came up again and again.\n\n"
-
-// wantAll evaluates JavaScript expressions that must be true. In them, $ is querySelector, and box gives an
-// element's place.
-func wantAll(t *testing.T, b *browsertest.Tab, expressions ...string) {
-	t.Helper()
-	for _, expression := range expressions {
-		const helpers = `const $ = (s) => document.querySelector(s), box = (s) => $(s).getBoundingClientRect();`
-		if !browsertest.Evaluate[bool](b, "{"+helpers+"Boolean(("+expression+"))}") {
-			t.Errorf("false: %s", expression)
-		}
-	}
-}
 
 const readoutIsBeside = `!$("#readout").hidden && box("#readout").top >= 0 && box("#readout").bottom <= innerHeight &&
 	box("#readout").left >= 0 && box("#readout").right <= innerWidth &&
@@ -121,25 +109,25 @@ func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 	}
 	for _, size := range [][2]int64{{1280, 800}, {390, 720}} {
 		b.Do(chromedp.EmulateViewport(size[0], size[1]), chromedp.Click(chromedp.CSS("#activation span:nth-child(2)")))
-		wantAll(t, b, readoutIsBeside, pointedIs(2), `document.documentElement.scrollWidth <= innerWidth`)
+		b.Want(readoutIsBeside, pointedIs(2), `document.documentElement.scrollWidth <= innerWidth`)
 	}
 
 	// A swipe chooses nothing, and the keyboard does.
-	wantAll(t, b, `["pointerenter", "pointerdown", "pointermove"].every((type) =>
+	b.Want(`["pointerenter", "pointerdown", "pointermove"].every((type) =>
 		$("#activation span:nth-child(9)").dispatchEvent(
 			new PointerEvent(type, {pointerType: "touch", bubbles: true})))`, pointedIs(2))
 	b.Do(chromedp.Focus(chromedp.CSS("#activation")), chromedp.KeyEvent(kb.ArrowRight+kb.ArrowDown))
-	wantAll(t, b, readoutIsBeside, pointedIs(3+strings.Index(prose, "Then")))
+	b.Want(readoutIsBeside, pointedIs(3+strings.Index(prose, "Then")))
 
 	// The readout follows the unit.
 	const namesOneUnit = `$("#readout").textContent.includes(
 		$("#unit").selectedOptions[0].text.split(":")[0] + " is") &&
 		$("#unit-name").textContent === $("#unit").selectedOptions[0].text`
 	b.Do(chromedp.Focus(chromedp.CSS("#unit")), chromedp.KeyEvent(kb.End))
-	wantAll(t, b, `$("#unit").selectedIndex > 0`, namesOneUnit)
+	b.Want(`$("#unit").selectedIndex > 0`, namesOneUnit)
 
 	// The unit's whole name and its buttons stand by its pane, and a weak unit gets no button.
-	wantAll(t, b, `$("#unit-name").scrollWidth <= $("#unit-name").clientWidth`,
+	b.Want(`$("#unit-name").scrollWidth <= $("#unit-name").clientWidth`,
 		`box("#activation").top - box("#suggested").bottom < 80`,
 		`$("#unit-name").textContent.includes("weakly")`,
 		`[...$("#suggested").children].every((button) => Math.abs(units[button.value].r) >= 0.5)`)
@@ -153,16 +141,16 @@ func TestTheShadedTextOnAPhoneAndALaptop(t *testing.T) {
 	browsertest.Evaluate[bool](b, `setTimeout(() => history.back()); true`)
 	b.Await(`document.readyState === "complete" && Boolean(document.querySelector("#unit")?.length)`)
 	keepsUnit := []string{namesUnit, `$("#unit").selectedIndex === units.length - 1`}
-	wantAll(t, b, keepsUnit...)
+	b.Want(keepsUnit...)
 	b.Do(chromedp.Reload())
-	wantAll(t, b, keepsUnit...)
+	b.Want(keepsUnit...)
 
 	// The keys go on from the end, and from wherever the text has been scrolled to.
 	b.Do(chromedp.Focus(chromedp.CSS("#activation")), chromedp.KeyEvent(kb.End+kb.ArrowLeft))
-	wantAll(t, b, `$("#activation .pointed") === $("#activation span:nth-last-child(2)")`,
+	b.Want(`$("#activation .pointed") === $("#activation span:nth-last-child(2)")`,
 		`$("#activation").scrollTop /= 2`)
 	b.Do(chromedp.KeyEvent(kb.ArrowRight))
-	wantAll(t, b, `Math.abs(pointed.index / glyphs.length - 0.4) < 0.3`,
+	b.Want(`Math.abs(pointed.index / glyphs.length - 0.4) < 0.3`,
 		`[...document.querySelectorAll("button, select")].every((control) => control.offsetHeight >= 44)`)
 }
 
@@ -171,13 +159,13 @@ func TestSamplesAreWholeAndCanBeCopied(t *testing.T) {
 	r.Checkpoint.List = checkpoints.NewList(checkpoints.HashItems("x"))
 	r.Checkpoint.Run = &checkpoints.Run{ImportedFrom: "torch-rnn", Step: 240}
 	b := browsertest.Open(t, pageOf(t, r))
-	wantAll(t, b, `$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,
+	b.Want(`$("header").textContent.includes("240 steps") && !$("header").textContent.includes("epochs")`,
 		`$("#samples .text").scrollHeight <= $("#samples .text").clientHeight + 1`,
 		`getSelection().selectAllChildren($("#samples .text")),
 			String(getSelection()).trim().split(/\n+/).length === 20`,
 		`navigator.clipboard.writeText = async (text) => { window.copied = text }`)
 	b.Do(chromedp.Click(chromedp.CSS("#samples .copy")))
-	wantAll(t, b, `window.copied === $("#samples .text").textContent`)
+	b.Want(`window.copied === $("#samples .text").textContent`)
 }
 
 func TestRunsSideBySide(t *testing.T) {
@@ -192,13 +180,13 @@ func TestRunsSideBySide(t *testing.T) {
 	}
 	b := browsertest.Open(t, pageOf(t, run("plain", 2, `{}`), run("<b>", 1.5, `{"dropout":0.5}`).Run,
 		run("other split", 1, `{"val_frac":0.01}`).Run))
-	wantAll(t, b, `$(".best h3").textContent === "<b>" && document.querySelectorAll(".best").length === 1`,
+	b.Want(`$(".best h3").textContent === "<b>" && document.querySelectorAll(".best").length === 1`,
 		`$("header h1").textContent.endsWith("<b>")`,
 		`$(".best .settings").textContent === "dropout 0.5 val_frac 0.05 "`,
 		`$("#warning").textContent.includes("since they differ in -train_frac or -val_frac.")`,
 		`$("#step-chart").querySelectorAll(".curve").length === 3`, `box("#time-chart").height === 0`)
 	b.Do(chromedp.Click(chromedp.CSS("#by-time")))
-	wantAll(t, b, `box("#time-chart").height > 0 && box("#step-chart").height === 0`,
+	b.Want(`box("#time-chart").height > 0 && box("#step-chart").height === 0`,
 		`$("#time-chart").textContent.includes("seconds")`)
 	if events := b.Events(); len(events) > 0 {
 		t.Errorf("the page caused %q", events)
@@ -216,7 +204,7 @@ func TestManyDifferencesFitAPhone(t *testing.T) {
 	}
 	b := browsertest.Open(t, pageOf(t, run(1), run(2).Run, run(3).Run, run(4).Run, run(5).Run))
 	b.Do(chromedp.EmulateViewport(390, 720))
-	wantAll(t, b, `document.querySelectorAll(".settings span").length === 45`,
+	b.Want(`document.querySelectorAll(".settings span").length === 45`,
 		`[...document.querySelectorAll("#ranking *")].every((part) => part.getBoundingClientRect().right <= 390)`,
 		`document.documentElement.scrollWidth <= 390`)
 }
@@ -233,7 +221,7 @@ func TestLongItemsAreApartWholeAndLabelled(t *testing.T) {
 	end, _ := c.Vocab.EndID()
 	c.Model.Layout().DecoderBias.In(c.Params)[end] = -5.9
 	b := browsertest.Open(t, pageOf(t, r))
-	wantAll(t, b, `window.items = [...document.querySelectorAll("#samples .item")]`,
+	b.Want(`window.items = [...document.querySelectorAll("#samples .item")]`,
 		`items.some((item) => item.textContent.length > 500 && !item.matches(".cut"))`,
 		`items[0].matches(".cut") && getComputedStyle(items[0].firstChild, "::after").content.includes("cut off")`,
 		`items[1].getBoundingClientRect().top > items[0].getBoundingClientRect().bottom`,

@@ -28,49 +28,38 @@ func reciting(t *testing.T, symbols []rune, bytes bool) *checkpoints.Checkpoint 
 	return c
 }
 
-// want evaluates JavaScript expressions that must be true. In them, $ is getElementById.
-func want(t *testing.T, tab *browsertest.Tab, expressions ...string) {
-	t.Helper()
-	for _, expression := range expressions {
-		const helpers = `const $ = (id) => document.getElementById(id), box = (id) => $(id).getBoundingClientRect();`
-		if !browsertest.Evaluate[bool](tab, "{"+helpers+"Boolean(("+expression+"))}") {
-			t.Errorf("false: %s", expression)
-		}
-	}
-}
-
 func TestStoppingAndStartingAgain(t *testing.T) {
 	const item = "abcdefghijklmnopqrstuvwxyz0123456789"
 	tab := openPage(t, asList(reciting(t, []rune("\n"+item), false), ""))
 	click := chromedp.Click(chromedp.CSS("#write"))
 	const isBusy, hasWholeItems = `$("output").ariaBusy === "true"`, `$("output").textContent.split("\n").every(` +
 		`(item) => item === $("prompt").value.slice(0, -1) + "` + item + `")`
-	want(t, tab, `$("novel").checked = false, $("amount").value = 100000`)
+	tab.Want(`$("novel").checked = false, $("amount").value = 100000`)
 	for _, length := range []string{`""`, "999999999"} {
 		tab.Do(click)
 		tab.Await(written + ".length > 500")
-		want(t, tab, isBusy, `$("amount").value = `+length+", true")
+		tab.Want(isBusy, `$("amount").value = `+length+", true")
 		tab.Do(click)
-		want(t, tab, idle, hasWholeItems, `$("amount").value = 100000`)
+		tab.Want(idle, hasWholeItems, `$("amount").value = 100000`)
 	}
 
 	// The second click of a double one does nothing.
 	const secondClick = `$("write").dispatchEvent(new MouseEvent("click", {detail: 2}))`
 	tab.Do(click)
 	tab.Await(written + ".length > 500")
-	want(t, tab, secondClick, isBusy)
+	tab.Want(secondClick, isBusy)
 	tab.Do(click)
-	want(t, tab, secondClick, idle, written+".length > 400")
+	tab.Want(secondClick, idle, written+".length > 400")
 
 	// Enter writes from the new prompt, even while the model is writing.
 	tab.Do(click, chromedp.Focus(chromedp.CSS("#prompt")), chromedp.KeyEvent("9a"+kb.Enter))
 	tab.Await(written + `.startsWith("9abc") && ` + written + ".length > 500")
-	want(t, tab, isBusy, `$("write").click(), `+hasWholeItems)
+	tab.Want(isBusy, `$("write").click(), `+hasWholeItems)
 }
 
 func TestALongTextIsNotLaidOutAgain(t *testing.T) {
 	tab := openPage(t, reciting(t, []rune("ab😀"), false))
-	want(t, tab, `window.longest = 0, new MutationObserver((changes) => {
+	tab.Want(`window.longest = 0, new MutationObserver((changes) => {
 			for (const { addedNodes } of changes) {
 				for (const node of addedNodes) longest = Math.max(longest, node.length ?? 0);
 			}
@@ -78,15 +67,15 @@ func TestALongTextIsNotLaidOutAgain(t *testing.T) {
 		`$("prompt").value = "a"`,
 		`$("prompt").dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", ctrlKey: true, bubbles: true})), true`)
 	tab.Await(idle)
-	want(t, tab, written+` === "ab😀".repeat(33333) + "ab"`, `longest > 0 && longest <= 8000`,
+	tab.Want(written+` === "ab😀".repeat(33333) + "ab"`, `longest > 0 && longest <= 8000`,
 		`[...$("output").children].every((block) => block.textContent.isWellFormed())`)
 }
 
 func TestThePageSuitsAnyReader(t *testing.T) {
 	tab := openPage(t, reciting(t, []rune("سلام"), false))
-	want(t, tab, `$("prompt").value = "س \u200b", $("write").click(), true`)
+	tab.Want(`$("prompt").value = "س \u200b", $("write").click(), true`)
 	tab.Await(idle)
-	want(t, tab, `$("status").textContent.includes("never seen a space, U+200B,")`,
+	tab.Want(`$("status").textContent.includes("never seen a space, U+200B,")`,
 		`$("prompt").matches(":dir(rtl)") && $("output").firstChild.matches(":dir(rtl)")`,
 		`$("temperature").labels[0].textContent.includes("Temperature")`)
 	const nothingOverlaps = `[...document.querySelectorAll("h1, p, label > *, button, #output")].
@@ -95,7 +84,7 @@ func TestThePageSuitsAnyReader(t *testing.T) {
 			(b) => a.right <= b.left + 1 || b.right <= a.left + 1 || a.bottom <= b.top + 1 || b.bottom <= a.top + 1))`
 	for _, size := range [][3]int64{{320, 640, 200}, {720, 330, 100}, {720, 330, 200}} {
 		tab.Do(chromedp.EmulateViewport(size[0], size[1]))
-		want(t, tab, `document.documentElement.style.fontSize = "`+quote(size[2])+`%"`, nothingOverlaps,
+		tab.Want(`document.documentElement.style.fontSize = "`+quote(size[2])+`%"`, nothingOverlaps,
 			`document.documentElement.scrollWidth <= innerWidth`, `box("output").height >= 120`)
 	}
 }
@@ -113,9 +102,9 @@ func TestAModelOfBytesIsShownInItsEncoding(t *testing.T) {
 	must(t, WritePage(&page, c, "", "shift_jis"))
 	tab := browsertest.Open(t, page.String())
 	tab.Await(idle)
-	want(t, tab, `$("prompt").value = "本語", $("write").click(), true`)
+	tab.Want(`$("prompt").value = "本語", $("write").click(), true`)
 	tab.Await(idle)
-	want(t, tab, written+`.startsWith("本\n日本\n日本")`, status+`.includes("never seen “語”")`)
+	tab.Want(written+`.startsWith("本\n日本\n日本")`, status+`.includes("never seen “語”")`)
 }
 
 func TestTheModuleGuardsItsArguments(t *testing.T) {

@@ -194,7 +194,7 @@ func TestABareModelHasDistinctItemsButNoNovelOnes(t *testing.T) {
 	bias := c.Model.Layout().DecoderBias.In(c.Params)
 	bias[z], bias[end] = 40, 200
 	tab := openPage(t, c)
-	want(t, tab, `$("temperature").value = 0.1, $("prompt").value = "Z", $("write").click(), true`)
+	tab.Want(`$("temperature").value = 0.1, $("prompt").value = "Z", $("write").click(), true`)
 	tab.Await(idle)
 	const option = `document.querySelector(".check").innerText.trim()`
 	shown := browsertest.Evaluate[string](tab, "["+option+","+written+","+status+`].join("|")`)
